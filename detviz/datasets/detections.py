@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from detviz.datasets.agreement import SAMPLE, nearest_objects, refuse_shifted
+from detviz.datasets.apart import read_apart
 from detviz.datasets.classes import is_placeholder, match_classes
 from detviz.datasets.coco import IdColumn, ResultsList, ScoredFile, read_coco_detections
 from detviz.datasets.files import list_folder
@@ -32,7 +33,7 @@ def read_detections(
         files = [path]
     if not files or files[0].suffix.lower() == ".txt":
         return _from_rows(read_rows(files, path, scored=True), labels, box_format, classes, overrides)
-    content = read_coco_detections(path)
+    content = read_apart(read_coco_detections, path)
     if isinstance(content, ScoredFile):
         return from_scored_file(content, labels, overrides)
     return _from_results_list(content, path, labels, classes, overrides)

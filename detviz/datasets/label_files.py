@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from detviz.datasets.apart import read_apart
 from detviz.datasets.builder import build_labels
 from detviz.datasets.coco import read_coco_labels
 from detviz.datasets.files import tolerating
@@ -82,7 +83,8 @@ def _read_source(
     if source.kind is Kind.TEXT:
         return read_text_labels(source.files, source.path, photos, box_format, classes, problems)
     if source.kind in _WHOLE_FILE_READERS:
-        return attach_photos(_WHOLE_FILE_READERS[source.kind](source.path), PhotoFinder(source.path, photos))
+        labels = read_apart(_WHOLE_FILE_READERS[source.kind], source.path)
+        return attach_photos(labels, PhotoFinder(source.path, photos))
 
     pages = {}
     for file in source.files:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from detviz.datasets.apart import read_apart
 from detviz.datasets.files import (
     MAX_FOLDER_DEPTH,
     absolute,
@@ -92,6 +93,10 @@ def _json_kind(path: Path) -> Kind | None:
         if b'"image_id"' in head or re.fullmatch(rb"(\xef\xbb\xbf)?\s*\[\s*\]\s*", head):
             return Kind.COCO_DETECTIONS if b'"caption"' not in head else None
         return Kind.LABEL_STUDIO if b'"annotations"' in head or b'"data"' in head else None
+    return read_apart(_kind_by_members, path)
+
+
+def _kind_by_members(path: Path) -> Kind | None:
     members = decode_json(read_bytes(path), _Members, path)
     if len(members.shapes):
         return Kind.LABELME

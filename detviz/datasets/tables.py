@@ -3,7 +3,7 @@
 Shapes: N boxes. Boxes are float64 `xyxy`, in pixels of the upright photo.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,11 @@ class ImageEntry:
     height: int = 0
     id: FileId | None = None  # as the file numbers it
     turned: int = 1  # the EXIF orientation that was applied to its boxes, if they were drawn before rotation
+
+    @property
+    def key(self) -> Hashable:
+        """The same for a photo in whatever list it stands."""
+        return self.path or (self.name, self.id)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,6 +105,15 @@ class Labels(_BoxTable):
             if getattr(self, name) is None:
                 object.__setattr__(self, name, default)
         super().__post_init__()
+
+    @cached_property
+    def image_keys(self) -> list[Hashable]:
+        return [entry.key for entry in self.images]
+
+    @cached_property
+    def image_of(self) -> dict[Hashable, int]:
+        """An image's number, by its key."""
+        return {key: image for image, key in enumerate(self.image_keys)}
 
     @cached_property
     def unscaled(self) -> np.ndarray:

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from detviz.evaluation.matching import HIT, IGNORED, Matches
-from detviz.evaluation.precision import average_precision, mean_of_known, precision_at_hits
+from detviz.evaluation.precision import average_precision, mean_of_known
 from detviz.evaluation.protocols import Protocol
-from detviz.evaluation.ranking import Ranking, rank
+from detviz.evaluation.ranking import Ranking, count_reaching, rank
+from detviz.ops.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Curve:
 
     @cached_property
     def _hit_precisions(self) -> np.ndarray:
-        return precision_at_hits(self.hits)
+        return np.arange(1, len(self._hit_steps) + 1) / (self._hit_steps + 1)
 
     @cached_property
     def precision(self) -> np.ndarray:
@@ -100,12 +101,8 @@ class Curve:
     def _after(self, detections: int, confidence: float) -> OperatingPoint:
         return OperatingPoint(confidence, int(np.searchsorted(self._hit_steps, detections)), detections, self.objects)
 
-    @cached_property
-    def _negated_scores(self) -> np.ndarray:
-        return -self.scores
-
     def at(self, confidence: float) -> OperatingPoint:
-        return self._after(int(np.searchsorted(self._negated_scores, -confidence, side="right")), confidence)
+        return self._after(int(count_reaching(self.scores, confidence)), confidence)
 
     def step(self, index: int) -> Step:
         index = range(len(self))[index]
@@ -117,8 +114,9 @@ class Curve:
     def _choices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Confidence, hits and detections at each hit's score. A threshold cannot part equal scores."""
         confidences = self.scores[self._hit_steps]
-        detections = np.searchsorted(self._negated_scores, -confidences, side="right")
-        return confidences, np.searchsorted(self._hit_steps, detections), detections
+        # Rising keys are found faster.
+        hits, detections = (count_reaching(scores, confidences[::-1])[::-1] for scores in (confidences, self.scores))
+        return confidences, hits, detections
 
     def best_f1(self) -> OperatingPoint | None:
         """None if nothing is hit."""
@@ -149,12 +147,14 @@ class Curves:
     @cached_property
     def overall(self) -> Curve:
         """All classes ranked together. Its area is not the mAP, which gives every class the same weight."""
-        return self._curve(self._ranking.by_score, self._ranking.ranked_scores, int(self.matches.counted.sum()))
+        ranking, matches = self._ranking, self.matches
+        return self._curve(ranking.by_score, ranking.ranked_scores, matches.ranked_outcomes, int(matches.counted.sum()))
 
     def of_class(self, number: int) -> Curve:
         if number not in self._of_class:
-            rows, objects = self._ranking.of_class(number), int(self.matches.objects_per_class[number])
-            self._of_class[number] = self._curve(rows, self.matches.results.scores.take(rows), objects)
+            rows, matches = self._ranking.of_class(number), self.matches
+            scores, outcomes = matches.results.scores.take(rows), matches.outcome.take(rows)
+            self._of_class[number] = self._curve(rows, scores, outcomes, int(matches.objects_per_class[number]))
         return self._of_class[number]
 
     @cached_property
@@ -167,8 +167,7 @@ class Curves:
         """At this one IoU. NaN without objects."""
         return mean_of_known(self.class_aps)
 
-    def _curve(self, rows: np.ndarray, scores: np.ndarray, objects: int) -> Curve:
-        outcomes = self.matches.outcome.take(rows)
+    def _curve(self, rows: np.ndarray, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> Curve:
         judged = outcomes != IGNORED
         if not judged.all():
             rows, scores, outcomes = rows[judged], scores[judged], outcomes[judged]
@@ -177,9 +176,20 @@ class Curves:
 
 def class_aps(outcome: np.ndarray, ranking: Ranking, objects: np.ndarray, protocol: Protocol) -> np.ndarray:
     """Each class's AP, given each detection's outcome and each class's count of objects."""
-    aps = np.full(len(objects), np.nan)
-    for number in np.flatnonzero(objects).tolist():
-        outcomes = outcome.take(ranking.of_class(number))
-        at_hits = precision_at_hits(outcomes[outcomes != IGNORED] == HIT)
-        aps[number] = average_precision(at_hits, int(objects[number]), protocol.recall_points)
+    return _class_aps(outcome, ranking.by_class, ranking.class_starts, objects, protocol.recall_points)
+
+
+@compiled()
+def _class_aps(
+    outcome: np.ndarray, by_class: np.ndarray, starts: np.ndarray, objects: np.ndarray, recall_points: np.ndarray
+) -> np.ndarray:
+    aps, precisions = np.empty(len(objects)), np.empty(len(by_class))
+    for number in range(len(objects)):
+        hits = judged = 0
+        for row in by_class[starts[number] : starts[number + 1]] if number + 1 < len(starts) else by_class[:0]:
+            judged += outcome[row] != IGNORED
+            if outcome[row] == HIT:
+                precisions[hits] = (hits + 1) / judged
+                hits += 1
+        aps[number] = average_precision(precisions[:hits], objects[number], recall_points)
     return aps

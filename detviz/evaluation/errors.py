@@ -5,15 +5,16 @@ The kinds are those of TIDE (Bolya, Foley, Hays and Hoffman, 2020).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from detviz.evaluation.curves import Curves, class_aps
-from detviz.evaluation.kernel import objects_by_image, overlap
+from detviz.evaluation.kernel import HIGHEST_THRESHOLD, objects_by_image, overlap
 from detviz.evaluation.matching import FALSE_ALARM, HIT, IGNORED, Matches
 from detviz.evaluation.precision import mean_of_known
-from detviz.evaluation.ranking import rank
+from detviz.evaluation.ranking import count_reaching, group_rows, rank
 from detviz.ops.compiled import compiled
 
 KINDS = {
@@ -48,44 +49,37 @@ class Errors:
         _classify(
             (ranking.by_image, ranking.image_starts, ranking.image_boxes, ranking.image_classes, matches.outcome),
             (rows, starts, labels.boxes[rows], labels.classes[rows], labels.crowd[rows]),
-            min(matches.threshold, 1 - 1e-10),
+            min(matches.threshold, HIGHEST_THRESHOLD),
             1.0 if matches.protocol.is_voc else 0.0,
             (self.kind, self.object),
         )
-        self._ranked_kinds = self.kind.take(ranking.by_score)
+        ranked, starts = group_rows(ranking.by_score, self.kind.astype(np.int32) + 1)
+        starts = np.pad(starts, (0, MISSED + 2 - len(starts)), mode="edge")
+        self._ranked = [ranked[start:stop] for start, stop in pairwise(starts[1:])]  # by kind, like the next two
+        self._objects = [self.object.take(detections) for detections in self._ranked]
+        self._scores = [results.scores.take(detections) for detections in self._ranked]
         self._best_mistake = {kind: self._best_on_each_object(kind) for kind in (CLASS, LOCATION)}
+        self._confused_scores, misplaced_scores = map(matches.scores_of, self._best_mistake.values())
+        self._noticed_scores = np.fmax(matches.hit_scores, np.fmax(self._confused_scores, misplaced_scores))
 
     def _best_on_each_object(self, kind: int) -> np.ndarray:
-        detections = self._ranking.by_score[self._ranked_kinds == kind]
-        objects, first = np.unique(self.object[detections], return_index=True)
+        objects, first = np.unique(self._objects[kind], return_index=True)
         best = np.full(len(self.matches.labels), -1, np.int32)
-        best[objects] = detections[first]
+        best[objects] = self._ranked[kind][first]
         return best
 
-    def _reaching(self, confidence: float) -> int:
-        """How many detections score at least this."""
-        return int(np.count_nonzero(self._ranking.ranked_scores >= confidence))
-
     def _missed(self, confidence: float) -> np.ndarray:
-        missed = self.matches.missed(confidence)
-        for best in self._best_mistake.values():
-            missed &= ~self.matches.reaches(best, confidence)
-        return np.flatnonzero(missed)
+        return np.flatnonzero(self.matches.counted & ~(self._noticed_scores >= confidence))
 
     def counts(self, confidence: float = -np.inf) -> dict[str, int]:
-        kinds = self._ranked_kinds[: self._reaching(confidence)]
-        return {
-            name: len(self._missed(confidence)) if kind == MISSED else int(np.count_nonzero(kinds == kind))
-            for kind, name in enumerate(KINDS)
-        }
+        return {kind: len(self.rows(kind, confidence).objects) for kind in KINDS}
 
     def rows(self, kind: str, confidence: float = -np.inf) -> Rows:
-        if kind == "missed":
+        if (number := list(KINDS).index(kind)) == MISSED:
             objects = self._missed(confidence)
             return Rows(np.full(len(objects), -1), objects)
-        reaching = self._reaching(confidence)
-        detections = self._ranking.by_score[:reaching][self._ranked_kinds[:reaching] == list(KINDS).index(kind)]
-        return Rows(detections, self.object[detections])
+        reaching = count_reaching(self._scores[number], confidence)
+        return Rows(self._ranked[number][:reaching], self._objects[number][:reaching])
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -113,22 +107,16 @@ class Errors:
         return class_aps(outcome, ranking, objects, matches.protocol)
 
     def confusion(self, confidence: float = -np.inf) -> "Confusion":
-        matches = self.matches
-        labels, results = matches.labels, matches.results
-        objects = np.flatnonzero(matches.counted)
-        hit, confused = matches.taken_by[objects], self._best_mistake[CLASS][objects]
-        detections = np.where(matches.reaches(confused, confidence), confused, -1)
-        detections = np.where(matches.reaches(hit, confidence), hit, detections)
-        stray = matches.false_alarms(confidence)
-        stray[detections[detections >= 0]] = False
-
-        background = len(labels.class_names)
-        predicted = np.full(len(objects), background)
-        predicted[detections >= 0] = results.classes[detections[detections >= 0]]
-        cells = labels.classes[objects].astype(np.intp) * (background + 1) + predicted
-        counts = np.bincount(cells, minlength=(background + 1) ** 2).reshape(background + 1, -1)
-        counts[background] = np.bincount(results.classes.compress(stray), minlength=background + 1)
-        return Confusion(counts, matches, Rows(detections, objects), cells, stray)
+        matches, background = self.matches, len(self.matches.labels.class_names)
+        hits, false_alarms, misses = matches.class_counts(confidence)
+        objects = np.flatnonzero(matches.missed(confidence) & (self._confused_scores >= confidence))
+        confused = Rows(self._best_mistake[CLASS][objects], objects)
+        true, predicted = matches.labels.classes[objects], matches.results.classes[confused.detections]
+        counts = np.diag(np.append(hits, 0).astype(np.int32))
+        np.add.at(counts, (true, predicted), np.int32(1))
+        counts[:-1, -1] = misses - np.bincount(true, minlength=background)
+        counts[-1, :-1] = false_alarms - np.bincount(predicted, minlength=background)
+        return Confusion(counts, matches, confidence, confused)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,21 +125,33 @@ class Confusion:
 
     counts: np.ndarray
     _matches: Matches
-    _pairs: Rows
-    _cells: np.ndarray
-    _stray: np.ndarray
+    _confidence: float
+    _confused: Rows
 
     def rows(self, true: int, predicted: int) -> Rows:
-        size, results = len(self.counts), self._matches.results
+        matches, confidence, confused = self._matches, self._confidence, self._confused
+        size, results = len(self.counts), matches.results
         true, predicted = true % size, predicted % size  # -1 is background too
         if true == size - 1:
             detections = rank(results).of_class(predicted)
-            detections = detections[self._stray[detections]]
+            detections = detections[
+                (matches.outcome[detections] == FALSE_ALARM) & (results.scores[detections] >= confidence)
+            ]
+            detections = detections[~np.isin(detections, confused.detections)]
             return Rows(detections, np.full(len(detections), -1))
-        pairs = np.flatnonzero(self._cells == true * size + predicted)
-        if predicted < size - 1:
-            pairs = pairs[np.argsort(-results.scores[self._pairs.detections[pairs]], kind="stable")]
-        return Rows(self._pairs.detections[pairs], self._pairs.objects[pairs])
+        is_true = matches.labels.classes == true
+        if predicted == size - 1:
+            is_true[confused.objects] = False
+            objects = np.flatnonzero(is_true & matches.missed(confidence))
+            return Rows(np.full(len(objects), -1), objects)
+        if predicted == true:
+            objects = np.flatnonzero(is_true & matches.found(confidence))
+            detections = matches.taken_by[objects]
+        else:
+            in_cell = is_true[confused.objects] & (results.classes[confused.detections] == predicted)
+            detections, objects = (side[in_cell] for side in confused)
+        order = np.argsort(-results.scores[detections], kind="stable")
+        return Rows(detections[order], objects[order])
 
 
 @compiled(error_model="numpy")

@@ -2,6 +2,7 @@
 
 COCO matches forty times over: ten IoU thresholds in each of four area ranges. Here each such *lane* is a bit
 (range × thresholds + threshold), so that one pass serves them all. The live window runs the same code on one lane.
+The overlaps are found first and the turns are taken afterwards, so another threshold repeats only the turns.
 """
 
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from detviz.ops.compiled import compiled
 MATCHED = 16  # in some lane
 OVER_CAP = 32
 AFTER_FIRST, AFTER_TENTH = 64, 128  # of its image and class
+HIGHEST_THRESHOLD = 1 - 1e-10  # as in COCO's code, so that equal boxes match at IoU 1 despite rounding
 
 
 class Lanes(NamedTuple):
@@ -28,21 +30,36 @@ class Lanes(NamedTuple):
     counted: np.ndarray  # ranges × objects: whether the object counts there
 
 
+class Contest(NamedTuple):
+    """Which objects each detection could take, whatever the threshold. It does not refer to the detections' table."""
+
+    flags: np.ndarray  # with the next two, as in Lanes while nothing is matched
+    objects: np.ndarray
+    ious: np.ndarray
+    counted: np.ndarray
+    reusable: np.ndarray  # per object
+    turns: np.ndarray  # the detections that have an object within reach, in the order of their turns
+    ends: np.ndarray  # per turn, and first a 0: where its pairs end
+    near: np.ndarray  # per pair, best first within a turn: the object
+    near_ious: np.ndarray
+
+
 def objects_by_image(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     """Object rows by image and then class, and where each image's start."""
     by_class, _ = group_rows(np.arange(len(labels), dtype=np.int32), labels.classes)
     return group_rows(by_class, labels.image_index)
 
 
-def match_lanes(
+def contest(
     labels: Labels,
     results: Results,
     protocol: Protocol,
-    thresholds: np.ndarray,
+    least_iou: float,
     ranges: np.ndarray,
     max_detections: int | None,
     with_objects: bool = False,
-) -> Lanes:
+) -> Contest:
+    """For any thresholds from `least_iou` up."""
     for table, what in (labels, "labels"), (results, "detections"):
         for column, count in (table.image_index, len(labels.images)), (table.classes, len(labels.class_names)):
             if len(column) and not 0 <= column.min() <= column.max() < count:  # compiled code checks no bounds
@@ -50,28 +67,30 @@ def match_lanes(
 
     reusable = labels.crowd | labels.difficult if protocol.is_voc else labels.crowd
     counted = ~reusable & (ranges[:, :1] <= labels.areas) & (labels.areas <= ranges[:, 1:])
-    range_lanes = np.array([((1 << len(thresholds)) - 1) << r * len(thresholds) for r in range(len(ranges))], np.int64)
     cap = max_detections or (len(results) if protocol.is_voc else COCO_MAX_DETECTIONS)
-
     ranking, (rows, starts) = rank(results), objects_by_image(labels)
     count, detailed = len(results), len(results) * with_objects
-    lanes = Lanes(
-        np.empty(count, np.uint8),
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.full(detailed, -1, np.int32),
-        np.zeros(detailed),
-        counted,
-    )
-    _match(
+    columns = np.empty(count, np.uint8), np.full(detailed, -1, np.int32), np.zeros(detailed)
+    pairs = _pair(
         (ranking.by_image, ranking.image_starts, ranking.image_boxes, ranking.image_classes),
-        (rows, starts, labels.boxes[rows], labels.classes[rows], reusable[rows], (range_lanes @ counted)[rows]),
-        np.minimum(thresholds, 1 - 1e-10),
+        (rows, starts, labels.boxes.take(rows, axis=0), labels.classes[rows], reusable[rows]),
+        min(float(least_iou), HIGHEST_THRESHOLD),
         ranges,
         protocol.is_voc,
         min(cap, count),
-        lanes[:5],
+        columns,
     )
+    return Contest(*columns, counted, reusable, *pairs)
+
+
+def settle(contest: Contest, thresholds: np.ndarray) -> Lanes:
+    ranges, count = np.arange(len(contest.counted)), len(contest.flags)
+    first_lanes = 1 << ranges * len(thresholds)
+    flags, objects, ious = (column.copy() for column in contest[:3])
+    lanes = Lanes(flags, np.zeros(count, np.int64), np.zeros(count, np.int64), objects, ious, contest.counted)
+    counted_lanes = (((1 << len(thresholds)) - 1) * first_lanes) @ contest.counted
+    thresholds = np.minimum(thresholds, HIGHEST_THRESHOLD)
+    _settle(contest[4:], counted_lanes, int(first_lanes.sum()), thresholds, lanes[:5])
     return lanes
 
 
@@ -100,23 +119,26 @@ def overlap(boxes: np.ndarray, row: int, others: np.ndarray, other: int, pad: fl
 
 
 @compiled(error_model="numpy")
-def _match(
-    detections: tuple, objects: tuple, thresholds: np.ndarray, ranges: np.ndarray, voc: bool, cap: int, out: tuple
-) -> None:
+def _pair(
+    detections: tuple, objects: tuple, least_iou: float, ranges: np.ndarray, voc: bool, cap: int, out: tuple
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     rows, starts, boxes, classes = detections
-    object_rows, object_starts, object_boxes, object_classes, reusable, counted_lanes = objects
-    flags, hits, absorbed, matched_objects, matched_ious = out
+    object_rows, object_starts, object_boxes, object_classes, reusable = objects
+    flags, nearest, nearest_ious = out
     pad = 1.0 if voc else 0.0
-    every_range = 0
-    for area_range in range(len(ranges)):
-        every_range |= 1 << area_range * len(thresholds)
-    taken = np.zeros(len(object_rows), np.int64)
-    near, near_ious = np.empty(len(object_rows), np.int64), np.empty(len(object_rows))
+    turns, ends = np.empty(len(rows), np.int32), np.zeros(len(rows) + 1, np.int64)
+    near, near_ious, turn, pairs = np.empty(len(rows), np.int32), np.empty(len(rows)), 0, 0
 
     for image in range(len(starts) - 1):
         first = last = end = 0  # the objects of this image and class are first:last
         if image + 1 < len(object_starts):
             last, end = object_starts[image], object_starts[image + 1]
+        most = pairs + (starts[image + 1] - starts[image]) * (end - last)
+        if most > len(near):
+            known, known_ious = near[:pairs], near_ious[:pairs]
+            near, near_ious = np.empty(most + pairs, np.int32), np.empty(most + pairs)
+            for pair in range(pairs):
+                near[pair], near_ious[pair] = known[pair], known_ious[pair]
         current_class, place = -1, 0
         for detection in range(starts[image], starts[image + 1]):
             place += 1
@@ -137,37 +159,51 @@ def _match(
                 continue
 
             # The objects within reach, best first. Of equal ones COCO takes the later and VOC the earlier.
-            count, best, best_iou = 0, -1, 0.0
+            start, best, best_iou = pairs, -1, 0.0
             for other in range(first, last):
                 iou = overlap(boxes, detection, object_boxes, other, pad, reusable[other] and not voc)
                 if iou > best_iou:
-                    best, best_iou = other, iou
-                if iou >= thresholds[0] and not voc:
-                    slot = count
-                    while slot and near_ious[slot - 1] <= iou:
+                    best, best_iou = object_rows[other], iou
+                if iou >= least_iou and not voc:
+                    slot = pairs
+                    while slot > start and near_ious[slot - 1] <= iou:
                         near[slot], near_ious[slot] = near[slot - 1], near_ious[slot - 1]
                         slot -= 1
-                    near[slot], near_ious[slot] = other, iou
-                    count += 1
-            if voc and best_iou >= thresholds[0]:
-                near[0], near_ious[0], count = best, best_iou, 1
+                    near[slot], near_ious[slot] = object_rows[other], iou
+                    pairs += 1
+            if voc and best_iou >= least_iou:
+                near[pairs], near_ious[pairs] = best, best_iou
+                pairs += 1
+            if pairs > start:
+                turns[turn], ends[turn + 1] = row, pairs
+                turn += 1
+            if best >= 0 and len(nearest):
+                nearest[row], nearest_ious[row] = best, best_iou
+    return turns[:turn], ends[: turn + 1], near[:pairs], near_ious[:pairs]
 
-            hit = settled = 0
-            for attempt in range(2 * count):  # objects that count first, ignored ones after
-                slot = attempt if attempt < count else attempt - count
-                other, reached = near[slot], 0
-                for threshold in thresholds:
-                    reached += near_ious[slot] >= threshold
+
+@compiled()
+def _settle(contest: tuple, counted_lanes: np.ndarray, every_range: int, thresholds: np.ndarray, out: tuple) -> None:
+    reusable, turns, ends, near, near_ious = contest
+    flags, hits, absorbed, matched_objects, matched_ious = out
+    taken = np.zeros(len(reusable), np.int64)
+    for turn, row in enumerate(turns):
+        if near_ious[ends[turn]] < thresholds[0]:
+            continue
+        hit = settled = 0
+        for only_counted in (True, False):  # objects that count first, ignored ones after
+            for pair in range(ends[turn], ends[turn + 1]):
+                other, reached = near[pair], 0
+                for step in range(len(thresholds)):
+                    reached += near_ious[pair] >= thresholds[step]
                 lanes = ((1 << reached) - 1) * every_range & ~taken[other] & ~settled
-                if attempt < count:
+                if only_counted:
                     lanes &= counted_lanes[other]
                     hit |= lanes
                 settled |= lanes
-                if not reusable[other]:
-                    taken[other] |= lanes
-                if lanes & 1:
-                    best, best_iou = other, near_ious[slot]
-            if settled:
-                flags[row], hits[row], absorbed[row] = flag | MATCHED, hit, settled & ~hit
-            if best >= 0 and len(matched_objects):
-                matched_objects[row], matched_ious[row] = object_rows[best], best_iou
+                taken[other] |= lanes * (not reusable[other])
+                if lanes & 1 and len(matched_objects):
+                    matched_objects[row], matched_ious[row] = other, near_ious[pair]
+        if settled:
+            flags[row] |= MATCHED
+            hits[row], absorbed[row] = hit, settled & ~hit

@@ -1,15 +1,19 @@
 """Every match between detections and objects, at one IoU."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from detviz.datasets.notes import counted
 from detviz.datasets.tables import Labels, Results
-from detviz.evaluation.kernel import MATCHED, OVER_CAP, match_lanes
+from detviz.evaluation.kernel import MATCHED, OVER_CAP, Contest, contest, settle
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, Protocol, check_settings
+from detviz.evaluation.ranking import count_reaching, rank
+from detviz.ops.compiled import compiled
 
 # A detection's outcome. It is ignored on a crowd region or a difficult object, and past the cap.
 FALSE_ALARM, HIT, IGNORED = 0, 1, 2
@@ -42,15 +46,29 @@ class Matches:
     def objects_per_class(self) -> np.ndarray:
         return np.bincount(self.labels.classes[self.counted], minlength=len(self.labels.class_names))
 
-    def reaches(self, detections: np.ndarray, confidence: float) -> np.ndarray:
-        """Whether each of these detection rows exists (is not -1) and scores at least `confidence`."""
-        reached = detections >= 0
-        reached[reached] = self.results.scores[detections[reached]] >= confidence
-        return reached
+    @cached_property
+    def objects_per_image(self) -> np.ndarray:
+        return np.bincount(self.labels.image_index[self.counted], minlength=len(self.labels.images))
+
+    @cached_property
+    def ranked_outcomes(self) -> np.ndarray:
+        """Best score first, so that a confidence takes the start of them."""
+        return self.outcome.take(rank(self.results).by_score)
+
+    def scores_of(self, detections: np.ndarray) -> np.ndarray:
+        """NaN, which reaches no confidence, for a row of -1."""
+        if not len(self.results):
+            return np.full(len(detections), np.nan)
+        return np.where(detections >= 0, self.results.scores.take(detections), np.nan)
+
+    @cached_property
+    def hit_scores(self) -> np.ndarray:
+        """Per object: the score of the detection that hit it, or NaN."""
+        return self.scores_of(self.taken_by)
 
     def found(self, confidence: float = -np.inf) -> np.ndarray:
         """Per object: whether it is hit at this confidence."""
-        return self.reaches(self.taken_by, confidence)
+        return self.hit_scores >= confidence
 
     def missed(self, confidence: float = -np.inf) -> np.ndarray:
         """Per object: whether it counts and is not hit at this confidence."""
@@ -61,39 +79,53 @@ class Matches:
         return (self.outcome == FALSE_ALARM) & (self.results.scores >= confidence)
 
     def image_counts(self, confidence: float = -np.inf) -> Counts:
-        return self._counts("image_index", len(self.labels.images), confidence)
+        return self._counts(rank(self.results).ranked_images, self.objects_per_image, confidence)
 
     def class_counts(self, confidence: float = -np.inf) -> Counts:
-        return self._counts("classes", len(self.labels.class_names), confidence)
+        return self._counts(rank(self.results).ranked_classes, self.objects_per_class, confidence)
 
-    def _counts(self, column: str, size: int, confidence: float) -> Counts:
-        of_objects, of_detections = getattr(self.labels, column), getattr(self.results, column)
-        found = self.found(confidence)
-        groups = (
-            of_objects[found],
-            of_detections.compress(self.false_alarms(confidence)),
-            of_objects[self.counted & ~found],
-        )
-        return Counts(*(np.bincount(group, minlength=size) for group in groups))
+    def _counts(self, ranked_groups: np.ndarray, objects: np.ndarray, confidence: float) -> Counts:
+        reaching = count_reaching(rank(self.results).ranked_scores, confidence)
+        counts = _tally(ranked_groups[:reaching], self.ranked_outcomes, len(objects))
+        return Counts(counts[:, HIT], counts[:, FALSE_ALARM], objects - counts[:, HIT])
+
+
+@compiled()
+def _tally(groups: np.ndarray, outcomes: np.ndarray, group_count: int) -> np.ndarray:
+    counts = np.zeros((group_count, IGNORED + 1), np.int32)
+    for position, group in enumerate(groups):
+        counts[np.uint32(group), np.uint8(outcomes[position])] += 1
+    return counts.astype(np.int64)
+
+
+class _Prepared(NamedTuple):
+    rules: tuple[Labels, str, int | None]
+    contest: Contest
+    notes: tuple[str, ...]
+
+
+_PREPARED: WeakKeyDictionary[Results, _Prepared] = WeakKeyDictionary()
 
 
 def match(
     labels: Labels, results: Results, protocol: str = "coco", iou: float = 0.5, max_detections: int | None = None
 ) -> Matches:
-    """Match by a protocol's rules. The sorting is kept with `results`, so another IoU costs one pass."""
-    rules = check_settings(protocol, iou, max_detections)
-    thresholds = np.array([iou], np.float64)
-    lanes = match_lanes(labels, results, rules, thresholds, AREA_RANGES[:1], max_detections, with_objects=True)
+    """Match by a protocol's rules. The overlaps are kept with `results`, so another IoU costs little."""
+    rules, prepared = check_settings(protocol, iou, max_detections), _PREPARED.get(results)
+    if prepared is None or prepared.rules != (labels, protocol, max_detections):
+        found = contest(labels, results, rules, sys.float_info.min, AREA_RANGES[:1], max_detections, with_objects=True)
+        notes = (note,) if (note := cap_note(results, found.flags, max_detections)) else ()
+        prepared = _PREPARED[results] = _Prepared((labels, protocol, max_detections), found, notes)
+    lanes = settle(prepared.contest, np.array([iou], np.float64))
     outcome = (lanes.flags & (MATCHED | OVER_CAP | 1) != 0).view(np.int8) * np.int8(IGNORED)
     matched = np.flatnonzero(lanes.flags & MATCHED != 0)
     hits = matched[lanes.hits[matched] != 0]
     outcome[hits] = HIT
     taken_by = np.full(len(labels), -1, np.int32)
     taken_by[lanes.objects[hits]] = hits
-    note = cap_note(results, lanes.flags, max_detections)
     is_counted = lanes.counted[0] & ~np.isin(labels.classes, results.lacking_classes)
     return Matches(
-        labels, results, rules, iou, outcome, lanes.objects, lanes.ious, taken_by, is_counted, (note,) if note else ()
+        labels, results, rules, iou, outcome, lanes.objects, lanes.ious, taken_by, is_counted, prepared.notes
     )
 
 

@@ -29,12 +29,6 @@ def average_precision(hit_precisions: np.ndarray, objects: int, recall_points: n
     return total / len(recall_points)
 
 
-def precision_at_hits(hits: np.ndarray) -> np.ndarray:
-    """From whether each ranked detection is a hit."""
-    seen = np.flatnonzero(hits) + 1
-    return np.arange(1, len(seen) + 1) / seen
-
-
 def mean_of_known(values: np.ndarray, default: float = np.nan) -> float:
     """The mean without the NaNs that stand for classes with no objects."""
     known = values[~np.isnan(values)]

@@ -9,6 +9,8 @@ import numpy as np
 from detviz.datasets.tables import Results
 from detviz.ops.compiled import compiled
 
+_DIGITS, _DIGIT_BITS = 6, 11
+
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
@@ -21,15 +23,30 @@ class Ranking:
     image_starts: np.ndarray
     image_boxes: np.ndarray  # boxes and classes in `by_image` order, so that matching reads memory in sequence
     image_classes: np.ndarray
-    scores: np.ndarray
+    scores: np.ndarray  # these three in the order of the rows
+    image_index: np.ndarray
+    classes: np.ndarray
 
     @cached_property
     def ranked_scores(self) -> np.ndarray:
-        return self.scores[self.by_score]
+        return self.scores.take(self.by_score)
+
+    @cached_property
+    def ranked_images(self) -> np.ndarray:
+        return self.image_index.take(self.by_score)
+
+    @cached_property
+    def ranked_classes(self) -> np.ndarray:
+        return self.classes.take(self.by_score)
 
     def of_class(self, number: int) -> np.ndarray:
         starts = self.class_starts
         return self.by_class[starts[number] : starts[number + 1]] if number + 1 < len(starts) else self.by_class[:0]
+
+
+def count_reaching(ranked_scores: np.ndarray, confidences: np.ndarray | float) -> np.ndarray:
+    """How many of some scores, best first, are at least each confidence."""
+    return len(ranked_scores) - np.searchsorted(ranked_scores[::-1], confidences)
 
 
 _RANKINGS: WeakKeyDictionary[Results, Ranking] = WeakKeyDictionary()
@@ -43,7 +60,8 @@ def rank(results: Results) -> Ranking:
     by_class, class_starts = group_rows(by_score, results.classes)
     by_image, image_starts = group_rows(by_class, results.image_index)
     boxes, classes = results.boxes.take(by_image, axis=0), results.classes.take(by_image)
-    ranking = Ranking(by_score, by_class, class_starts, by_image, image_starts, boxes, classes, results.scores)
+    columns = results.scores, results.image_index, results.classes
+    ranking = Ranking(by_score, by_class, class_starts, by_image, image_starts, boxes, classes, *columns)
     _RANKINGS[results] = ranking
     return ranking
 
@@ -65,47 +83,29 @@ def group_rows(rows: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return grouped, starts
 
 
+@compiled()
 def _by_score(scores: np.ndarray, tie_order: np.ndarray) -> np.ndarray:
-    """A stable sort, best first.
-
-    NumPy sorts plain integers ten times as fast as it sorts indices stably. So each key holds a score's leading
-    bits and its position, and the few scores that differ only in the bits cut off are put right afterwards.
-    """
-    position_bits = np.uint64(len(scores).bit_length())
-    keys, lossy = _sort_keys(scores, tie_order, position_bits)
-    keys.sort()
-    rows = tie_order.take((keys & ((np.uint64(1) << position_bits) - np.uint64(1))).view(np.int64))
-    if lossy:
-        for start, stop in _disordered_runs(keys, rows, scores, position_bits):
-            run = rows[start:stop]
-            run[:] = run[np.argsort(-scores[run], kind="stable")]
+    """A stable radix sort, best first. Unlike NumPy's stable sort, it takes time in proportion to the rows."""
+    bits, sign, mask = scores.view(np.uint64), np.uint64(1 << 63), np.uint64((1 << _DIGIT_BITS) - 1)
+    keys, rows = np.empty(len(scores), np.uint64), tie_order.copy()
+    for position, row in enumerate(rows):
+        keys[position] = bits[row]
+    counts = np.zeros((_DIGITS, 1 << _DIGIT_BITS), np.uint32)
+    for position, key in enumerate(keys):
+        key = key if key != sign else np.uint64(0)  # -0.0 equals 0.0
+        keys[position] = key = key if key & sign else ~key ^ sign
+        for digit in range(_DIGITS):
+            counts[digit, key >> np.uint64(digit * _DIGIT_BITS) & mask] += 1
+    spare_keys, spare_rows = np.empty_like(keys), np.empty_like(rows)
+    for digit in range(_DIGITS):
+        ends, shift, total = counts[digit], np.uint64(digit * _DIGIT_BITS), 0
+        if not len(keys) or ends[keys[0] >> shift & mask] == len(keys):  # as for the low digits of float32 scores
+            continue
+        for value in range(len(ends)):
+            ends[value], total = total, total + ends[value]
+        for position, key in enumerate(keys):
+            slot = ends[key >> shift & mask]
+            ends[key >> shift & mask] = slot + 1
+            spare_keys[slot], spare_rows[slot] = key, rows[position]
+        keys, rows, spare_keys, spare_rows = spare_keys, spare_rows, keys, rows
     return rows
-
-
-@compiled()
-def _sort_keys(scores: np.ndarray, tie_order: np.ndarray, position_bits: np.uint64) -> tuple[np.ndarray, bool]:
-    bits, keys = scores.view(np.uint64), np.empty(len(scores), np.uint64)
-    sign, low = np.uint64(1 << 63), (np.uint64(1) << position_bits) - np.uint64(1)
-    lost = np.uint64(0)
-    for position, row in enumerate(tie_order):
-        value = bits[row] if bits[row] != sign else np.uint64(0)  # -0.0 equals 0.0
-        lost |= value & low
-        descending = value if value & sign else ~value ^ sign
-        keys[position] = descending & ~low | np.uint64(position)
-    return keys, bool(lost)
-
-
-@compiled()
-def _disordered_runs(
-    keys: np.ndarray, rows: np.ndarray, scores: np.ndarray, position_bits: np.uint64
-) -> list[tuple[int, int]]:
-    runs = []
-    start, disordered = 0, False
-    for position in range(1, len(keys) + 1):
-        if position < len(keys) and keys[position] >> position_bits == keys[start] >> position_bits:
-            disordered |= scores[rows[position]] > scores[rows[position - 1]]
-        else:
-            if disordered:
-                runs.append((start, position))
-            start, disordered = position, False
-    return runs

@@ -7,7 +7,7 @@ import numpy as np
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
-from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, match_lanes
+from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, contest, settle
 from detviz.evaluation.matching import cap_note
 from detviz.evaluation.precision import average_precision, mean_of_known
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, COCO_THRESHOLDS, check_settings
@@ -42,7 +42,7 @@ def evaluate(
     rules = check_settings(protocol, iou, max_detections)
     thresholds = COCO_THRESHOLDS if iou is None and not rules.is_voc else np.array([iou or 0.5], np.float64)
     ranges = AREA_RANGES[:1] if rules.is_voc else AREA_RANGES
-    lanes = match_lanes(labels, results, rules, thresholds, ranges, max_detections)
+    lanes = settle(contest(labels, results, rules, thresholds[0], ranges, max_detections), thresholds)
     objects = np.stack(
         [np.bincount(labels.classes[row], minlength=len(labels.class_names)) for row in lanes.counted], 1
     )

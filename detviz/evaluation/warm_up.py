@@ -13,4 +13,4 @@ def warm_up() -> None:
     labels = Labels(images=(ImageEntry(""),), class_names=("",), image_index=zero, boxes=box, classes=zero)
     results = Results(image_index=zero, boxes=box, classes=zero, scores=np.array([0.1]))
     curves = Curves(match(labels, results))
-    _ = curves.mean_ap, curves.overall.step(0)
+    _ = curves.mean_ap, curves.overall.step(0), curves.matches.image_counts()

@@ -118,7 +118,7 @@ class Endings:
         states = states.copy()
         states[offered[matches.object < 0]] = State.OVER_LIMIT
         rows = best_covering(matches, image_index, candidates.boxes, candidates.scores, classes, states)
-        scores = np.full(rows.shape, np.nan)
+        scores = np.full(rows.shape, np.nan, order="F")
         scores[rows >= 0] = candidates.scores[rows[rows >= 0]]
         return cls(matches, offered, rows, scores)
 
@@ -148,9 +148,16 @@ class Endings:
         matches, confident = self.matches, self.scores >= confidence
         rules = [
             (matches.found(confidence), Cause.FOUND),
-            (np.isin(matches.labels.classes, matches.results.lacking_classes), Cause.UNKNOWN_CLASS),
+            (self._is_unknown, Cause.UNKNOWN_CLASS),
             (~matches.counted, Cause.IGNORED),
             *((confident[:, column], cause) for column, cause in DECIDING),
             (self.scored, Cause.CONFIDENCE),
         ]
-        return np.select([holds for holds, _ in rules], [int(cause) for _, cause in rules], earlier)
+        causes = np.full(len(confident), earlier, np.int8)
+        for holds, cause in reversed(rules):
+            causes += holds * (int(cause) - causes)  # several times as fast as assigning through a mask
+        return causes
+
+    @cached_property
+    def _is_unknown(self) -> np.ndarray:
+        return np.isin(self.matches.labels.classes, self.matches.results.lacking_classes)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from detviz.evaluation.kernel import objects_by_image, overlap
+from detviz.evaluation.kernel import HIGHEST_THRESHOLD, objects_by_image, overlap
 from detviz.evaluation.matching import Matches
 from detviz.ops.compiled import compiled
 
@@ -26,7 +26,7 @@ _UNDER_FLOOR = int(State.UNDER_FLOOR)
 
 def rule_of(matches: Matches) -> tuple[int, float]:
     """The pixel that the protocol adds to each side, and the least IoU of a hit, as the matcher applies them."""
-    return int(matches.protocol.is_voc), min(matches.threshold, 1 - 1e-10)
+    return int(matches.protocol.is_voc), min(matches.threshold, HIGHEST_THRESHOLD)
 
 
 def touching(box: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

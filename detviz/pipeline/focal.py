@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -93,8 +94,18 @@ class Census:
         anchors = np.bincount(groups, minlength=len(Group))
         return cls(anchors, used // _BINS, counts[used], sums[used] / counts[used], present)
 
+    @cached_property
+    def _known_losses(self) -> dict[Focus, np.ndarray]:
+        return {}
+
     def losses(self, focus: Focus) -> np.ndarray:
         """Each group's loss, divided as the model divides it: by the number of foreground anchors."""
+        known = self._known_losses
+        if (losses := known.get(focus)) is None:
+            known[focus] = losses = self._losses(focus)
+        return losses
+
+    def _losses(self, focus: Focus) -> np.ndarray:
         sums = np.bincount(self.groups, self.counts * focus.absent(self.absent_logits), len(Group))
         sums[Group.FOREGROUND] += focus.present(self.present_logits).sum()
         return sums / max(1, self.anchors[Group.FOREGROUND])

@@ -36,7 +36,7 @@ class Merge:
             np.minimum((np.arange(new, dtype=np.float32) * (np.float32(old) / np.float32(new))).astype(int), old - 1)
             for old, new in zip(coarse.shape[-2:], self.merged.shape, strict=True)
         )
-        return coarse[..., rows[:, None], columns]
+        return coarse.take(rows, axis=-2).take(columns, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,7 @@
 """The precision-recall curve of the open photos, with the operating point on it."""
 
-from collections.abc import Callable
-
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
@@ -36,7 +35,6 @@ class CurvePlot(Plot):
             self.getAxis(side).setTicks([[(tick, f"{tick:g}") for tick in (0, 0.25, 0.5, 0.75, 1)]])
         self.setCursor(Qt.CursorShape.CrossCursor)
         self.curve: Curve | None = None
-        self._place: tuple[float, float] | None = None
         self.probed: OperatingPoint | None = None
         """The point under the mouse."""
         self._line = self.line(theme.colours().accent, fill=shaded)
@@ -46,17 +44,17 @@ class CurvePlot(Plot):
         if curve is not self.curve:
             self.curve = curve
             _, recall, precision = curve.outline(_MOST_POINTS) if curve else (None, np.zeros(0), np.zeros(0))
-            self._line.setData(np.concatenate([recall[:1] * 0, recall]), np.concatenate([precision[:1], precision]))
+            self.show_data(self._line, np.append(recall[:1] * 0, recall), np.append(precision[:1], precision))
 
     def show_point(self, point: OperatingPoint | None) -> None:
-        place = (point.recall, point.precision) if point and point.detections else None
-        if place != self._place:
-            self._place = place
-            _place(self._point.setData, point)
+        self._place(self._point, point)
+
+    def _place(self, marker: pg.ScatterPlotItem, point: OperatingPoint | None) -> None:
+        self.show_data(marker, *(([point.recall], [point.precision]) if point and point.detections else ([], [])))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = self.probed = self._nearest(event)
-        _place(self._probe.setData, point)
+        self._place(self._probe, point)
         self.hovered.emit(point)
         if point and event.buttons() & Qt.MouseButton.LeftButton:
             self.chosen.emit(point.confidence)
@@ -66,7 +64,7 @@ class CurvePlot(Plot):
 
     def leaveEvent(self, event: QEvent) -> None:
         self.probed = None
-        _place(self._probe.setData, None)
+        self._place(self._probe, None)
         self.hovered.emit(None)
 
     def _nearest(self, event: QMouseEvent) -> OperatingPoint | None:
@@ -76,10 +74,6 @@ class CurvePlot(Plot):
         steps, recall, precision = self.curve.outline()
         nearest = np.hypot((recall - spot.x()) * self.width(), (precision - spot.y()) * self.height()).argmin()
         return self.curve.at(float(self.curve.scores[steps[nearest]]))
-
-
-def _place(set_data: Callable[..., None], point: OperatingPoint | None) -> None:
-    set_data(*(([point.recall], [point.precision]) if point and point.detections else ([], [])))
 
 
 class CurvePanel(QWidget):

@@ -1,10 +1,9 @@
 """The open photos as thumbnails, read only as they scroll into view."""
 
 from collections.abc import Hashable
-from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt
+from PySide6.QtCore import QModelIndex, QRectF, QSize, QStringListModel, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
@@ -12,27 +11,24 @@ from detviz.datasets.images import read_thumbnail
 from detviz.ui import theme
 from detviz.ui.filmstrip_header import FilmstripHeader
 from detviz.ui.gallery import Index
-from detviz.ui.lazy_images import LazyImages
+from detviz.ui.lazy_images import LazyImages, Picture
 from detviz.ui.widgets.layout import column, fill
 from detviz.ui.widgets.pictures import fitted
 from detviz.ui.widgets.prose import tooltip
-from detviz.workspace.album import key_of
+from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
 _WIDTH, _HEIGHT = 124, 112
 
 
-class _Photos(QAbstractListModel):
-    """`order` lists the album's photos that are shown, by number."""
+class _Photos(QStringListModel):
+    """`order` lists the album's photos that are shown, by number. Qt counts the rows itself, as it asks for each."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.album = workspace.album
         self.order = np.zeros(0, dtype=np.int64)
-
-    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return len(self.order)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
         entry = self.album.photos[self.order[index.row()]]
@@ -50,32 +46,38 @@ class _Card(QStyledItemDelegate):
         return QSize(_WIDTH - 8, _HEIGHT)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        strip, colours = self.strip, theme.colours()
+        strip = self.strip
         entry = strip.photos.album.photos[strip.photos.order[index.row()]]
-        card = QRectF(option.rect).adjusted(5, 4, -5, -1)
-        painter.save()
-        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
-        if index == strip.currentIndex():
-            painter.setPen(QPen(QColor(colours.accent), 1.5))
-            painter.setBrush(QColor(colours.raised))
-            painter.drawRoundedRect(card, 6, 6)
-        room = card.adjusted(4, 4, -4, -33)
-        if entry.path and (image := strip.images.get(entry.path, partial(read_thumbnail, entry.path, 2 * _WIDTH))):
-            painter.drawImage(fitted(image.width(), image.height(), room), image)
-        else:
-            painter.fillRect(room, QColor(colours.border))
-        painter.setFont(theme.font(11))
-        painter.setPen(QColor(colours.text))
-        line = QRectF(room.left(), room.bottom() + 2, room.width(), 15)
-        name = painter.fontMetrics().elidedText(entry.name, Qt.TextElideMode.ElideMiddle, int(line.width()))
-        painter.drawText(line, Qt.AlignmentFlag.AlignCenter, name)
-        if tally := strip.tally(key_of(entry)):
-            line = QRectF(line.left(), line.bottom(), line.width() / 3, 14)
-            for sign, count, ink in zip("✓✕○", tally, (theme.HIT, theme.FALSE_ALARM, theme.MISS), strict=True):
-                painter.setPen(ink.on_panel() if count else QColor(colours.muted))
-                painter.drawText(line, Qt.AlignmentFlag.AlignCenter, f"{sign} {count}")
-                line.translate(line.width(), 0)
-        painter.restore()
+        picture, is_current = strip.images.get(entry.path, 2 * _WIDTH), index == strip.currentIndex()
+        _card(painter, QRectF(option.rect), picture, entry.name, strip.tally(entry.key), is_current)
+
+
+@stamp(most_kept=48)
+def _card(
+    painter: QPainter, room: QRectF, picture: Picture, name: str, tally: tuple[int, int, int] | None, is_current: bool
+) -> None:
+    colours, card = theme.colours(), room.adjusted(5, 4, -5, -1)
+    painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+    if is_current:
+        painter.setPen(QPen(QColor(colours.accent), 1.5))
+        painter.setBrush(QColor(colours.raised))
+        painter.drawRoundedRect(card, 6, 6)
+    room = card.adjusted(4, 4, -4, -33)
+    if image := picture.image:
+        painter.drawImage(fitted(image.width(), image.height(), room), image)
+    else:
+        painter.fillRect(room, QColor(colours.border))
+    painter.setFont(theme.font(11))
+    painter.setPen(QColor(colours.text))
+    line = QRectF(room.left(), room.bottom() + 2, room.width(), 15)
+    name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, int(line.width()))
+    painter.drawText(line, Qt.AlignmentFlag.AlignCenter, name)
+    if tally:
+        line = QRectF(line.left(), line.bottom(), line.width() / 3, 14)
+        for sign, count, ink in zip("✓✕○", tally, (theme.HIT, theme.FALSE_ALARM, theme.MISS), strict=True):
+            painter.setPen(ink.on_panel() if count else QColor(colours.muted))
+            painter.drawText(line, Qt.AlignmentFlag.AlignCenter, f"{sign} {count}")
+            line.translate(line.width(), 0)
 
 
 class PhotoList(QListView):
@@ -83,11 +85,12 @@ class PhotoList(QListView):
         super().__init__(uniformItemSizes=True)
         self.workspace = workspace
         self.photos = _Photos(workspace)
-        self.images = LazyImages(workspace.files, self)
+        self.images = LazyImages(workspace, self, read_thumbnail)
         self._following = False
         self.setModel(self.photos)
         self.setItemDelegate(_Card(self))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
     def set_order(self, order: np.ndarray) -> None:
@@ -96,11 +99,9 @@ class PhotoList(QListView):
         if photos.album is album and order is photos.order:
             return
         is_reordered = photos.album.photos is album.photos and len(order) == len(photos.order)
-        if not is_reordered:
-            photos.beginResetModel()
         photos.album, photos.order = album, order
         if not is_reordered:
-            photos.endResetModel()
+            photos.setStringList([""] * len(order))
         self.follow(scroll=not is_reordered)
         self.viewport().update()
 

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QComboBox, QMenu, QSizePolicy, QToolButton, QWidge
 from detviz.datasets.notes import counted
 from detviz.ui import theme
 from detviz.ui.widgets.layout import column, fill, live_label, row, tool_button
-from detviz.workspace.album import key_of
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
 from detviz.workspace.workspace import Workspace
 
@@ -90,4 +89,4 @@ class FilmstripHeader(QWidget):
 
     def _keep_shown(self) -> None:
         album = self.workspace.album
-        self.workspace.set_album(album.only([key_of(album.photos[index]) for index in np.sort(self.arrange())]))
+        self.workspace.set_album(album.only([album.photos[index].key for index in np.sort(self.arrange())]))

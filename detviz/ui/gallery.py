@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,14 @@ from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOpti
 from detviz.datasets.images import image_size, read_thumbnail
 from detviz.datasets.tables import ImageEntry
 from detviz.ui import theme
-from detviz.ui.lazy_images import LazyImages
+from detviz.ui.lazy_images import LazyImages, Picture
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.prose import tooltip
+from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.workspace import Workspace
 
 Index = QModelIndex | QPersistentModelIndex
+Box = tuple[float, ...]
 _SIDE = 100
 _BATCH = 120
 _POINTED_AT = QStyle.StateFlag.State_MouseOver | QStyle.StateFlag.State_HasFocus
@@ -37,21 +38,19 @@ class Crop:
     beside: np.ndarray | None = None
     """The labelled object that it is compared with."""
 
-    @property
-    def window(self) -> np.ndarray:
-        """The square that is shown."""
-        boxes = [self.box.tolist(), *([] if self.beside is None else [self.beside.tolist()])]
-        left, top, right, bottom = (
-            pick(sides) for pick, sides in zip((min, min, max, max), zip(*boxes, strict=True), strict=True)
-        )
-        x, y, half = (left + right) / 2, (top + bottom) / 2, max(4, 0.6 * (right - left), 0.6 * (bottom - top))
-        return np.array([x - half, y - half, x + half, y + half])
+
+def _window(*boxes: Box) -> Box:
+    """The square that is shown."""
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
+    x, y, half = (left + right) / 2, (top + bottom) / 2, max(4, 0.6 * (right - left), 0.6 * (bottom - top))
+    return x - half, y - half, x + half, y + half
 
 
-def read_window(path: Path, window: np.ndarray, side: int) -> np.ndarray:
-    longest = max(image_size(path))
+def _read_window(path: Path, boxes: tuple[Box, ...]) -> np.ndarray:
+    longest, window, side = max(image_size(path)), _window(*boxes), 2 * _SIDE
     pixels = read_thumbnail(path, int(np.ceil(longest * min(1, side / (window[2] - window[0])))))
-    extent = (window * max(pixels.shape[:2]) / longest).tolist()
+    extent = (np.array(window) * max(pixels.shape[:2]) / longest).tolist()
     return np.asarray(
         Image.fromarray(pixels).transform((side, side), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR)
     )
@@ -105,25 +104,30 @@ class _Card(QStyledItemDelegate):
         return QSize(_SIDE + 6, _SIDE + 22)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        crop, colours = self.gallery.crops.crop_at(index.row()), theme.colours()
-        frame, window = QRectF(option.rect.x() + 3, option.rect.y() + 3, _SIDE, _SIDE), crop.window
-        painter.save()
-        painter.fillRect(frame, QColor(theme.DARK.raised))
-        if path := crop.entry.path:
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            if image := self.gallery.images.get((path, *window), partial(read_window, path, window, 2 * _SIDE)):
-                painter.drawImage(frame, image)
-        origin, scale = window[[0, 1, 0, 1]], _SIDE / (window[2] - window[0])
-        for box, ink, width in ((crop.beside, theme.TRUTH, 1), (crop.box, crop.ink, 2)):
-            if box is not None:
-                x1, y1, x2, y2 = ((box - origin) * scale).tolist()
-                painter.setPen(QPen(ink.tint(), width, Qt.PenStyle.DashLine if ink.dashed else Qt.PenStyle.SolidLine))
-                painter.drawRect(QRectF(x1, y1, x2 - x1, y2 - y1).translated(frame.topLeft()))
-        painter.setFont(theme.font(11))
-        painter.setPen(QColor(colours.accent if option.state & _POINTED_AT else colours.text))
-        caption = painter.fontMetrics().elidedText(crop.caption, Qt.TextElideMode.ElideMiddle, _SIDE)
-        painter.drawText(QRectF(frame.left(), frame.bottom(), _SIDE, 18), Qt.AlignmentFlag.AlignCenter, caption)
-        painter.restore()
+        crop = self.gallery.crops.crop_at(index.row())
+        boxes = tuple(tuple(box.tolist()) for box in (crop.beside, crop.box) if box is not None)
+        picture, pointed_at = self.gallery.images.get(crop.entry.path, boxes), bool(option.state & _POINTED_AT)
+        _card(painter, QRectF(option.rect), picture, boxes, crop.ink, crop.caption, pointed_at)
+
+
+@stamp(most_kept=160)
+def _card(
+    painter: QPainter, room: QRectF, picture: Picture, boxes: tuple[Box, ...], ink: Ink, caption: str, pointed_at: bool
+) -> None:
+    """The last box is the crop's own."""
+    frame, (left, top, right, _) = QRectF(3, 3, _SIDE, _SIDE), _window(*boxes)
+    painter.fillRect(frame, QColor(theme.DARK.raised))
+    if picture.image:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(frame, picture.image)
+    for box, (each, width) in zip(boxes, ((theme.TRUTH, 1), (ink, 2))[-len(boxes) :], strict=True):
+        x1, y1, x2, y2 = ((np.array(box) - [left, top, left, top]) * (_SIDE / (right - left))).tolist()
+        painter.setPen(QPen(each.tint(), width, Qt.PenStyle.DashLine if each.dashed else Qt.PenStyle.SolidLine))
+        painter.drawRect(QRectF(x1, y1, x2 - x1, y2 - y1).translated(frame.topLeft()))
+    painter.setFont(theme.font(11))
+    painter.setPen(QColor(theme.colours().accent if pointed_at else theme.colours().text))
+    caption = painter.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, _SIDE)
+    painter.drawText(QRectF(frame.left(), frame.bottom(), _SIDE, 18), Qt.AlignmentFlag.AlignCenter, caption)
 
 
 class Gallery(QListView):
@@ -132,7 +136,7 @@ class Gallery(QListView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(uniformItemSizes=True)
-        self.crops, self.images = _Crops(self), LazyImages(workspace.files, self)
+        self.crops, self.images = _Crops(self), LazyImages(workspace, self, _read_window)
         self.setModel(self.crops)
         self.setItemDelegate(_Card(self))
         self.setViewMode(QListView.ViewMode.IconMode)

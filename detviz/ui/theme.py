@@ -1,9 +1,8 @@
 """Colours: the window's, which follow the system's light or dark, and the inks, which each mean one thing."""
 
-from dataclasses import asdict, dataclass
 from functools import cache
 from string import Template
-from typing import Literal, Self
+from typing import Literal, NamedTuple
 
 import qtawesome
 from PySide6.QtCore import Qt
@@ -13,16 +12,15 @@ from PySide6.QtWidgets import QWidget
 from detviz.paths import RESOURCES
 
 
-@dataclass(frozen=True)
-class Ink:
+class Ink(NamedTuple):
     """A colour and what the legend calls it."""
 
     name: str
     colour: str
     dashed: bool = False
 
-    def named(self, name: str, dashed: bool | None = None) -> Self:
-        return type(self)(name, self.colour, self.dashed if dashed is None else dashed)
+    def named(self, name: str, dashed: bool | None = None) -> "Ink":
+        return Ink(name, self.colour, self.dashed if dashed is None else dashed)
 
     def tint(self, opacity: float = 1.0) -> QColor:
         """For drawing on a photo."""
@@ -61,8 +59,7 @@ _ON_LIGHT = {
 Name = Literal["system", "light", "dark"]
 
 
-@dataclass(frozen=True)
-class Colours:
+class Colours(NamedTuple):
     backdrop: str
     panel: str
     raised: str
@@ -92,7 +89,7 @@ def counterpart(colour: QColor) -> QColor:
     """What a colour of either scheme is in the current one."""
 
     def all_of(scheme: Colours) -> list[str]:
-        return [*asdict(scheme).values(), *(_ON_LIGHT.values() if scheme is LIGHT else _ON_LIGHT)]
+        return [*scheme, *(_ON_LIGHT.values() if scheme is LIGHT else _ON_LIGHT)]
 
     other = LIGHT if colours() is DARK else DARK
     changed = QColor(dict(zip(all_of(other), all_of(colours()), strict=True)).get(colour.name(), colour.name()))
@@ -138,4 +135,4 @@ def apply(window: QWidget) -> None:
     QGuiApplication.setPalette(palette)
     sheet = Template((RESOURCES / "style.qss").read_text(encoding="utf-8"))
     window.setFont(font())
-    window.setStyleSheet(sheet.substitute(asdict(scheme), icons=(RESOURCES / "icons").as_posix()))
+    window.setStyleSheet(sheet.substitute(scheme._asdict(), icons=(RESOURCES / "icons").as_posix()))

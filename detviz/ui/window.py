@@ -20,6 +20,7 @@ from detviz.ui.intake import SAMPLES, Intake, paths_in
 from detviz.ui.model_menu import ModelButton
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.index import PLACES, page_class
+from detviz.ui.preloading import preload
 from detviz.ui.stages.index import count_of
 from detviz.ui.status import Notices, StatusBar
 from detviz.ui.strip import Strip
@@ -28,6 +29,7 @@ from detviz.ui.tour import Tour
 from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
 from detviz.workspace.album import Album
+from detviz.workspace.collector import keep_pauses_short
 from detviz.workspace.events import Change
 from detviz.workspace.opening import Opened, Request
 from detviz.workspace.preferences import Preferences
@@ -50,6 +52,7 @@ class Window(QMainWindow):
         self._remember = remember
         # Qt lets go of the interpreter in many calls, and would wait 5 ms for a busy worker after each.
         sys.setswitchinterval(min(sys.getswitchinterval(), 2e-4))
+        keep_pauses_short()
         self.set_theme(self.preferences.theme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)
@@ -93,6 +96,7 @@ class Window(QMainWindow):
         self.resize(usual.expandedTo(room * 0.8).boundedTo(room - _TITLE_BAR) if remember else usual)
         memory.restore_layout(self, self.preferences)
         self.flush()
+        preload(self)
 
     def start(self, request: Request, detector: Any = None, stage: str | None = None) -> None:
         """Open the first files. Without a detector, the default one loads unless they bring detections."""

@@ -14,16 +14,12 @@ from detviz.datasets.images import read_image
 from detviz.datasets.load import Discovery, load_detections
 from detviz.datasets.names import ClassList
 from detviz.datasets.tables import NOMINAL_SIDE, ImageEntry, Labels, Results, merge_labels
+from detviz.pipeline.memo import remember_last
 from detviz.workspace.labelling.journal import Records
 from detviz.workspace.labelling.marks import Sheet, same, sheet_of, with_classes, with_sheets, without_unused
 
 _LARGEST_PREVIEW = 4096
 _SMALLEST_PREVIEW = 1024
-
-
-def key_of(entry: ImageEntry) -> Hashable:
-    """The same for a photo however the album changes round it."""
-    return entry.path or (entry.name, entry.id)
 
 
 def version_of(path: Path) -> Hashable:
@@ -88,12 +84,12 @@ class Album:
 
     @cached_property
     def index_of(self) -> dict[Hashable, int]:
-        return {key_of(entry): index for index, entry in enumerate(self.photos)}
+        return {entry.key: index for index, entry in enumerate(self.photos)}
 
     @cached_property
     def image_of(self) -> dict[Hashable, int]:
         """A labelled photo's number in `labels`, by its key."""
-        return {key_of(entry): image for image, entry in enumerate(() if self.labels is None else self.labels.images)}
+        return {} if self.labels is None else self.labels.image_of
 
     @cached_property
     def has_labelled_photo(self) -> bool:
@@ -112,7 +108,7 @@ class Album:
 
     def blank_photo(self, entry: ImageEntry) -> "Photo":
         """For a photo that is absent. Where no size is stated either, it is just large enough for its boxes."""
-        image = self.image_of[key_of(entry)]
+        image = self.image_of[entry.key]
         tables = [table for table in (self.labels, self.results) if table is not None]
         if not entry.width and self.labels is not None and not self.labels.unscaled[image]:
             corners = np.concatenate([table.boxes[table.rows_of(image), 2:] for table in tables])
@@ -120,6 +116,7 @@ class Album:
             return replace(Photo.blank(replace(entry, width=width, height=height)), entry=entry)
         return Photo.blank(entry)
 
+    @remember_last
     def sheet(self, key: Hashable) -> Sheet | None:
         """One photo's labelled objects, in the order of their rows."""
         if isinstance(key, Path) and key in self.drafts:
@@ -131,7 +128,7 @@ class Album:
         album, labels = self, found.labels
         if labels is not None:
             typed = self.typed_classes.difference(labels.class_names)
-            fresh = dict.fromkeys(map(key_of, labels.images), origin or Origin(labels.source))
+            fresh = dict.fromkeys(labels.image_of, origin or Origin(labels.source))
             if self.labels is not None and (others := [n for key, n in self.image_of.items() if key not in fresh]):
                 parts = [self.labels.subset(others), labels]
                 # A file's class numbers outrank those of labels that were only drawn.
@@ -149,7 +146,7 @@ class Album:
             *(ImageEntry(path.name, path) for path in found.photos),
             *(() if album.labels is None else album.labels.images),
         )
-        return replace(album, photos=tuple({key_of(entry): entry for entry in entries}.values()))
+        return replace(album, photos=tuple({entry.key: entry for entry in entries}.values()))
 
     def with_detections(self, file: DetectionsFile | None) -> Self:
         if file is None or self.labels is None:
@@ -219,7 +216,7 @@ class Photo:
     @classmethod
     def blank(cls, entry: ImageEntry) -> Self:
         size = (entry.width or NOMINAL_SIDE, entry.height or NOMINAL_SIDE)
-        return cls(key_of(entry), entry, size, None, (np.full((1, 1, 3), 56, np.uint8),))
+        return cls(entry.key, entry, size, None, (np.full((1, 1, 3), 56, np.uint8),))
 
     @classmethod
     def read(cls, entry: ImageEntry) -> Self:
@@ -233,4 +230,4 @@ class Photo:
             image = image.reduce(2)
             if max(image.size) <= _LARGEST_PREVIEW:
                 previews.append(np.asarray(image))
-        return cls(key_of(entry), entry, (width, height), pixels, tuple(previews), version)
+        return cls(entry.key, entry, (width, height), pixels, tuple(previews), version)

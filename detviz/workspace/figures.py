@@ -9,8 +9,7 @@ import numpy as np
 
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.curves import Curves
-from detviz.evaluation.matching import FALSE_ALARM, HIT, Counts, Matches
-from detviz.evaluation.rematch import rematch
+from detviz.evaluation.matching import FALSE_ALARM, HIT, Counts, Matches, match
 from detviz.explain.covering import State
 from detviz.explain.reach import Reach, keys_by_image
 from detviz.ops.nms import SURVIVED, suppress
@@ -18,7 +17,7 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.sieve import Detections
-from detviz.workspace.album import Album, key_of
+from detviz.workspace.album import Album
 from detviz.workspace.summaries import Summary
 from detviz.workspace.verdict import Scoring, as_results, class_mapping
 
@@ -34,15 +33,16 @@ class Figures:
 
     @classmethod
     def of(cls, labels: Labels, results: Results, scoring: Scoring, settings: Settings | None = None) -> "Figures":
-        matches = rematch(labels, results, *scoring)
+        matches = match(labels, results, *scoring)
         figures = cls(matches, Curves(matches), settings)
         # Worked out here, on a worker, for the window to find ready.
-        _ = figures.curves.mean_ap, figures.curves.overall.at(0), figures.image_of
+        _ = figures.curves.mean_ap, figures.curves.overall.best_f1(), figures.image_of, matches.hit_scores
+        _ = matches.image_counts(np.inf), matches.class_counts(np.inf)
         return figures
 
-    @cached_property
+    @property
     def image_of(self) -> dict[Hashable, int]:
-        return {key_of(entry): image for image, entry in enumerate(self.matches.labels.images)}
+        return self.matches.labels.image_of
 
     @remember_last
     def image_counts(self, confidence: float) -> Counts:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from detviz.datasets.apart import sparing_other_threads
 from detviz.datasets.files import absolute, tolerating, walk
 from detviz.datasets.images import is_image, read_header
 from detviz.datasets.load import AmbiguousBoxFormat, Discovery, discover, load_detections, load_labels
@@ -14,7 +15,7 @@ from detviz.datasets.photos import NameIndex
 from detviz.datasets.tables import ImageEntry, Labels
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
-from detviz.workspace.album import Album, DetectionsFile, Origin, key_of
+from detviz.workspace.album import Album, DetectionsFile, Origin
 from detviz.workspace.labelling.journal import Journal
 from detviz.workspace.labelling.restoring import restore
 from detviz.workspace.questions import Question, Request, ask_box_format, ask_which_detections
@@ -42,6 +43,7 @@ class Opened:
     """A names file that came by itself, and so describes what came before."""
 
 
+@sparing_other_threads()
 def open_into(
     album: Album,
     request: Request,
@@ -59,7 +61,7 @@ def open_into(
         opened.lone_classes = found.classes
 
     opened.album = _with_photos_and_labels(album, request, found, errors, progress)
-    keys = [*found.photos, *(() if found.labels is None else map(key_of, found.labels.images))]
+    keys = [*found.photos, *(() if found.labels is None else found.labels.image_of)]
     opened.first = next((key for key in keys if key in opened.album.index_of), None)
     if journal:
         photos = [key for key in dict.fromkeys(keys) if isinstance(key, Path) and key in opened.album.index_of]
@@ -84,7 +86,15 @@ def open_into(
     if relabelled and not opened.brought_detections:
         _read_detections_again(opened, errors)
     opened.problems = list(dict.fromkeys([*found.problems, *map(str, errors)]))
+    _prepare(opened.album)
     return opened
+
+
+def _prepare(album: Album) -> None:
+    """Does here what the window's thread would otherwise do on first use."""
+    for table in (album.labels, album.results):
+        if table is not None:
+            table.rows_of(0)
 
 
 def _found(album: Album, request: Request, errors: list[InputError]) -> Discovery:
@@ -158,7 +168,7 @@ def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list
     """Read labels again whose photos were absent and have now come."""
     absent: dict[Origin, list[ImageEntry]] = {}
     for entry in album.photos if photos else ():
-        if entry.path is None and (origin := album.origins[key_of(entry)]) is not newest:
+        if entry.path is None and (origin := album.origins[entry.key]) is not newest:
             absent.setdefault(origin, []).append(entry)
     for origin, entries in absent.items():
         if not (arrived := set(_namesakes(photos, entries))):
@@ -168,8 +178,8 @@ def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list
             if found.labels is None:
                 continue
             labels = found.labels.subset([n for n, entry in enumerate(found.labels.images) if entry.path in arrived])
-            still_absent = {key_of(entry) for entry in found.labels.images}
-            met = {key_of(entry) for entry in entries} - still_absent
+            still_absent = {entry.key for entry in found.labels.images}
+            met = {entry.key for entry in entries} - still_absent
             album = album.adding(replace(found, photos=[], labels=labels), origin)
             album = album.only([key for key in album.index_of if key not in met])
     return album

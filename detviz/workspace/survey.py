@@ -12,7 +12,7 @@ from detviz.explain.reach import Sought, keys_by_image
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
-from detviz.workspace.album import Album, Photo, key_of, version_of
+from detviz.workspace.album import Album, Photo, version_of
 from detviz.workspace.events import Change
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.jobs import Priority
@@ -146,7 +146,7 @@ class Survey:
         self._take_summary(None)
 
     def _take_summary(self, summary: Summary | None) -> None:
-        key = key_of(self._waiting.popleft())
+        key = self._waiting.popleft().key
         self._outdated -= key in self.summaries and self.summaries[key].upstream != self.upstream
         if summary is None:
             self.summaries.pop(key, None)

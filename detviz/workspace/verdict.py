@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from detviz.datasets.classes import ClassMapping, match_classes
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation import warm_up as evaluation
 from detviz.evaluation.matching import IGNORED, Matches, match
-from detviz.ops.nms import suppress
+from detviz.ops.nms import first_covering, suppress
 from detviz.ops.raster import outline_density
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
@@ -43,7 +43,7 @@ class Objects:
     def boxes(self) -> np.ndarray:
         return self.table.boxes
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [self.table.class_names[number] for number in self.table.classes]
 
@@ -147,5 +147,6 @@ def warm_up() -> None:
     """Compile on a worker what the window's thread will call."""
     box = np.array([[0, 0, 1, 1]], np.float32)
     suppress(box, np.zeros(1, np.int64), 0.5)
+    first_covering(box, box, 0.5)
     outline_density(box, np.ones(2), np.zeros(2), 2, 2, np.zeros(2, np.uint32))
     evaluation.warm_up()

@@ -11,7 +11,7 @@ from detviz.ops.boxes import iou
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import Replay, Trace, TwoStageTrace
-from detviz.workspace.album import Album, Photo, key_of
+from detviz.workspace.album import Album, Photo
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Deliver, Job, Priority, Worker
 from detviz.workspace.labelling.editor import Editor
@@ -22,7 +22,7 @@ from detviz.workspace.verdict import Judge, Objects, Scoring, Verdict
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
 NOT_IN_FILE = "The file has no detections for this photo, as the labels do not list it."
-_REST = 0.08  # seconds without a move, after which a drag counts as resting
+REST = 0.08  # seconds without a move, after which a drag counts as resting
 
 
 class Workspace:
@@ -127,7 +127,7 @@ class Workspace:
             self.protocol = album.labels.usual_protocol
         place, self.album = self.index, album
         if show not in album.index_of:
-            show = key_of(self.current) if self.current else None
+            show = self.current.key if self.current else None
         if self.objects is None or (self.selection.truth or 0) >= len(self.objects):
             self.selection = replace(self.selection, truth=None)
         self.announce(Change.ALBUM | Change.RESULTS)
@@ -136,12 +136,12 @@ class Workspace:
 
     @property
     def index(self) -> int | None:
-        return self.album.index_of.get(key_of(self.current)) if self.current else None
+        return self.album.index_of.get(self.current.key) if self.current else None
 
     def go_to(self, index: int, near: np.ndarray | None = None, truth: int | None = None) -> None:
         """Show a photo, with the box at `near` and the labelled object `truth` selected."""
         entry = self.album.photos[index] if 0 <= index < len(self.album.photos) else None
-        if entry and self.current and key_of(entry) == key_of(self.current):
+        if entry and self.current and entry.key == self.current.key:
             self.current = entry
             if near is not None or truth is not None:
                 self.selection, self._kept_box = Selection(truth=truth), near
@@ -269,7 +269,7 @@ class Workspace:
                 lambda progress: trace.run_head(sources, progress),
                 lambda _: self._take_head(trace),
                 "Scoring new regions",
-                delay=_REST,
+                delay=REST,
             )
 
     def _take_head(self, trace: Trace) -> None:
@@ -313,7 +313,7 @@ class Workspace:
     def _thresholds_moved(self) -> None:
         self.announce(Change.THRESHOLDS)
         # An empty job that holds the network back from the other photos while the hand moves.
-        self.network.submit("rest", _ignore, _ignore, priority=Priority.SOON, delay=2 * _REST)
+        self.network.submit("rest", _ignore, _ignore, priority=Priority.SOON, delay=2 * REST)
         self.survey.update()
 
     # The selection

@@ -9,7 +9,6 @@ from coco_cases import random_case, write_case
 import detviz
 from detviz.errors import InputError
 from detviz.evaluation.matching import match
-from detviz.evaluation.rematch import rematch
 from detviz.workspace.album import Album
 from detviz.workspace.dataset.analysis import staircase
 from detviz.workspace.dataset.class_table import ClassTable, cap_for_all, class_boxes, confused_first, outcomes_in
@@ -116,8 +115,8 @@ def test_matching_again_equals_matching_afresh(seed, tmp_path):
     results = replace(detviz.load_detections(paths[1], labels), lacking_classes=(1,) * (seed % 2))
     for protocol, cap in (("coco", None), ("coco", 5), ("voc", None)):
         for iou in np.random.default_rng(seed).permutation([0.05, 0.3, 0.5, 0.75, 1]):
-            again, afresh = (how(labels, results, protocol, iou, cap) for how in (rematch, match))
-            np.testing.assert_equal(vars(again), vars(afresh))
+            again, afresh = (match(labels, each, protocol, iou, cap) for each in (results, replace(results)))
+            np.testing.assert_equal(vars(again), vars(afresh) | {"results": results})
     alive = weakref.ref(results)
     del results, again, afresh
     assert alive() is None

@@ -24,8 +24,9 @@ class TimeChart(QWidget):
         self.runs: Sequence[Run] = ()
 
     def show_runs(self, runs: Sequence[Run]) -> None:
-        self.runs = runs
-        self.update()
+        if runs != self.runs:
+            self.runs = runs
+            self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.runs:

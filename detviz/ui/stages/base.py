@@ -131,5 +131,5 @@ class StageView(QObject, Scene):
     def draw_objects(self, sketch: Sketch, named: bool = False) -> None:
         if objects := self.workspace.objects:
             sketch.boxes(objects.boxes, theme.TRUTH, 1.5)
-            for box, name in zip(objects.boxes, objects.names if named else (), strict=False):
-                sketch.label(box, name, theme.TRUTH)
+            for row in sketch.rows_to_tag(objects.boxes) if named else ():
+                sketch.label(objects.boxes[row], objects.names[row], theme.TRUTH)

@@ -18,6 +18,7 @@ from detviz.ui.widgets.layout import column
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph, table
 from detviz.ui.widgets.sketch import Sketch
+from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.workspace import Workspace
 
 _JUST_KEPT = theme.SELECTED.named("just kept")
@@ -59,6 +60,24 @@ class Step:
         return self.queue[(self.queue != self.kept) & (self.sieve.suppressor[self.queue] != self.kept)]
 
 
+def _line_tops(height: float) -> tuple[float, ...]:
+    return 2, height - 52, height - 36, height - 19
+
+
+@stamp(most_kept=128)
+def _card(painter: QPainter, room: QRectF, texts: tuple[str, ...], bar_height: float, has_focus: bool) -> None:
+    colours, card, word = theme.colours(), room.adjusted(1, 1, -1, -1), texts[-1]
+    ink = {"keep": _JUST_KEPT, "drop": theme.SUPPRESSED, "wait": _WAITING}[word].on_panel()
+    painter.setFont(theme.font(11))
+    painter.setPen(QPen(QColor(colours.text)) if has_focus else Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(colours.raised))
+    painter.drawRoundedRect(card, 4, 4)
+    painter.fillRect(QRectF(card.left() + 11, room.height() - 55 - bar_height, card.width() - 22, bar_height), ink)
+    for top, text in zip(_line_tops(room.height()), texts, strict=True):
+        painter.setPen(ink if text is word else QColor(colours.text))
+        painter.drawText(QRectF(card.left(), top, card.width(), 16), Qt.AlignmentFlag.AlignCenter, text)
+
+
 class Queue(QWidget):
     """The sorted queue as cards: rank, score, and IoU with the box just kept."""
 
@@ -80,35 +99,25 @@ class Queue(QWidget):
             return
         colours, candidates, bottom = theme.colours(), step.sieve.candidates, self.height()
         low, high = min(0, candidates.scores.min(initial=0)), max(1, candidates.scores.max(initial=1))
-        lines = {"box": 2, "score": bottom - 52, "IoU": bottom - 36, "": bottom - 19}
         with QPainter(self) as painter:
             painter.setFont(theme.font(11))
             painter.setPen(QColor(colours.muted))
-            for name, top in lines.items():
+            for name, top in zip(("box", "score", "IoU"), _line_tops(bottom), strict=False):
                 painter.drawText(QRectF(0, top, self._LEFT, 16), Qt.AlignmentFlag.AlignVCenter, name)
             rows = self.rows()
             if more := len(step.queue) - len(rows):
                 rest = QRectF(self._LEFT + len(rows) * self._CARD, 0, 40, bottom)
                 painter.drawText(rest, Qt.AlignmentFlag.AlignCenter, f"+{more:,}")
-            for place, row in enumerate(rows):
-                removed = step.kept is not None and step.sieve.suppressor[row] == step.kept
-                ink = _JUST_KEPT if row == step.kept else theme.SUPPRESSED if removed else _WAITING
-                card = QRectF(self._LEFT + place * self._CARD, 1, self._CARD - 3, bottom - 2)
-                painter.setPen(QPen(QColor(colours.text)) if row == self.focus else Qt.PenStyle.NoPen)
-                painter.setBrush(QColor(colours.raised))
-                painter.drawRoundedRect(card, 4, 4)
-                height = max(1, (bottom - 76) * (candidates.scores[row] - low) / (high - low))
-                painter.fillRect(
-                    QRectF(card.left() + 11, bottom - 55 - height, card.width() - 22, height), ink.on_panel()
-                )
-                compared = step.kept not in (None, row) and candidates.labels[row] == candidates.labels[step.kept]
-                overlap = f"{iou(candidates.boxes[row], candidates.boxes[step.kept]):.2f}" if compared else "–"
-                word = "keep" if row == step.kept else "drop" if removed else "wait"
-                for top, text in zip(
-                    lines.values(), (f"{row + 1}", f"{candidates.scores[row]:.2f}", overlap, word), strict=True
-                ):
-                    painter.setPen(ink.on_panel() if text is word else QColor(colours.text))
-                    painter.drawText(QRectF(card.left(), top, card.width(), 16), Qt.AlignmentFlag.AlignCenter, text)
+            kept, scores = step.kept, candidates.scores[rows]
+            overlaps = iou(candidates.boxes[rows], candidates.boxes[kept or 0]).tolist() if len(rows) else []
+            heights = np.maximum(1, (bottom - 76) * (scores - low) / (high - low)).round().tolist()
+            for place, (row, score) in enumerate(zip(rows.tolist(), scores.tolist(), strict=True)):
+                removed = kept is not None and step.sieve.suppressor[row] == kept
+                compared = kept not in (None, row) and candidates.labels[row] == candidates.labels[kept]
+                word = "keep" if row == kept else "drop" if removed else "wait"
+                texts = f"{row + 1}", f"{score:.2f}", f"{overlaps[place]:.2f}" if compared else "–", word
+                card = QRectF(self._LEFT + place * self._CARD, 0, self._CARD - 1, bottom)
+                _card(painter, card, texts, heights[place], row == self.focus)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         place = int((event.position().x() - self._LEFT) // self._CARD)

@@ -3,8 +3,9 @@
 import numpy as np
 from PySide6.QtCore import QEasingCurve, QVariantAnimation
 
-from detviz.ops.boxes import centres, iou_matrix
+from detviz.ops.boxes import centres
 from detviz.ops.coding import DeltaCoder, sigmoid
+from detviz.ops.nms import first_covering
 from detviz.pipeline.sieve import Detections, Sieve
 from detviz.ui import theme
 from detviz.ui.stages import formulas
@@ -33,10 +34,11 @@ class RecallPlot(Plot):
 
     def show_recall(self, objects: np.ndarray, proposals: np.ndarray, iou: float) -> int:
         """Returns how many objects are covered in the end."""
-        covers = iou_matrix(objects, proposals) >= iou
-        needed = np.sort(covers.argmax(axis=1)[covers.any(axis=1)]) + 1 if covers.size else np.zeros(0)
+        first = first_covering(objects, proposals, iou)
+        needed = np.sort(first[first >= 0]) + 1
         counts = np.log10(np.concatenate([[1], needed, [max(1, len(proposals))]]))
-        self.curve.setData(np.repeat(counts, 2)[1:-1], np.repeat(np.arange(len(needed) + 1), 2) / max(1, len(objects)))
+        recalls = np.arange(len(needed) + 1) / max(1, len(objects))
+        self.show_data(self.curve, np.repeat(counts, 2)[1:-1], np.repeat(recalls, 2))
         # In half decades, so that the axis holds still during a drag.
         if (end := max(1, np.ceil(2 * counts[-1]) / 2)) != self._end:
             self._end = end

@@ -12,11 +12,12 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.pyramid import Copy, Dissection, home_levels, pooling_of
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
-from detviz.ui.stages import pyramid_diagram, pyramid_rivals
+from detviz.ui.stages import pyramid_layout, pyramid_rivals
 from detviz.ui.stages import pyramid_levels as belonging
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.errands import Errand, detector_of
-from detviz.ui.stages.pyramid_diagram import Diagram, Step
+from detviz.ui.stages.pyramid_diagram import Diagram
+from detviz.ui.stages.pyramid_layout import Layout, Step
 from detviz.ui.stages.pyramid_levels import ANCHORS, OBJECTS, REGIONS, Members
 from detviz.ui.stages.pyramid_rivals import Rivals
 from detviz.ui.widgets.camera import Camera
@@ -87,7 +88,7 @@ class PyramidView(StageView):
     def bounds(self) -> np.ndarray | None:
         if self._mode == _LEVELS or self.workspace.replay is None:
             return None
-        return (pyramid_diagram if self._mode == _DIAGRAM else pyramid_rivals).board_for(self.trace.frame).bounds
+        return (pyramid_layout if self._mode == _DIAGRAM else pyramid_rivals).board_for(self.trace.frame).bounds
 
     def _fit(self) -> None:
         assert self.camera is not None
@@ -116,8 +117,12 @@ class PyramidView(StageView):
         return work
 
     @remember_last
+    def _layout(self, trace: Trace, parts: Dissection) -> Layout:
+        return Layout(trace, parts)
+
+    @remember_last
     def _diagram(self, trace: Trace, parts: Dissection, channel: int | None) -> Diagram:
-        return Diagram(trace, parts, channel)
+        return Diagram(self._layout(trace, parts), channel)
 
     @remember_last
     def _rivals(self, trace: Trace, parts: Dissection, copies: tuple[Copy, ...] | None) -> Rivals:
@@ -232,6 +237,9 @@ class PyramidView(StageView):
             return self.trace.frame.to_input(members.boxes[row]), source
         assert self.trace.dense is not None
         return self.trace.dense.input_boxes(np.array([source]))[0], source
+
+    def scenery(self) -> Callable[[Sketch], None] | None:
+        return self.diagram.layout.draw if self.diagram else None
 
     def draw(self, sketch: Sketch) -> None:
         if self.diagram:

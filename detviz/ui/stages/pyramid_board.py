@@ -1,6 +1,7 @@
 """A diagram laid out round the photo, so that it zooms, pans and exports with it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -45,13 +46,19 @@ class Board:
         return self.to_photo(box_at(0, 0, WIDTH, HEIGHT))
 
     def to_photo(self, coordinates: np.ndarray) -> np.ndarray:
-        return carry(coordinates, self.photo_place, self.photo)
+        scale, shift = self._to_photo
+        return (np.reshape(coordinates, (-1, 2)) * scale + shift).reshape(np.shape(coordinates))
+
+    @cached_property
+    def _to_photo(self) -> tuple[np.ndarray, np.ndarray]:
+        scale = self.photo_size / sizes(self.photo_place)
+        return scale, -self.photo_place[:2] * scale
 
     def to_board(self, coordinates: np.ndarray) -> np.ndarray:
         return carry(coordinates, self.photo, self.photo_place)
 
     def _zoom(self, sketch: Sketch) -> float:
-        return sketch.scale * self.photo_size[0] / float(sizes(self.photo_place)[0])
+        return sketch.scale * float(self._to_photo[0][0])
 
     def write(self, sketch: Sketch, room: np.ndarray, text: str, bold: bool = False) -> None:
         """Centred in its room. Text shrinks with the board, but hardly grows."""

@@ -1,11 +1,11 @@
 """A photo's hits, false alarms and misses, drawn the same way wherever they appear."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from detviz.datasets.notes import counted
-from detviz.evaluation.matching import FALSE_ALARM, HIT
+from detviz.evaluation.matching import FALSE_ALARM, HIT, IGNORED
 from detviz.explain.lines import apart
 from detviz.ui import theme
 from detviz.ui.theme import Ink
@@ -17,13 +17,12 @@ from detviz.workspace.verdict import Objects, Verdict
 SPACE = "\u00a0" * 4
 """Between figures on one line. Rich text collapses any other run of spaces."""
 _MOST_BARS = 60
-_INKS = {HIT: theme.HIT, FALSE_ALARM: theme.FALSE_ALARM}
+_INKS = {HIT: theme.HIT, FALSE_ALARM: theme.FALSE_ALARM, IGNORED: theme.IGNORED.named("not counted")}
+_UNJUDGED = theme.CANDIDATE.named("detection")
 
 
 def detection_ink(verdict: Verdict, objects: Objects | None, row: int) -> Ink:
-    if objects is None:
-        return theme.CANDIDATE.named("detection")
-    return _INKS.get(verdict.outcome[row]) or theme.IGNORED.named("not counted")
+    return _UNJUDGED if objects is None else _INKS[verdict.outcome[row]]
 
 
 def score_bars(verdict: Verdict, objects: Objects | None, confidence: float, rows: Sequence[int]) -> list[Bar]:
@@ -47,7 +46,7 @@ def draw_verdict(
     verdict: Verdict,
     objects: Objects | None,
     confidence: float,
-    named_first: Container[int | None] = (),
+    named_first: Collection[int | None] = (),
     faded: bool = False,
 ) -> dict[int, str]:
     """Returns the tags by row of `drawn_boxes`. Those in `named_first` take precedence; `faded` hides the rest."""
@@ -59,19 +58,25 @@ def draw_verdict(
         sketch.boxes(objects.boxes[verdict.counted & ~missed], theme.TRUTH, 1.5, opacity)
         sketch.boxes(objects.boxes[~verdict.counted], ignored, 1.5, opacity)
         sketch.boxes(objects.boxes[missed], theme.MISS, width, opacity)
-    inks = [detection_ink(verdict, objects, row) for row in range(shown)]
-    for ink in dict.fromkeys(inks):
-        sketch.boxes(boxes[np.flatnonzero([each == ink for each in inks])], ink, width, opacity)
-    tags = {row: (verdict.name(row), ink) for row, ink in enumerate(inks) if row in named_first or not faded}
-    for index, name in enumerate(objects.names if objects else ()):
-        if shown + index in named_first or (missed[index] and not faded):
-            tags[shown + index] = (f"missed {name}", theme.MISS) if missed[index] else (name, theme.TRUTH)
+    outcomes = verdict.outcome[:shown]
+    for outcome in _INKS:
+        if len(rows := np.flatnonzero(outcomes == outcome)):
+            sketch.boxes(boxes[rows], detection_ink(verdict, objects, rows[0]), width, opacity)
     # Where tags compete for room, the errors get it.
-    for row, (text, ink) in sorted(
-        tags.items(), key=lambda tag: (tag[1][1] != theme.MISS, tag[1][1] != theme.FALSE_ALARM)
-    ):
-        sketch.label(boxes[row], text, ink, row in named_first)
-    return {row: text for row, (text, _) in tags.items()}
+    false = outcomes == FALSE_ALARM
+    groups = (shown + np.flatnonzero(missed), np.flatnonzero(false), np.flatnonzero(~false))
+    order = np.array([row for row in named_first if row is not None and row < len(boxes)], np.intp)
+    order = order if faded else np.concatenate([order, *groups])
+    tags = {}
+    for row in dict.fromkeys(order[sketch.rows_to_tag(boxes[order])].tolist()):
+        if row < shown:
+            tags[row], ink = verdict.name(row), detection_ink(verdict, objects, row)
+        else:
+            assert objects is not None
+            name = objects.names[row - shown]
+            tags[row], ink = (f"missed {name}", theme.MISS) if missed[row - shown] else (name, theme.TRUTH)
+        sketch.label(boxes[row], tags[row], ink, row in named_first)
+    return tags
 
 
 def describe_counts(verdict: Verdict, objects: Objects | None, confidence: float) -> Markup:

@@ -1,8 +1,10 @@
 """A photo that zooms and pans, under whatever a scene draws on it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPaintEngine, QPainter, QPaintEvent, QPixmap, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import area, contains
@@ -11,6 +13,7 @@ from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.captions import Captions
 from detviz.ui.widgets.pictures import rgb_image
 from detviz.ui.widgets.sketch import Sketch
+from detviz.ui.widgets.stamps import paints_pixels
 
 _CLICK_SLACK = 4
 
@@ -25,6 +28,10 @@ class Scene:
 
     def bounds(self) -> np.ndarray | None:
         """What "fit" shows, where that is not just the photo."""
+        return None
+
+    def scenery(self) -> Callable[[Sketch], None] | None:
+        """Draws what lies under all else and seldom changes. It is not called again while it stays equal."""
         return None
 
     def draw(self, sketch: Sketch) -> None: ...
@@ -108,7 +115,7 @@ class Canvas(QWidget):
     def paint(self, painter: QPainter) -> None:
         """Onto the screen, or onto any other device for export."""
         sketch = self._sketch(painter)
-        if painter.paintEngine().type() == QPaintEngine.Type.Raster:
+        if paints_pixels(painter):
             painter.drawPixmap(0, 0, self._cached_backdrop(sketch))
         else:
             self._paint_backdrop(sketch)
@@ -124,7 +131,8 @@ class Canvas(QWidget):
 
     def _cached_backdrop(self, sketch: Sketch) -> QPixmap:
         ratio = self.devicePixelRatioF()
-        key = (sketch.scale, *sketch.shift, self.size(), ratio, self.scene and self.scene.dim, theme.colours())
+        of_scene = self.scene and (self.scene.dim, self.scene.scenery())
+        key = (sketch.scale, *sketch.shift, self.size(), ratio, of_scene, theme.colours())
         if self._backdrop is None or self._backdrop[0] != key:
             pixmap = QPixmap(self.size() * ratio)
             pixmap.setDevicePixelRatio(ratio)
@@ -144,6 +152,8 @@ class Canvas(QWidget):
         sketch.picture(self._images[index], self._photo_box, smooth=sketch.scale < 8)
         if self.scene and self.scene.dim:
             sketch.painter.fillRect(sketch.rectangle(self._photo_box), QColor(0, 0, 0, round(255 * self.scene.dim)))
+        if self.scene and (scenery := self.scene.scenery()):
+            scenery(sketch)
 
     def _paint_message(self, painter: QPainter) -> None:
         painter.setFont(theme.font(14))

@@ -4,19 +4,22 @@ from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QStaticText
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
 from detviz.ui import theme
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.pictures import heat_image
+from detviz.ui.widgets.stamps import stamp
 
+MOST_TAGS = 40
 _TAG_HEIGHT = 17
-_MOST_TAGS = 40
 _ROW_HEIGHT = 22
 _SWATCH = 16
 _BAR = 70
 _TAG_TEXT = QColor("#101216")
 _LEFT = Qt.AlignmentFlag.AlignVCenter
+_Entries = tuple[tuple[Ink, bool], ...]
+"""Inks, each with whether it is drawn as a dot."""
 
 
 class Captions:
@@ -37,79 +40,103 @@ class Captions:
             self._tags.append((not first, box, text, ink))
 
     def paint(self, painter: QPainter) -> None:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setFont(theme.font(11))
-        legend_top = self._paint_legend(painter)
-        painter.setFont(theme.font(11, bold=True))
-        room = QRectF(0, 0, self.screen.width(), legend_top)
+        room = QRectF(0, 0, self.screen.width(), self._paint_legend(painter))
         if self.title:
             self._tags.insert(0, (False, QRectF(9, 26, 0, 0), self.title, Ink("", theme.DARK.text)))
-        for _, box, text, ink in sorted(self._tags, key=lambda tag: tag[0])[:_MOST_TAGS]:
-            line, width, rise = _typeset(text)
-            if place := self._free_place(box, width + 10, room):
+        taken: list[QRectF] = []
+        for _, box, text, ink in sorted(self._tags, key=lambda tag: tag[0])[:MOST_TAGS]:
+            line, width = _typeset(text)
+            if place := _free_place(box, width, room, taken):
+                taken.append(place)
                 self.placed.append((place, text))
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(ink.tint())
-                painter.drawRoundedRect(place, 3, 3)
-                painter.setPen(_TAG_TEXT)
-                painter.drawStaticText(place.topLeft() + QPointF(5, rise), line)
-
-    def _free_place(self, box: QRectF, width: float, room: QRectF) -> QRectF | None:
-        taken = [place for place, _ in self.placed]
-        above, below = box.top() - _TAG_HEIGHT - 1, box.bottom() + 1
-        # A tag inside a small box would hide its object, so it stacks outside instead.
-        is_small = box.height() < 4 * _TAG_HEIGHT
-        spare = (
-            (above - _TAG_HEIGHT - 1, below + _TAG_HEIGHT + 1) if is_small else (box.top() + 1, below - _TAG_HEIGHT - 2)
-        )
-        for x in (box.left() - 1, box.right() + 1 - width):
-            for y in (above, below, *spare) if is_small else (above, spare[0], below, spare[1]):
-                left, top = max(0, min(x, room.right() - width)), max(0, min(y, room.bottom() - _TAG_HEIGHT))
-                place = QRectF(round(left), round(top), width, _TAG_HEIGHT)
-                if not any(map(place.intersects, taken)):
-                    return place
-        return None
+                _tag(painter, place, line, ink)
 
     def _paint_legend(self, painter: QPainter) -> float:
-        """Flows along the bottom edge, and returns its top."""
-        advance = QFontMetricsF(painter.font()).horizontalAdvance
-        widths = [_SWATCH + advance(name) + 18 for name in self.legend]
+        """Along the bottom edge. Returns its top."""
+        bar = None
         if self.colour_bar:
             name, low, high = self.colour_bar
-            before, after = f"{name}  {low:.3g}", f"{high:.3g}"
-            widths.append(advance(before) + _BAR + advance(after) + 24)
-        if not widths:
+            bar = f"{name}  {low:.3g}", f"{high:.3g}"
+        if not (self.legend or bar):
             return self.screen.bottom()
-        slots, x, y = [], 0.0, 0.0
-        for width in widths:
-            if x and x + width > self.screen.width() - 26:
-                x, y = 0.0, y + _ROW_HEIGHT
-            slots.append(QRectF(x, y, width, _ROW_HEIGHT))
-            x += width
-        plate = QRectF(0, 0, max(slot.right() for slot in slots) + 8, y + _ROW_HEIGHT)
-        plate.moveBottomLeft(QPointF((self.screen.width() - plate.width()) / 2, self.screen.bottom() - 7))
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(34, 38, 46, 240))
-        painter.drawRoundedRect(plate, 6, 6)
-        slots = [slot.translated(plate.left() + 10, plate.top()) for slot in slots]
-        for slot, (ink, dot) in zip(slots, self.legend.values(), strict=False):
-            _paint_entry(painter, slot, ink, dot)
-        if self.colour_bar:
-            bar = QRectF(slots[-1].left() + advance(before) + 5, slots[-1].center().y() - 4, _BAR, 8)
-            painter.drawImage(bar, heat_image(np.arange(64)[None], 0, 63))
-            painter.setPen(QColor(theme.DARK.text))
-            painter.drawText(slots[-1], _LEFT, before)
-            painter.drawText(slots[-1].translated(advance(before) + _BAR + 10, 0), _LEFT, after)
-        return plate.top()
+        what = tuple(self.legend.values()), bar, self.screen.width() - 26
+        slots = _legend_slots(*what)
+        width, height = max(slot.right() for slot in slots) + 8, slots[-1].bottom()
+        top = self.screen.bottom() - 7 - height
+        _legend(painter, QRectF(round((self.screen.width() - width) / 2), top, width, height), *what)
+        return top
+
+
+def _free_place(box: QRectF, width: float, room: QRectF, taken: list[QRectF]) -> QRectF | None:
+    above, below = box.top() - _TAG_HEIGHT - 1, box.bottom() + 1
+    # A tag inside a small box would hide its object, so it stacks outside instead.
+    if box.height() < 4 * _TAG_HEIGHT:
+        heights = (above, below, above - _TAG_HEIGHT - 1, below + _TAG_HEIGHT + 1)
+    else:
+        heights = (above, box.top() + 1, below, below - _TAG_HEIGHT - 2)
+    last_left, last_top = room.right() - width, room.bottom() - _TAG_HEIGHT
+    for x in (box.left() - 1, box.right() + 1 - width):
+        for y in heights:
+            place = QRectF(round(max(0, min(x, last_left))), round(max(0, min(y, last_top))), width, _TAG_HEIGHT)
+            if not any(map(place.intersects, taken)):
+                return place
+    return None
 
 
 @lru_cache(maxsize=1024)
-def _typeset(text: str) -> tuple[QStaticText, float, float]:
-    """A tag's text laid out once, with its width and the room above it."""
+def _typeset(text: str) -> tuple[str, float]:
+    """As much of a text as its tag holds, and the tag's width."""
     metrics = QFontMetricsF(theme.font(11, bold=True))
-    line = QStaticText(metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 260))
-    line.setTextFormat(Qt.TextFormat.PlainText)
-    return line, metrics.horizontalAdvance(line.text()), (_TAG_HEIGHT - metrics.height()) / 2
+    line = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, 260)
+    return line, metrics.horizontalAdvance(line) + 10
+
+
+@stamp(most_kept=512)
+def _tag(painter: QPainter, room: QRectF, line: str, ink: Ink) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(ink.tint())
+    painter.drawRoundedRect(room, 3, 3)
+    painter.setPen(_TAG_TEXT)
+    painter.setFont(theme.font(11, bold=True))
+    painter.drawText(room.translated(5, 0), _LEFT | Qt.TextFlag.TextSingleLine, line)
+
+
+@lru_cache(maxsize=16)
+def _legend_slots(entries: _Entries, bar: tuple[str, str] | None, line_width: float) -> list[QRectF]:
+    """Flowed into lines. The colour bar comes last."""
+    advance = QFontMetricsF(theme.font(11)).horizontalAdvance
+    widths = [_SWATCH + advance(ink.name) + 18 for ink, _ in entries]
+    if bar:
+        widths.append(sum(map(advance, bar)) + _BAR + 24)
+    slots, x, y = [], 0.0, 0.0
+    for width in widths:
+        if x and x + width > line_width:
+            x, y = 0.0, y + _ROW_HEIGHT
+        slots.append(QRectF(x, y, width, _ROW_HEIGHT))
+        x += width
+    return slots
+
+
+@stamp(most_kept=16)
+def _legend(
+    painter: QPainter, plate: QRectF, entries: _Entries, bar: tuple[str, str] | None, line_width: float
+) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setFont(theme.font(11))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(34, 38, 46, 240))
+    painter.drawRoundedRect(plate, 6, 6)
+    slots = [slot.translated(10, 0) for slot in _legend_slots(entries, bar, line_width)]
+    for slot, (ink, dot) in zip(slots, entries, strict=False):
+        _paint_entry(painter, slot, ink, dot)
+    if bar:
+        slot, indent = slots[-1], QFontMetricsF(painter.font()).horizontalAdvance(bar[0]) + 5
+        colours = QRectF(slot.left() + indent, slot.center().y() - 4, _BAR, 8)
+        painter.drawImage(colours, heat_image(np.arange(64)[None], 0, 63))
+        painter.setPen(QColor(theme.DARK.text))
+        painter.drawText(slot, _LEFT, bar[0])
+        painter.drawText(slot.translated(indent + _BAR + 5, 0), _LEFT, bar[1])
 
 
 def _paint_entry(painter: QPainter, slot: QRectF, ink: Ink, dot: bool) -> None:

@@ -1,5 +1,8 @@
 """Two precision-recall curves on the same axes."""
 
+from itertools import zip_longest
+
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
@@ -40,14 +43,12 @@ class CurvePair(QWidget):
         if (curves := [curve for _, curve in named]) == self.curves:
             return
         self.curves = curves
-        for line in self._lines:
-            line.setData([], [])
-        for line, curve in zip(self._lines, curves, strict=False):
-            _, recall, precision = curve.outline(_MOST_POINTS)
-            line.setData([*recall[:1] * 0, *recall], [*precision[:1], *precision])
+        for line, curve in zip_longest(self._lines, curves):
+            _, recall, precision = np.zeros((3, 0)) if curve is None else curve.outline(_MOST_POINTS)
+            self.plot.show_data(line, np.append(recall[:1] * 0, recall), np.append(precision[:1], precision))
 
     def show_confidences(self, *confidences: float) -> None:
         """A dot on each curve, at its own operating point."""
         points = [curve.at(confidence) for curve, confidence in zip(self.curves, confidences, strict=False)]
         points = [point for point in points if point.detections]
-        self._dots.setData([point.recall for point in points], [point.precision for point in points])
+        self.plot.show_data(self._dots, [point.recall for point in points], [point.precision for point in points])

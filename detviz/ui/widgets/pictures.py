@@ -1,11 +1,11 @@
 """Arrays as Qt images."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QImage, qRgb
+from PySide6.QtGui import QImage
 
 
 def rgb_image(pixels: np.ndarray) -> QImage:
@@ -27,16 +27,23 @@ def heat_colours() -> np.ndarray:
     return np.asarray(pg.colormap.get("inferno").getLookupTable(nPts=256, alpha=False))
 
 
-@cache
-def _heat_table() -> list[int]:
-    return [qRgb(*colour) for colour in heat_colours().tolist()]
+def premultiplied(colours: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:
+    """…×3 RGB at an opacity from 0 to 1, as the words of `argb_view`."""
+    red, green, blue = np.moveaxis(colours, -1, 0)
+    channels = (np.uint32(alpha * channel) << shift for channel, shift in ((blue, 0), (green, 8), (red, 16), (255, 24)))
+    return np.asarray(sum(channels), np.uint32)
 
 
-def heat_image(values: np.ndarray, low: float, high: float) -> QImage:
-    steps = np.nan_to_num((values - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8, order="C")
-    image = QImage(steps.data, steps.shape[1], steps.shape[0], steps.shape[1], QImage.Format.Format_Indexed8)
-    image.setColorTable(_heat_table())
-    return image.convertToFormat(QImage.Format.Format_RGB32)
+@lru_cache(maxsize=8)
+def _heat_words(opacity: float) -> np.ndarray:
+    return premultiplied(heat_colours(), opacity)
+
+
+def heat_image(values: np.ndarray, low: float, high: float, opacity: float = 1.0) -> QImage:
+    """Qt blends an opacity that is in the pixels three times as fast as the painter's."""
+    steps = np.fmin(np.fmax((values - low) * (255 / (high - low or 1)), 0), 255)  # these two turn NaN to 0
+    words = _heat_words(opacity).take(steps.astype(np.uint8, order="C"))
+    return argb_view(words).copy()
 
 
 def fitted(width: float, height: float, room: QRectF) -> QRectF:

@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import pyqtgraph as pg
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QBrush, QColor, QFontMetrics, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtWidgets import QGraphicsItem, QWidget
 
 from detviz.ui import theme
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.pictures import fitted
+from detviz.ui.widgets.stamps import stamp
+
+_LEFT = Qt.AlignmentFlag.AlignVCenter
+_RIGHT = _LEFT | Qt.AlignmentFlag.AlignRight
 
 
 class Plot(pg.PlotWidget):
@@ -25,6 +32,8 @@ class Plot(pg.PlotWidget):
             axis = self.getAxis(side)
             axis.setStyle(tickFont=theme.font(10), maxTickLevel=0, tickLength=3)
             axis.enableAutoSIPrefix(False)
+            for part in (axis, axis.label):
+                part.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
             axis.setLabel(name, **{"font-size": "11px", "font-family": "Inter"})
         self.restyle()
         self.getAxis("bottom").setHeight(30)
@@ -41,6 +50,11 @@ class Plot(pg.PlotWidget):
                 if isinstance(tool := getattr(item, "opts", {}).get(part), QPen | QBrush) and hasattr(item, assign):
                     tool.setColor(theme.counterpart(tool.color()))
                     getattr(item, assign)(type(tool)(tool))
+
+    def show_data(self, item: pg.PlotCurveItem | pg.ScatterPlotItem, x: ArrayLike, y: ArrayLike) -> None:
+        """The same data again leave the plot unpainted."""
+        if not all(map(np.array_equal, item.getData(), (x, y))):
+            item.setData(np.asarray(x, float), np.asarray(y, float))
 
     def line(self, colour: QColor | str, dashed: bool = False, fill: bool = False) -> pg.PlotCurveItem:
         width = 2 * self.devicePixelRatioF()  # these pens count device pixels
@@ -62,12 +76,24 @@ class Plot(pg.PlotWidget):
         return dots
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     name: str
     value: float
     text: str
     ink: Ink
+
+
+@stamp(most_kept=256)
+def _bar(
+    painter: QPainter, room: QRectF, name: str, text: str, ink: Ink, start: float, end: float, left: int, right: int
+) -> None:
+    track = room.adjusted(left, 5, -right, -5)
+    painter.fillRect(track, QColor(theme.colours().raised))
+    painter.fillRect(track.adjusted(start * track.width(), 0, (end - 1) * track.width(), 0), ink.on_panel())
+    painter.setFont(theme.font(11))
+    painter.setPen(QColor(theme.colours().text))
+    painter.drawText(room, _LEFT, painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, left - 6))
+    painter.drawText(room, _RIGHT, text)
 
 
 class Bars(QWidget):
@@ -85,9 +111,10 @@ class Bars(QWidget):
         self.setMinimumHeight(2 * self._ROW)
 
     def show_bars(self, bars: Sequence[Bar], low: float = 0, high: float | None = None) -> None:
-        self.bars = bars
-        self._span = (low, (max((bar.value for bar in bars), default=1) or 1) if high is None else high)
-        self.update()
+        span = (low, (max((bar.value for bar in bars), default=1) or 1) if high is None else high)
+        if (bars, span) != (self.bars, self._span):
+            self.bars, self._span = bars, span
+            self.update()
 
     def slots(self) -> list[QRectF]:
         """Where each bar lies. Those that do not fit lie beyond the edge, until the wheel brings them in."""
@@ -105,20 +132,11 @@ class Bars(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         low, high = self._span
         with QPainter(self) as painter:
-            painter.setFont(theme.font(11))
-            metrics = painter.fontMetrics()
-            text_width = max((metrics.horizontalAdvance(bar.text) for bar in self.bars[:60]), default=0) + 8
+            metrics = QFontMetrics(theme.font(11))
+            text_width = max(map(metrics.horizontalAdvance, {bar.text for bar in self.bars[:60]}), default=0) + 8
             for bar, slot in zip(self.bars, self.slots(), strict=False):
-                track = slot.adjusted(self._name_width, 5, -text_width, -5)
-                start, end = sorted(
-                    min(max((value - low) / (high - low), 0), 1) * track.width() for value in (0, bar.value)
-                )
-                painter.fillRect(track, QColor(theme.colours().raised))
-                painter.fillRect(track.adjusted(start, 0, end - track.width(), 0), bar.ink.on_panel())
-                painter.setPen(QColor(theme.colours().text))
-                name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideRight, self._name_width - 6)
-                painter.drawText(slot, Qt.AlignmentFlag.AlignVCenter, name)
-                painter.drawText(slot, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, bar.text)
+                ends = sorted(min(max((value - low) / (high - low), 0), 1) for value in (0, float(bar.value)))
+                _bar(painter, slot, bar.name, bar.text, bar.ink, *ends, self._name_width, text_width)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         for index, slot in enumerate(self.slots()):

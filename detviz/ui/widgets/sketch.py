@@ -1,18 +1,21 @@
 """Drawing over a photo: positions in photo pixels, line widths and text in screen pixels."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPolygonF, QTransform
 
 from detviz.ops.raster import outline_density
 from detviz.ui.theme import Ink
-from detviz.ui.widgets.captions import Captions
-from detviz.ui.widgets.pictures import argb_view, heat_image
+from detviz.ui.widgets.captions import MOST_TAGS, Captions
+from detviz.ui.widgets.pictures import argb_view, heat_image, premultiplied
+from detviz.ui.widgets.stamps import paints_pixels, stamp
 
 _MOST_BOXES_DRAWN_SINGLY = 250
 _FEW_BOXES, _MOST_COVER = 30, 0.2
+_DASH, _DASH_AND_GAP = 7, 12
 _HALO = QColor(0, 0, 0, 120)
 
 
@@ -24,20 +27,20 @@ class Sketch:
         self.screen = screen
         self.scale = scale
         self.shift = shift
+        self._shifts = {2: shift, 4: np.tile(shift, 2)}
         self.captions = Captions(screen)
 
     def to_screen(self, coordinates: np.ndarray) -> np.ndarray:
         """Convert …×2 points or …×4 boxes."""
-        return coordinates * self.scale + np.concatenate([self.shift] * (coordinates.shape[-1] // 2))
+        return coordinates * self.scale + self._shifts[coordinates.shape[-1]]
 
     def rectangle(self, box: np.ndarray) -> QRectF:
         (x1, y1, x2, y2), (left, top), scale = np.asarray(box).tolist(), self.shift.tolist(), self.scale
         return QRectF(left + x1 * scale, top + y1 * scale, (x2 - x1) * scale, (y2 - y1) * scale)
 
-    def picture(self, image: QImage, box: np.ndarray, opacity: float = 1.0, smooth: bool = False) -> None:
+    def picture(self, image: QImage, box: np.ndarray, smooth: bool = False) -> None:
         self.painter.save()
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
-        self.painter.setOpacity(opacity)
         self.painter.drawImage(self.rectangle(box), image)
         self.painter.restore()
 
@@ -51,7 +54,7 @@ class Sketch:
     ) -> None:
         """An H×W map stretched over a box, a flat square to each cell, with its colour bar."""
         low, high = span or (float(values.min()), float(values.max()))
-        self.picture(heat_image(values, low, high), box, opacity)
+        self.picture(heat_image(values, low, high, opacity), box)
         self.captions.colour_bar = (name, low, high)
 
     def boxes(self, boxes: np.ndarray, ink: Ink, width: float = 2, opacity: float = 1.0, fill: float = 0.0) -> None:
@@ -62,20 +65,31 @@ class Sketch:
         self.captions.mention(ink)
         if width == 1 and len(boxes) > _FEW_BOXES:
             opacity = min(opacity, self._opacity_that_spares_the_photo(boxes))
-        if len(boxes) > _MOST_BOXES_DRAWN_SINGLY and self.painter.paintEngine().type() == QPaintEngine.Type.Raster:
+        if len(boxes) > _MOST_BOXES_DRAWN_SINGLY and paints_pixels(self.painter):
             self.crowd(boxes, ink, opacity)
             return
         # Dashes are laid along the whole outline, so far corners are pulled in to just off screen.
-        limits = np.array([self.screen.width(), self.screen.height()] * 2)
-        corners = np.clip(self.to_screen(boxes), -8, limits + 8).round().tolist()
+        limits = np.array([self.screen.width() + 8, self.screen.height() + 8] * 2)
+        corners = np.minimum(np.maximum(self.to_screen(boxes), -8), limits).round().tolist()
         rectangles = [QRectF(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners]
         self.painter.setBrush(ink.tint(fill) if fill else Qt.BrushStyle.NoBrush)
         if width >= 2:
             self.painter.setPen(QPen(_HALO, width + 2, j=Qt.PenJoinStyle.MiterJoin))
             self.painter.drawRects(rectangles)
             self.painter.setBrush(Qt.BrushStyle.NoBrush)
-        self.painter.setPen(_pen(ink, width, opacity) if width else Qt.PenStyle.NoPen)
+        if ink.dashed and width and len(boxes) > _FEW_BOXES and paints_pixels(self.painter):
+            self.painter.setPen(QPen(self._stripes(ink, opacity), width, j=Qt.PenJoinStyle.MiterJoin))
+        else:
+            self.painter.setPen(_pen(ink, width, opacity) if width else Qt.PenStyle.NoPen)
         self.painter.drawRects(rectangles)
+
+    def _stripes(self, ink: Ink, opacity: float) -> QBrush:
+        """An upright or level line through diagonal stripes looks dashed, and costs a third as much."""
+        along = np.add.outer(*[np.arange(_DASH_AND_GAP)] * 2) % _DASH_AND_GAP
+        words = np.where(along < _DASH, _shades(ink, opacity)[1], np.uint32(0))
+        brush = QBrush(argb_view(words).copy())
+        brush.setTransform(QTransform.fromTranslate(*self.shift.round()))
+        return brush
 
     def _opacity_that_spares_the_photo(self, boxes: np.ndarray) -> float:
         x1, y1, x2, y2 = np.ascontiguousarray(boxes.T)
@@ -118,16 +132,13 @@ class Sketch:
         spots = spots[
             ((spots > -size) & (spots < [self.screen.width() + size, self.screen.height() + size])).all(axis=1)
         ]
-        self.painter.save()
         if len(spots) > _MOST_BOXES_DRAWN_SINGLY:
             self.painter.setPen(QPen(ink.tint(opacity), min(size, 3)))
-        else:
-            self.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self.painter.setPen(QPen(_HALO, size + 2, c=Qt.PenCapStyle.RoundCap))
             self.painter.drawPointsNp(*np.ascontiguousarray(spots.T))
-            self.painter.setPen(QPen(ink.tint(opacity), size, c=Qt.PenCapStyle.RoundCap))
-        self.painter.drawPointsNp(*np.ascontiguousarray(spots.T))
-        self.painter.restore()
+        else:
+            side = 2 * math.ceil(size / 2) + 4
+            corners = [QPointF(x, y) for x, y in (spots - side / 2).tolist()]
+            _dot.repeat(self.painter, corners, side, side, ink, round(4 * size) / 4, opacity)
 
     def arrow(self, start: np.ndarray, end: np.ndarray, ink: Ink) -> None:
         self.captions.mention(ink)
@@ -150,23 +161,35 @@ class Sketch:
         box = np.tile(where, 2) if len(where) == 2 else where
         self.captions.tag(self.rectangle(box), text, ink, first)
 
+    def rows_to_tag(self, boxes: np.ndarray) -> list[int]:
+        """The first boxes in view, as many as can get a tag."""
+        x1, y1, x2, y2 = self.to_screen(boxes).T
+        in_view = (x2 >= 0) & (y2 >= 0) & (x1 <= self.screen.width()) & (y1 <= self.screen.height())
+        return np.flatnonzero(in_view)[:MOST_TAGS].tolist()
+
     def tagged(self, box: np.ndarray, text: str, ink: Ink, width: float = 2, fill: float = 0.0) -> None:
         """A box with a tag that takes precedence."""
         self.boxes(box, ink, width, fill=fill)
         self.label(box, text, ink, first=True)
 
 
+@stamp(most_kept=128)
+def _dot(painter: QPainter, room: QRectF, ink: Ink, size: float, opacity: float) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    for colour, width in ((_HALO, size + 2), (ink.tint(opacity), size)):
+        painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap))
+        painter.drawPoint(room.center())
+
+
 def _pen(ink: Ink, width: float, opacity: float) -> QPen:
     pen = QPen(ink.tint(opacity), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.MiterJoin)
     if ink.dashed:
-        pen.setDashPattern([7 / width, 5 / width])
+        pen.setDashPattern([_DASH / width, (_DASH_AND_GAP - _DASH) / width])
     return pen
 
 
 @lru_cache(maxsize=32)
 def _shades(ink: Ink, opacity: float) -> np.ndarray:
     """Premultiplied ARGB for 0 to 1,023 lines laid over one another."""
-    alpha = 1 - (1 - opacity) ** np.arange(1024)
     colour = QColor(ink.colour)
-    channels = np.outer(alpha, [colour.blue(), colour.green(), colour.red(), 255]).astype(np.uint32)
-    return (channels << np.array([0, 8, 16, 24], dtype=np.uint32)).sum(axis=1, dtype=np.uint32)
+    return premultiplied(np.array([colour.red(), colour.green(), colour.blue()]), 1 - (1 - opacity) ** np.arange(1024))

@@ -40,6 +40,14 @@ class Census:
             earlier[traced] = reach.causes(*rule_of(matches), figures.settings.score_floor)
         return cls(figures, pool.model.stages, endings, earlier, reach, traced)
 
+    def __post_init__(self) -> None:
+        _ = self._covered, self.best_first, self.counted, self.causes(0)
+
+    @cached_property
+    def best_first(self) -> np.ndarray:
+        """The objects, by the best score of a box that covers them."""
+        return np.argsort(-self.endings.best_scores, kind="stable")
+
     @remember_last
     def causes(self, confidence: float) -> np.ndarray:
         return self.endings.causes(confidence, self.earlier)

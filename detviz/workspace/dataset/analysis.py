@@ -48,9 +48,9 @@ def sweep_nms(pool: Pool, settings: Settings, scoring: Scoring, progress: Progre
     return Sweep(np.array(mean_aps), len(pool.summaries), scoring.iou)
 
 
-def _rest(matches: Matches) -> float:
+def rest_for(matches: Matches) -> float:
     """Work on a large dataset starts only once a slider has come to rest: it would hold up the next move."""
-    return min(0.15, len(matches.results) * 3e-7)
+    return min(0.6, len(matches.results) * 3e-7)
 
 
 def staircase(curve: Curve, most: int) -> np.ndarray:
@@ -100,15 +100,17 @@ class Analysis:
         """At the protocol's own IoUs, so that the match IoU leaves it alone."""
         matches, (protocol, _, cap) = figures.matches, self.workspace.scoring
         arguments = matches.labels, matches.results, protocol, None, cap
-        report = self.reports.ask(self.subject, arguments, lambda _: evaluate(*arguments), _rest(matches))
+        report = self.reports.ask(self.subject, arguments, lambda _: evaluate(*arguments), rest_for(matches))
         return report if report and report.protocol == matches.protocol.name else None
 
     def errors(self, figures: Figures) -> Errors | None:
-        return self._errors.ask(self.subject, figures, lambda _: Errors(figures.matches), _rest(figures.matches))
+        return self._errors.ask(self.subject, figures, lambda _: Errors(figures.matches), rest_for(figures.matches))
 
     def costs(self, errors: Errors) -> Costs | None:
         matches = errors.matches
-        return self._costs.ask(self.subject, errors, lambda _: Costs(errors.costs, matches.threshold), _rest(matches))
+        return self._costs.ask(
+            self.subject, errors, lambda _: Costs(errors.costs, matches.threshold), rest_for(matches)
+        )
 
     def confused_first(self, errors: Errors) -> np.ndarray | None:
         """An order of the classes that holds still while the confidence moves."""
@@ -116,7 +118,7 @@ class Analysis:
 
     def class_outlines(self, figures: Figures) -> np.ndarray | None:
         work = partial(_class_outlines, figures.curves)
-        return self._outlines.ask(self.subject, figures, work, _rest(figures.matches))
+        return self._outlines.ask(self.subject, figures, work, rest_for(figures.matches))
 
     def sweep(self) -> Sweep | None:
         """During a run it is redone only as the photos multiply, which keeps its cost a small share of the run's."""

@@ -72,7 +72,7 @@ def class_boxes(matches: Matches, number: int, outcomes: tuple[str, ...], confid
     detections = detections[np.isin(matches.outcome[detections], wanted, kind="sort")]
     objects = np.flatnonzero(matches.labels.classes == number)
     if number not in matches.results.lacking_classes:
-        objects = objects[matches.counted[objects] & ~matches.reaches(matches.taken_by[objects], confidence)]
+        objects = objects[matches.missed(confidence)[objects]]
     if _MISSES not in outcomes:
         objects = objects[:0]
     return Rows(

@@ -15,7 +15,7 @@ from detviz.workspace.experiments.region_features import Described, describe, ma
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
 from detviz.workspace.runner import Runner
-from detviz.workspace.workspace import Workspace
+from detviz.workspace.workspace import REST, Workspace
 
 _JOB = "mining"
 
@@ -96,6 +96,7 @@ class Mining:
             (runner, labels, recipe.class_number),
             (recipe, described, nms_iou, scoring),
             lambda progress: mine(labels.subset(images), described, held_out, recipe, nms_iou, scoring, progress),
+            REST if self.outcome else 0,
         )
 
     @remember_last

@@ -18,7 +18,7 @@ from detviz.datasets.load import load_labels
 from detviz.datasets.photos import PhotoFinder
 from detviz.datasets.sources import Kind, kind_of
 from detviz.datasets.tables import FileId, ImageEntry, Labels
-from detviz.workspace.album import Album, Origin, key_of
+from detviz.workspace.album import Album, Origin
 from detviz.workspace.labelling.marks import Mark, Place, sheet_of
 
 Json = dict[str, Any]
@@ -63,7 +63,7 @@ class _File:
             places = [mark.place for mark in sheet_of(labels, number)]
             image = images[entry.id]
             turned = entry.turned > 1 and image.get("width") != entry.width
-            self.pages[key_of(entry)] = _Page(image, [*zip(places, annotations.get(entry.id, ()), strict=True)], turned)
+            self.pages[entry.key] = _Page(image, [*zip(places, annotations.get(entry.id, ()), strict=True)], turned)
 
 
 class _Ids:

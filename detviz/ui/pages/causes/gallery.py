@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QWidget
 from detviz.ui import theme
 from detviz.ui.gallery import Crop, Gallery
 from detviz.ui.widgets.layout import column, fill, live_label
-from detviz.workspace.album import key_of
 from detviz.workspace.causes.census import Census
 from detviz.workspace.workspace import Workspace
 
@@ -21,7 +20,7 @@ class ObjectGallery(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.title, self.gallery = live_label("heading"), Gallery(workspace)
-        self.gallery.opened.connect(lambda crop: self.opened.emit(key_of(crop.entry), crop.box, crop.truth))
+        self.gallery.opened.connect(lambda crop: self.opened.emit(crop.entry.key, crop.box, crop.truth))
         fill(self, column(self.title, (self.gallery, 1), spacing=4))
 
     def show_objects(self, title: str, census: Census, rows: np.ndarray, remark: Callable[[int], str]) -> None:

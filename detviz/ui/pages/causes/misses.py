@@ -142,17 +142,16 @@ class MissesTab(QWidget):
         )
 
         if isinstance(picked, Cause):
-            rows, title = np.flatnonzero(among & (causes == picked)), picked.title(stages)
+            listed, title = among & (causes == picked), picked.title(stages)
             meaning = join(heading(title), paragraph(_MEANINGS[picked][0]), note(_MEANINGS[picked][1]))
         else:
-            rows, title, meaning = np.flatnonzero(measured & ~covered[picked]), f"Not covered at “{picked}”", Markup()
+            listed, title, meaning = measured & ~covered[picked], f"Not covered at “{picked}”", Markup()
+        rows = census.best_first.compress(listed.take(census.best_first))
         scores = census.endings.best_scores[rows]
-        order = np.argsort(-scores, kind="stable")
         title = f"{title}: {counted(len(rows), 'object')}"
         title += ", with the best score of a box of their class that covers them" * bool(np.isfinite(scores).any())
-        captions = scores[order]
         self.objects.show_objects(
-            title, census, rows[order], lambda place: apart(captions[place], confidence).replace("nan", "")
+            title, census, rows, lambda place: apart(scores[place], confidence).replace("nan", "")
         )
         self.side.present(join(_totals(counts, missed), self._doubt() if missed > total / 2 else "", meaning))
 

@@ -12,6 +12,7 @@ from detviz.ui.widgets.controls import Menu
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.causes.anchor_trial import own_anchors
 from detviz.workspace.causes.census import Census
+from detviz.workspace.dataset.analysis import rest_for
 from detviz.workspace.dataset.class_map import no_common_class
 from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
@@ -60,7 +61,8 @@ class CausesPage(Page):
         if change & (Change.MODEL | Change.ALBUM) or survey.figures is None:
             self.census.forget()
             self.anchors.trial.forget()
-        census = self.census.ask(survey.figures, survey.pool) if survey.figures else None
+        figures = survey.figures
+        census = self.census.ask(figures, survey.pool, delay=rest_for(figures.matches)) if figures else None
         tab = self.anchors if self.bar.currentIndex() else self.misses
         self.title.setText(self.bar.tabText(self.bar.currentIndex()))
         self.about.setText(tab.about)

@@ -15,7 +15,6 @@ from detviz.ui.gallery import Crop, Gallery
 from detviz.ui.pages.dataset.tab import Tab
 from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.ui.widgets.prose import inked, join, muted
-from detviz.workspace.album import key_of
 
 
 def crop_of(matches: Matches, rows: Rows, index: int) -> Crop:
@@ -41,7 +40,7 @@ class Boxes(QWidget):
         self.title, self.detail, self.gallery = live_label("heading"), live_label("muted"), Gallery(tab.workspace)
         self.legend = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=narrow)
         self.gallery.opened.connect(
-            lambda crop: tab.opened.emit(key_of(crop.entry), crop.box if crop.truth is None else None, crop.truth)
+            lambda crop: tab.opened.emit(crop.entry.key, crop.box if crop.truth is None else None, crop.truth)
         )
         self._subject: object = None
         self._shown: tuple[Matches, np.ndarray] | None = None

@@ -12,6 +12,7 @@ from detviz.ui.gallery import Index
 from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.widgets.layout import column, fill
+from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
 from detviz.workspace.figures import Figures
@@ -41,23 +42,28 @@ class _Cell(QStyledItemDelegate):
         self.tab = tab
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        tab, colours, cell = self.tab, theme.colours(), option.rect
+        tab = self.tab
         number, heading = tab.order[index.row()], tab.headings[index.column()]
-        if number == tab.picked[0]:
-            painter.fillRect(cell, QColor(colours.border if heading == tab.picked[1] else colours.raised))
-        text, room = tab.text(number, heading), cell.adjusted(6, 0, -6, 0)
-        if heading == "AP" and text[0].isdigit():
-            track = QRectF(room).adjusted(6, 7, -50, -7)
-            painter.fillRect(track, QColor(colours.border))
-            track.setWidth(track.width() * float(text) / 100)
-            painter.fillRect(track, QColor(colours.accent))
-        painter.setPen(QColor(colours.muted if text in ("0", "–", "left out") else colours.text))
-        if heading == "class":
-            painter.drawText(
-                room, _LEFT, option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideRight, room.width())
-            )
-        else:
-            painter.drawText(room, _RIGHT, text)
+        picked = (number == tab.picked[0]) * (1 + (heading == tab.picked[1]))
+        _cell(painter, QRectF(option.rect), tab.text(number, heading), heading, picked)
+
+
+@stamp(most_kept=512)
+def _cell(painter: QPainter, cell: QRectF, text: str, heading: str, picked: int) -> None:
+    """`picked` is 1 in the picked row, and 2 in its picked cell."""
+    colours, room = theme.colours(), cell.adjusted(6, 0, -6, 0)
+    if picked:
+        painter.fillRect(cell, QColor(colours.raised if picked == 1 else colours.border))
+    if heading == "AP" and text[0].isdigit():
+        track = room.adjusted(6, 7, -50, -7)
+        painter.fillRect(track, QColor(colours.border))
+        track.setWidth(track.width() * float(text) / 100)
+        painter.fillRect(track, QColor(colours.accent))
+    painter.setFont(theme.font())
+    painter.setPen(QColor(colours.muted if text in ("0", "–", "left out") else colours.text))
+    if heading == "class":
+        text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(room.width()))
+    painter.drawText(room, _LEFT if heading == "class" else _RIGHT, text)
 
 
 class ClassesTab(Tab):

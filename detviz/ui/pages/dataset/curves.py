@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
-from PySide6.QtWidgets import QPushButton, QSizePolicy
+from PySide6.QtWidgets import QGraphicsItem, QPushButton, QSizePolicy
 
 from detviz.datasets.notes import counted
 from detviz.evaluation.curves import Curve, OperatingPoint
@@ -62,11 +62,8 @@ class SweepPlot(Plot):
             self._dots.setData(x, y)
             if sweep:
                 self.setYRange(max(0, y.min() - 1), y.max() + 1, padding=0.08)
-        self._mark(sweep, nms_iou)
-
-    @remember_last
-    def _mark(self, sweep: Sweep | None, nms_iou: float) -> None:
-        self._point.setData(*(([nms_iou], [100 * np.interp(nms_iou, NMS_IOUS, sweep.mean_aps)]) if sweep else ([], [])))
+        marked = [nms_iou] if sweep else []
+        self.show_data(self._point, marked, 100 * np.interp(marked, NMS_IOUS, sweep.mean_aps) if sweep else [])
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton:
@@ -96,6 +93,7 @@ class CurvesTab(Tab):
         faint.setAlpha(56)
         self.class_lines = pg.PlotCurveItem(pen=pg.mkPen(faint, width=1), antialias=True)
         self.class_lines.setZValue(-1)
+        self.class_lines.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
         self.plot.addItem(self.class_lines)
         self._outlines: np.ndarray | None = None
         self._legend = ""

@@ -20,7 +20,7 @@ from detviz.ui.widgets.layout import column, fill, row
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.prose import Inspector, Markup, heading, inked, join, link, muted, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.album import Photo, key_of
+from detviz.workspace.album import Photo
 from detviz.workspace.dataset.analysis import Analysis, staircase
 from detviz.workspace.figures import Figures
 from detviz.workspace.latest import Latest
@@ -54,7 +54,7 @@ class StepScene(Scene):
         objects = objects[labels.classes[objects] == results.classes[row]]
         takers, score = matches.taken_by[objects], results.scores[row]
         # On one photo, equal scores take their turns by row.
-        taken = matches.reaches(takers, score) & ((results.scores[takers] > score) | (takers < row))
+        taken = (matches.hit_scores[objects] > score) | ((matches.hit_scores[objects] == score) & (takers < row))
         counted = matches.counted[objects]
         sketch.boxes(labels.boxes[objects[counted & ~taken]], _FREE, 2)
         sketch.boxes(labels.boxes[objects[counted & taken]], _TAKEN, 2)
@@ -156,7 +156,7 @@ class StepsTab(Tab):
         if self._shown:
             matches, row = self._shown[0], self._shown[1].row
             entry = matches.labels.images[matches.results.image_index[row]]
-            self.opened.emit(key_of(entry), matches.results.boxes[row], None)
+            self.opened.emit(entry.key, matches.results.boxes[row], None)
 
     def _describe(self, matches: Matches, curve: Curve, step: Step) -> Markup:
         results, point, iou = matches.results, step.point, matches.iou[step.row]

@@ -1,0 +1,63 @@
+"""Reading a large file in a process of its own, since JSON and XML parsers stop every thread until they finish."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TypeVar
+
+from detviz.datasets.files import naming
+from detviz.errors import InputError
+
+Content = TypeVar("Content")
+LARGE_BYTES = 12 << 20
+_is_wanted = ContextVar("is_wanted", default=False)
+
+
+@contextmanager
+def sparing_other_threads() -> Iterator[None]:
+    token = _is_wanted.set(True)
+    try:
+        yield
+    finally:
+        _is_wanted.reset(token)
+
+
+def read_apart(read: Callable[[Path], Content], path: Path) -> Content:
+    """`read(path)`. Not with multiprocessing, which would run the caller's script again."""
+    with naming(path):
+        if not _is_wanted.get() or path.stat().st_size < LARGE_BYTES:
+            return read(path)
+    # With -P it imports from where this process does, and not from a working folder that may be a dataset's.
+    command, environment = (
+        [sys.executable, "-P", "-m", __name__],
+        os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as reader:
+        assert reader.stdin and reader.stdout
+        with reader.stdin:
+            pickle.dump((read, path), reader.stdin)
+        try:
+            outcome = pickle.load(reader.stdout)
+        except (EOFError, pickle.UnpicklingError) as error:
+            raise InputError(f"{path}: reading it was cut short, perhaps for lack of memory.") from error
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _serve() -> None:
+    read, path = pickle.load(sys.stdin.buffer)
+    try:
+        outcome = read(path)
+    except Exception as error:
+        outcome = error
+    pickle.dump(outcome, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+
+
+if __name__ == "__main__":
+    _serve()

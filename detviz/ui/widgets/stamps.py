@@ -1,0 +1,53 @@
+"""Small things that recur from frame to frame, drawn once and then copied."""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QImage, QPaintEngine, QPainter
+
+from detviz.ui import theme
+
+_RASTER = QPaintEngine.Type.Raster
+
+
+def paints_pixels(painter: QPainter) -> bool:
+    """False in an export to SVG, where text and shapes must stay what they are."""
+    return painter.paintEngine().type() == _RASTER
+
+
+class Stamp:
+    """`draw(painter, room, *what)` fills a room at the origin, and depends on `what` and the theme alone."""
+
+    def __init__(self, draw: Callable[..., None], most_kept: int) -> None:
+        self._draw = draw
+        self._picture = lru_cache(most_kept)(self._make_picture)
+
+    def __call__(self, painter: QPainter, place: QRectF, *what: Hashable) -> None:
+        self.repeat(painter, [place.topLeft()], place.width(), place.height(), *what)
+
+    def repeat(self, painter: QPainter, corners: list[QPointF], width: float, height: float, *what: Hashable) -> None:
+        if paints_pixels(painter):
+            picture = self._picture(width, height, painter.device().devicePixelRatioF(), theme.colours(), *what)
+            for corner in corners:
+                painter.drawImage(corner, picture)
+            return
+        for corner in corners:
+            painter.save()
+            painter.translate(corner)
+            self._draw(painter, QRectF(0, 0, width, height), *what)
+            painter.restore()
+
+    def _make_picture(self, width: float, height: float, ratio: float, _: theme.Colours, *what: Hashable) -> QImage:
+        pixels = (max(1, math.ceil(side * ratio)) for side in (width, height))
+        picture = QImage(next(pixels), next(pixels), QImage.Format.Format_ARGB32_Premultiplied)
+        picture.setDevicePixelRatio(ratio)
+        picture.fill(Qt.GlobalColor.transparent)
+        with QPainter(picture) as painter:
+            self._draw(painter, QRectF(0, 0, width, height), *what)
+        return picture
+
+
+def stamp(most_kept: int) -> Callable[[Callable[..., None]], Stamp]:
+    return lambda draw: Stamp(draw, most_kept)
