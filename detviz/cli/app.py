@@ -47,6 +47,7 @@ def show(
     with making_lasting_objects():
         launch.check_qt(may_be_offscreen=screenshot is not None)
         import_module("detviz.ui.window")
+        import_module("detviz.ui.stages.detections")
     launch.show(paths or (), model, labels, detections, stage, screenshot, device)
 
 

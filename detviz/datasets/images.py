@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,10 @@ MAX_IMAGE_BYTES = 1 << 30
 # Pillow's own limit is below what a 200-megapixel phone takes.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+# Blocks this large come straight from the system. Smaller ones are cleared while all other threads wait.
+Image.core.set_block_size(max(Image.core.get_block_size(), 256 << 20))
+_BAND_PIXELS = 1 << 20
 
 # Named, so that no file reaches a plug-in that starts another program (EPS does).
 _COMMON_FORMATS = ("JPEG", "PNG")
@@ -134,32 +138,55 @@ def _orientation(image: Image.Image) -> int:
 def _upright_pixels(image: Image.Image, fit_side: int | None = None) -> np.ndarray:
     orientation = _orientation(image)
     image.load()
-    image = _as_rgb(image)
+    if image.mode.startswith(("I", "F")):
+        image = _as_bytes(image)
+    if image.mode != "RGB" or image.has_transparency_data:
+        image = _in_bands(image)
     if fit_side:
         image.thumbnail((fit_side, fit_side), Image.Resampling.BILINEAR)
-    return np.array(image.transpose(_TURNS[orientation]) if orientation in _TURNS else image)
+    image = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for band in _bands(image):
+        pixels[band[1] : band[3]] = image.crop(band)
+    return pixels
+
+
+def _bands(image: Image.Image) -> Iterator[tuple[int, int, int, int]]:
+    """Pillow stops all other threads while it converts, so a large photo goes a band at a time."""
+    rows = max(1, _BAND_PIXELS // image.width)
+    return ((0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows))
+
+
+def _in_bands(image: Image.Image) -> Image.Image:
+    converted, convert = Image.new("RGB", image.size, None), _from_inks(image) or _as_rgb
+    for band in _bands(image):
+        converted.paste(convert(image.crop(band)), band)
+    return converted
+
+
+def _as_bytes(image: Image.Image) -> Image.Image:
+    """Pillow would clip 16-bit and float pixels to white."""
+    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+    peak = float(values.max())
+    full_scales = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
+    values *= 255 / next((scale for scale in full_scales if peak <= scale), peak)
+    return Image.fromarray(np.rint(values).astype(np.uint8))
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these to white
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
-        peak = float(values.max())
-        full_scales = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-        values *= 255 / next((scale for scale in full_scales if peak <= scale), peak)
-        image = Image.fromarray(np.rint(values).astype(np.uint8))
-    elif image.has_transparency_data:
+    if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        image = _through_profile(image, profile)
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return image.convert("RGB")
 
 
-def _through_profile(image: Image.Image, profile: bytes) -> Image.Image:
+def _from_inks(image: Image.Image) -> Callable[[Image.Image], Image.Image] | None:
     """Inks give the right colours only through the profile that they were separated with."""
+    if image.mode != "CMYK" or not (profile := image.info.get("icc_profile")):
+        return None
     from PIL import ImageCms
 
     try:
         inks = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        return ImageCms.profileToProfile(image, inks, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+        return ImageCms.buildTransform(inks, ImageCms.createProfile("sRGB"), "CMYK", "RGB").apply
     except (ImageCms.PyCMSError, OSError):  # converters often leave an RGB profile behind
-        return image
+        return None

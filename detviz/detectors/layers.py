@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -120,7 +119,7 @@ def _max_pool(start: int, stop: int, maps: np.ndarray, pooled: np.ndarray) -> No
             _largest(left, tallest[2 * x], right, pooled[photo, y, x])
 
 
-@numba.njit(inline="always")
+@compiled(inline="always")
 def _largest(a: np.ndarray, b: np.ndarray, c: np.ndarray, result: np.ndarray) -> None:
     for i in range(np.uint64(len(result))):
         result[i] = max(a[i], b[i], c[i])

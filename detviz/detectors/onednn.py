@@ -1,9 +1,11 @@
 """Convolution weights laid out ahead of time as oneDNN, torch's x86 library, wants them."""
 
+import ctypes
 from collections.abc import Callable, Hashable
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,6 +24,16 @@ def serves(weight: Tensor) -> bool:
     return weight.is_cpu and _supports(weight.dtype)
 
 
+def _description(packed: Tensor) -> bytes:
+    return torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+
+
+def _memory(packed: Tensor) -> np.ndarray:
+    """Not copied: the tensor must outlive it."""
+    words = ctypes.c_uint16 * (torch.ops.mkldnn._nbytes(packed) // 2)
+    return np.frombuffer(words.from_address(torch.ops.mkldnn.data_ptr(packed)), np.uint16)
+
+
 class Geometry(NamedTuple):
     padding: tuple[int, ...] = (0, 0)
     stride: tuple[int, ...] = (1, 1)
@@ -38,7 +50,7 @@ class PackedConv:
     def __init__(self, geometry: Geometry, derive: Callable[[Tensor], Tensor] = Tensor.detach) -> None:
         self._geometry = geometry
         self._derive = derive
-        self._copies: dict[bytes | None, Tensor] = {}
+        self._copies: dict[bytes, Tensor] = {}
 
     def __call__(self, maps: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
         operands = (maps, self._packed(maps, weight), bias, *self._geometry)
@@ -50,8 +62,10 @@ class PackedConv:
 
     def _packed(self, maps: Tensor, weight: Tensor) -> Tensor:
         problem = (maps.shape, weight.shape, weight.dtype, self._geometry, torch.get_num_threads())
-        if _layout_for.get(problem) not in self._copies:
+        if _layout_for.get(problem, b"") not in self._copies:
             packed = torch.ops.mkldnn._reorder_convolution_weight(self._derive(weight), *self._geometry, maps.shape)
-            _layout_for[problem] = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            # Descriptions of one layout differ in their padding bytes, so the copies themselves are compared.
+            same = (layout for layout, copy in self._copies.items() if np.array_equal(_memory(copy), _memory(packed)))
+            _layout_for[problem] = next(same, None) or _description(packed)
             self._copies.setdefault(_layout_for[problem], packed)
         return self._copies[_layout_for[problem]]

@@ -21,6 +21,7 @@ from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import TwoStageTrace
 
 _REGIONS = 2000
+_BAND = 512
 _ALL_REGIONS = 100_000
 _CROPS_AT_ONCE = 32
 
@@ -126,9 +127,10 @@ class RcnnDetector(_SearchingDetector):
         network, (height, width) = self.network, pixels.shape[:2]
         scale = min(1, input_size / max(height, width))
         resized = (max(1, round(width * scale)), max(1, round(height * scale)))
-        image = functional.interpolate(
-            as_tensor(pixels, self.device)[None], resized[::-1], mode="bilinear", antialias=True
-        )[0]
+        # The filter runs along the rows first, so a large photo can become floats a band at a time.
+        bands = (as_tensor(pixels[top : top + _BAND], self.device)[None] for top in range(0, height, _BAND))
+        shrink = partial(functional.interpolate, mode="bilinear", antialias=True)
+        image = shrink(torch.cat([shrink(band, (band.shape[2], resized[0])) for band in bands], 2), resized[::-1])[0]
         head = _WarpingHead(network, image)
         warping = Warping(network.crop_size, network.context, network.ridge_lambda, head.crops, head.features)
         return Frame((width, height), resized, resized), head, warping

@@ -6,7 +6,6 @@ over channels, the product ⊙ is 36 matrix products, which oneDNN runs as one g
 
 import math
 
-import numba
 import numpy as np
 import torch
 from numpy import uint64
@@ -69,7 +68,7 @@ class Winograd:
         return output
 
 
-@numba.njit(inline="always")
+@compiled(inline="always")
 def _locate(tile: int, maps: np.ndarray) -> tuple[int, int, int]:
     """A tile's photo, top row and left column."""
     rows, columns = (maps.shape[1] + 3) // 4, (maps.shape[2] + 3) // 4

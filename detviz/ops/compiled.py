@@ -2,16 +2,32 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-import numba
 
+class _Kernel:
+    """Stands in for Numba's function until first use, since importing Numba would add a quarter to the launch."""
 
-def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """`numba.njit` that lets other threads run, and keeps its machine code wherever it can be written."""
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
 
-    def compile_lazily(function: Callable[..., Any]) -> Any:
-        kernel: Any = numba.njit(nogil=True, **options)(function)
+    def __call__(self, *arguments: Any) -> Any:
+        return self._dispatcher(*arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        """Which is how Numba recognises it inside another kernel."""
+        return getattr(self._dispatcher, name)
+
+    @property
+    def is_ready(self) -> bool:
+        return "_dispatcher" in vars(self) and bool(self._dispatcher.signatures)
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        import numba
+
+        kernel: Any = numba.njit(nogil=True, **self._options)(self._function)
         with suppress(RuntimeError):  # no folder can be written
             kernel.enable_caching()
         save = kernel._cache.save_overload
@@ -23,4 +39,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         kernel._cache.save_overload = save_if_there_is_room
         return kernel
 
-    return compile_lazily
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit` that lets other threads run, and keeps its machine code wherever it can be written."""
+    return lambda function: _Kernel(function, options)

@@ -2,7 +2,6 @@
 
 import math
 
-import numba
 import numpy as np
 
 from detviz.ops.boxes import area
@@ -38,7 +37,7 @@ def _at_most(limit: float) -> np.float32:
     return np.nextafter(rounded, np.float32(-1)) if float(rounded) > limit else rounded
 
 
-@numba.njit(inline="always", error_model="numpy")
+@compiled(inline="always", error_model="numpy")
 def _overlap(box: tuple, kept: np.ndarray, slot: int) -> float:
     """`box` and each column of `kept` hold four corners and an area."""
     (x1, y1, x2, y2, size), zero = box, np.float32(0)
@@ -48,7 +47,7 @@ def _overlap(box: tuple, kept: np.ndarray, slot: int) -> float:
     return shared / (kept[4, slot] + size - shared)
 
 
-@numba.njit(inline="always", error_model="numpy")
+@compiled(inline="always", error_model="numpy")
 def _first_above(box: tuple, kept: np.ndarray, count: int, limit: np.float32) -> int:
     for start in range(0, count, _BLOCK):
         # Unsigned indices and no early exit: this loop compiles to vector instructions.
@@ -63,7 +62,7 @@ def _first_above(box: tuple, kept: np.ndarray, count: int, limit: np.float32) ->
     return -1
 
 
-@numba.njit(inline="always")
+@compiled(inline="always")
 def _with_area(boxes: np.ndarray, row: int) -> tuple:
     x1, y1, x2, y2 = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
     return x1, y1, x2, y2, (x2 - x1) * (y2 - y1)

@@ -48,7 +48,8 @@ class _Card(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         strip = self.strip
         entry = strip.photos.album.photos[strip.photos.order[index.row()]]
-        picture, is_current = strip.images.get(entry.path, 2 * _WIDTH), index == strip.currentIndex()
+        picture = strip.images.get(entry.path, round(_WIDTH * strip.devicePixelRatioF()))
+        is_current = index == strip.currentIndex()
         _card(painter, QRectF(option.rect), picture, entry.name, strip.tally(entry.key), is_current)
 
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen
+from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from detviz.datasets.images import image_size, read_thumbnail
 from detviz.datasets.tables import ImageEntry
 from detviz.ui import theme
-from detviz.ui.lazy_images import LazyImages, Picture
+from detviz.ui.lazy_images import NO_PICTURE, LazyImages, Picture
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.prose import tooltip
 from detviz.ui.widgets.stamps import stamp
@@ -23,6 +24,7 @@ Index = QModelIndex | QPersistentModelIndex
 Box = tuple[float, ...]
 _SIDE = 100
 _BATCH = 120
+_CENTRED = Qt.AlignmentFlag.AlignCenter.value
 _POINTED_AT = QStyle.StateFlag.State_MouseOver | QStyle.StateFlag.State_HasFocus
 
 
@@ -47,8 +49,8 @@ def _window(*boxes: Box) -> Box:
     return x - half, y - half, x + half, y + half
 
 
-def _read_window(path: Path, boxes: tuple[Box, ...]) -> np.ndarray:
-    longest, window, side = max(image_size(path)), _window(*boxes), 2 * _SIDE
+def _read_window(path: Path, part: tuple[Box, int]) -> np.ndarray:
+    longest, (window, side) = max(image_size(path)), part
     pixels = read_thumbnail(path, int(np.ceil(longest * min(1, side / (window[2] - window[0])))))
     extent = (np.array(window) * max(pixels.shape[:2]) / longest).tolist()
     return np.asarray(
@@ -105,29 +107,37 @@ class _Card(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         crop = self.gallery.crops.crop_at(index.row())
-        boxes = tuple(tuple(box.tolist()) for box in (crop.beside, crop.box) if box is not None)
-        picture, pointed_at = self.gallery.images.get(crop.entry.path, boxes), bool(option.state & _POINTED_AT)
-        _card(painter, QRectF(option.rect), picture, boxes, crop.ink, crop.caption, pointed_at)
+        boxes = [box.tolist() for box in (crop.beside, crop.box) if box is not None]
+        left, top, right, _ = window = _window(*boxes)
+        picture = self.gallery.images.get(crop.entry.path, (window, round(_SIDE * self.gallery.devicePixelRatioF())))
+        corner = option.rect.topLeft()
+        frame, scale = QRectF(corner.x() + 2, corner.y() + 2, _SIDE + 2, _SIDE + 2), _SIDE / (right - left)
+        outlines = [
+            tuple(round((at - start) * scale) for at, start in zip(box, (left, top) * 2, strict=True)) for box in boxes
+        ]
+        is_coming = picture is NO_PICTURE and crop.entry.path is not None
+        _card(painter, frame, picture, crop.ink, *(() if is_coming else outlines))
+        painter.setFont(theme.font(11))
+        painter.setPen(QColor(theme.colours().accent if option.state & _POINTED_AT else theme.colours().text))
+        painter.drawText(corner.x() + 3, corner.y() + 3 + _SIDE, _SIDE, 18, _CENTRED, _fitting(crop.caption))
 
 
-@stamp(most_kept=160)
-def _card(
-    painter: QPainter, room: QRectF, picture: Picture, boxes: tuple[Box, ...], ink: Ink, caption: str, pointed_at: bool
-) -> None:
-    """The last box is the crop's own."""
-    frame, (left, top, right, _) = QRectF(3, 3, _SIDE, _SIDE), _window(*boxes)
+@lru_cache(maxsize=1024)
+def _fitting(caption: str) -> str:
+    return QFontMetrics(theme.font(11)).elidedText(caption, Qt.TextElideMode.ElideMiddle, _SIDE)
+
+
+@stamp(most_kept=256)
+def _card(painter: QPainter, room: QRectF, picture: Picture, ink: Ink, *outlines: tuple[int, ...]) -> None:
+    """The last outline is the crop's own."""
+    frame = room.adjusted(1, 1, -1, -1)
     painter.fillRect(frame, QColor(theme.DARK.raised))
     if picture.image:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(frame, picture.image)
-    for box, (each, width) in zip(boxes, ((theme.TRUTH, 1), (ink, 2))[-len(boxes) :], strict=True):
-        x1, y1, x2, y2 = ((np.array(box) - [left, top, left, top]) * (_SIDE / (right - left))).tolist()
+    for (x1, y1, x2, y2), (each, width) in zip(outlines, ((theme.TRUTH, 1), (ink, 2))[-len(outlines) :], strict=False):
         painter.setPen(QPen(each.tint(), width, Qt.PenStyle.DashLine if each.dashed else Qt.PenStyle.SolidLine))
-        painter.drawRect(QRectF(x1, y1, x2 - x1, y2 - y1).translated(frame.topLeft()))
-    painter.setFont(theme.font(11))
-    painter.setPen(QColor(theme.colours().accent if pointed_at else theme.colours().text))
-    caption = painter.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, _SIDE)
-    painter.drawText(QRectF(frame.left(), frame.bottom(), _SIDE, 18), Qt.AlignmentFlag.AlignCenter, caption)
+        painter.drawRect(x1 + 1, y1 + 1, x2 - x1, y2 - y1)
 
 
 class Gallery(QListView):

@@ -40,6 +40,7 @@ def show(
     check_qt(may_be_offscreen=screenshot is not None)
     application = _application()
 
+    from detviz.ui.preloading import preload
     from detviz.ui.screenshot import save_when_drawn
     from detviz.ui.window import Window
     from detviz.workspace.opening import Request
@@ -51,7 +52,9 @@ def show(
     window.show()
     if screenshot is not None:
         save_when_drawn(window, Path(screenshot), stage)
-    elif _hand_loop_to_ipython() or application.thread().loopLevel():
+        return window
+    preload(window)
+    if _hand_loop_to_ipython() or application.thread().loopLevel():
         _open_windows[:] = [*(other for other in _open_windows if other.isVisible()), window]
     else:
         previous, sys.excepthook = sys.excepthook, window.report_exception

@@ -24,11 +24,12 @@ _Key = tuple[Path, Hashable]
 @dataclass(frozen=True, eq=False)
 class Picture:
     image: QImage | None = None
-    """None until it has been read, and if it cannot be: the cause shows when its photo is opened."""
+    """None if it cannot be read: the cause shows when its photo is opened."""
     version: Hashable = None
 
 
 NO_PICTURE = Picture()
+"""For a photo that is absent, or has yet to be read."""
 
 
 class LazyImages:
@@ -69,7 +70,7 @@ class LazyImages:
                 lambda _: Picture(version=version_of(key[0]), image=rgb_image(self._read(*key))),
                 lambda picture: self._take(key, picture),
                 priority=Priority.LATER,
-                failed=lambda _: self._take(key, NO_PICTURE),
+                failed=lambda _: self._take(key, Picture()),
             )
 
     def _take(self, key: _Key, picture: Picture) -> None:

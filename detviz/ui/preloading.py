@@ -1,34 +1,42 @@
-"""Imports the views that have yet to be shown, one module at a time, so that no first visit waits for them all."""
+"""Prepares the views that have yet to be shown, in small steps, so that no first visit stops the window."""
 
 import pkgutil
 import sys
 from collections.abc import Iterator
 from importlib import import_module
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication
 
+from detviz.ui.pages.index import PLACES
+from detviz.ui.window import Window
+
 _PACKAGES = ("detviz.explain", "detviz.workspace", "detviz.ui")  # the lowest first, so that each step is small
+_DONE = object()
 
 
-def _modules() -> Iterator[str]:
+def _steps(window: Window) -> Iterator[object]:
     for name in _PACKAGES:
         for module in pkgutil.walk_packages(import_module(name).__path__, f"{name}."):
             if module.name not in sys.modules:
-                yield module.name
+                yield import_module(module.name)
+    workspace = window.workspace
+    for place in PLACES:
+        while not (workspace.idle or workspace.survey.summaries):  # the first detections go first
+            yield None
+        if page := window.page_of(place):
+            yield None
+            yield from page.prepare()
 
 
-def preload(parent: QObject) -> None:
-    """On the window's thread, since PySide makes its classes on first use."""
-    timer, waiting = QTimer(parent, interval=15), _modules()
+def preload(window: Window) -> QTimer:
+    """On the window's thread, since PySide makes its classes on first use. The timer stops when all is done."""
+    timer, steps = QTimer(window, interval=15), _steps(window)
 
     def step() -> None:
-        if QGuiApplication.mouseButtons():
-            return
-        if name := next(waiting, None):
-            import_module(name)
-        else:
+        if not window.isVisible() or (not QGuiApplication.mouseButtons() and next(steps, _DONE) is _DONE):
             timer.stop()
 
     timer.timeout.connect(step)
     timer.start()
+    return timer

@@ -20,7 +20,6 @@ from detviz.ui.intake import SAMPLES, Intake, paths_in
 from detviz.ui.model_menu import ModelButton
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.index import PLACES, page_class
-from detviz.ui.preloading import preload
 from detviz.ui.stages.index import count_of
 from detviz.ui.status import Notices, StatusBar
 from detviz.ui.strip import Strip
@@ -96,7 +95,6 @@ class Window(QMainWindow):
         self.resize(usual.expandedTo(room * 0.8).boundedTo(room - _TITLE_BAR) if remember else usual)
         memory.restore_layout(self, self.preferences)
         self.flush()
-        preload(self)
 
     def start(self, request: Request, detector: Any = None, stage: str | None = None) -> None:
         """Open the first files. Without a detector, the default one loads unless they bring detections."""
@@ -142,6 +140,12 @@ class Window(QMainWindow):
         """Go to a place beside the stages, or from it back to them."""
         self.place = None if self.place == name else name
         self._redraw.start()
+
+    def page_of(self, place: str) -> Page | None:
+        """Built when first asked for. None for a place that the explorer shows."""
+        if place not in self.pages and (kind := page_class(place)):
+            self._add_page(place, kind(self.workspace))
+        return self.pages.get(place)
 
     def show_stage_at(self, place: int) -> None:
         if 0 <= place < len(self.stages):
@@ -242,8 +246,8 @@ class Window(QMainWindow):
         for name, button in self.places.items():
             button.setVisible(PLACES[name].needs_stage in self.stages)
             button.setChecked(name == self.place)
-        if self.place and (kind := page_class(self.place)):
-            self.page = self.pages.get(self.place) or self._add_page(self.place, kind(self.workspace))
+        if self.place and (page := self.page_of(self.place)):
+            self.page = page
         else:
             self.page = self.explorer
             if self.explorer.stage != (stage := self.place or self._stage()):

@@ -1,6 +1,6 @@
 """What the window needs from a page."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 from PySide6.QtCore import Signal
@@ -11,7 +11,7 @@ from detviz.workspace.workspace import Workspace
 
 
 class Page(QWidget):
-    """Fills the middle of the window, with its `sidebar` above the thresholds. It is built when first shown."""
+    """Fills the middle of the window, with its `sidebar` above the thresholds."""
 
     hint = ""
     """What the mouse does here."""
@@ -25,6 +25,14 @@ class Page(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
+
+    def prepare(self) -> Iterator[None]:
+        """Does ahead of the first visit what that would wait for, and yields between the steps."""
+        for part in (self, self.sidebar):
+            part.ensurePolished()
+            yield
+        self.resize(self.window().size() * 0.7)
+        self.grab()  # lays it out, and draws the plots' axes
 
     def follow(self, change: Change) -> None:
         """Catch up with all that has changed since the last call. A hidden page is not called."""

@@ -65,7 +65,7 @@ class Sketch:
         self.captions.mention(ink)
         if width == 1 and len(boxes) > _FEW_BOXES:
             opacity = min(opacity, self._opacity_that_spares_the_photo(boxes))
-        if len(boxes) > _MOST_BOXES_DRAWN_SINGLY and paints_pixels(self.painter):
+        if len(boxes) > _MOST_BOXES_DRAWN_SINGLY and paints_pixels(self.painter) and outline_density.is_ready:
             self.crowd(boxes, ink, opacity)
             return
         # Dashes are laid along the whole outline, so far corners are pulled in to just off screen.

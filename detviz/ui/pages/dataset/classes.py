@@ -1,18 +1,18 @@
 """The sortable table of classes."""
 
+from itertools import count
+
 import numpy as np
 from PySide6.QtCore import QModelIndex, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QStandardItem, QStandardItemModel
-from PySide6.QtWidgets import QHeaderView, QSplitter, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QStandardItem, QStandardItemModel
+from PySide6.QtWidgets import QHeaderView, QSplitter, QTableView
 
 from detviz.evaluation.report import Report
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
-from detviz.ui.gallery import Index
 from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.widgets.layout import column, fill
-from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
 from detviz.workspace.figures import Figures
@@ -34,36 +34,39 @@ _RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 _WIDTHS = {"AP": 132, "false alarms": 92, COCO_AP: 76, "precision": 74, "objects": 64, "misses": 62}
 
 
-class _Cell(QStyledItemDelegate):
+class _Table(QTableView):
     """Draws straight from the arrays. The model is an empty grid, which Qt lays out without calling Python."""
 
     def __init__(self, tab: "ClassesTab") -> None:
-        super().__init__(tab)
+        super().__init__(showGrid=False)
         self.tab = tab
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        tab = self.tab
-        number, heading = tab.order[index.row()], tab.headings[index.column()]
-        picked = (number == tab.picked[0]) * (1 + (heading == tab.picked[1]))
-        _cell(painter, QRectF(option.rect), tab.text(number, heading), heading, picked)
-
-
-@stamp(most_kept=512)
-def _cell(painter: QPainter, cell: QRectF, text: str, heading: str, picked: int) -> None:
-    """`picked` is 1 in the picked row, and 2 in its picked cell."""
-    colours, room = theme.colours(), cell.adjusted(6, 0, -6, 0)
-    if picked:
-        painter.fillRect(cell, QColor(colours.raised if picked == 1 else colours.border))
-    if heading == "AP" and text[0].isdigit():
-        track = room.adjusted(6, 7, -50, -7)
-        painter.fillRect(track, QColor(colours.border))
-        track.setWidth(track.width() * float(text) / 100)
-        painter.fillRect(track, QColor(colours.accent))
-    painter.setFont(theme.font())
-    painter.setPen(QColor(colours.muted if text in ("0", "–", "left out") else colours.text))
-    if heading == "class":
-        text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(room.width()))
-    painter.drawText(room, _LEFT if heading == "class" else _RIGHT, text)
+    def paintEvent(self, event: QPaintEvent) -> None:
+        tab, colours, height = self.tab, theme.colours(), self.verticalHeader().defaultSectionSize()
+        first = max(0, self.rowAt(0))
+        numbers, top = (
+            tab.order[first : first + self.viewport().height() // height + 2],
+            self.rowViewportPosition(first),
+        )
+        plain, muted = QColor(colours.text), QColor(colours.muted)
+        with QPainter(self.viewport()) as painter:
+            painter.setFont(theme.font())
+            for place, heading in enumerate(tab.headings):
+                left, width = self.columnViewportPosition(place), self.columnWidth(place)
+                for y, number in zip(count(top, height), numbers):
+                    if number == tab.picked[0]:
+                        shade = colours.border if heading == tab.picked[1] else colours.raised
+                        painter.fillRect(left, y, width, height, QColor(shade))
+                    text = tab.text(number, heading)
+                    if not place:
+                        text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, width - 12)
+                    elif heading == "AP" and text[0].isdigit():
+                        for share, colour in ((1, colours.border), (float(text) / 100, colours.accent)):
+                            painter.fillRect(
+                                QRectF(left + 12, y + 7, (width - 68) * share, height - 14), QColor(colour)
+                            )
+                    painter.setPen(muted if text in ("0", "–", "left out") else plain)
+                    painter.drawText(left + 6, y, width - 12, height, (_RIGHT if place else _LEFT).value, text)
 
 
 class ClassesTab(Tab):
@@ -81,9 +84,8 @@ class ClassesTab(Tab):
         self.order: list[int] = []
         self.sorted_by, self.descending = "AP", False
         self.picked = (-1, "class")
-        self.grid, self.view, self.boxes = QStandardItemModel(self), QTableView(showGrid=False), Boxes(self)
+        self.grid, self.view, self.boxes = QStandardItemModel(self), _Table(self), Boxes(self)
         self.view.setModel(self.grid)
-        self.view.setItemDelegate(_Cell(self))
         self.view.setEditTriggers(QTableView.EditTrigger.NoEditTriggers)
         self.view.setSelectionMode(QTableView.SelectionMode.NoSelection)
         self.view.setTabKeyNavigation(False)

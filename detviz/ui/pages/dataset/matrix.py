@@ -1,5 +1,7 @@
 """A confusion matrix of any size: cells never shrink past reading, and the names and the background stay in view."""
 
+from collections import defaultdict
+
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
@@ -7,6 +9,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from detviz.ui import theme
 from detviz.ui.widgets.pictures import rgb_image
+from detviz.ui.widgets.stamps import stamp
 
 Cell = tuple[int, int]
 """The true and the predicted class. Background comes after the last class."""
@@ -77,13 +80,11 @@ class Matrix(QAbstractScrollArea):
                 wide_column, wide_row = place == len(columns) - 1, place == len(rows) - 1
                 painter.fillRect(_NAMES + place * side - 1, _NAMES, 1 + wide_column, len(rows) * side, panel)
                 painter.fillRect(_NAMES, _NAMES + place * side - 1, len(columns) * side, 1 + wide_row, panel)
-            painter.setFont(theme.font(13 if side > 40 else 9 if side < 26 else 11))
-            is_light = pixels @ [0.3, 0.59, 0.11] > 140
-            for light, colour in ((True, theme.LIGHT.text), (False, "#ffffff")):
-                painter.setPen(QColor(colour))
-                for y, x in np.argwhere((counts > 0) & (is_light == light)).tolist():
-                    text = _short(counts.item(y, x)) if side <= 40 else f"{counts.item(y, x):,}"
-                    painter.drawText(_NAMES + x * side, _NAMES + y * side, side - 1, side - 1, _CENTRED, text)
+            is_light, corners = pixels @ [0.3, 0.59, 0.11] > 140, defaultdict(list)
+            for y, x in np.argwhere(counts > 0).tolist():
+                corners[counts.item(y, x), is_light.item(y, x)].append(QPointF(_NAMES + x * side, _NAMES + y * side))
+            for what, places in corners.items():
+                _count.repeat(painter, places, side - 1, side - 1, *what)
             self._paint_names(painter, rows.tolist(), columns.tolist())
             for cell, ink in ((self.under_mouse, QColor(colours.text)), (self.picked, theme.SELECTED.on_panel())):
                 if cell and (frame := self.frame_of(cell)):
@@ -106,18 +107,12 @@ class Matrix(QAbstractScrollArea):
         painter.setFont(theme.font(11))
         painter.setPen(QColor(colours.muted))
         painter.drawText(0, 0, _NAMES - 6, _NAMES - 4, _RIGHT_BOTTOM, "detected →\nlabelled ↓")
-        metrics = painter.fontMetrics()
         for turned, numbers in enumerate((rows, columns)):
-            painter.save()
-            if turned:
-                painter.translate(0, _NAMES)
-                painter.rotate(-90)
-            for place, number in enumerate(numbers):
-                name = self.names[number] if number < len(self.names) else "background"
-                painter.setPen(QColor(colours.text if number == lit[turned] else colours.muted))
-                name = metrics.elidedText(name, Qt.TextElideMode.ElideRight, _NAMES - 6)
-                painter.drawText(6 * turned, _NAMES + place * side, _NAMES - 6, side, _LEFT if turned else _RIGHT, name)
-            painter.restore()
+            names = tuple(self.names[number] if number < len(self.names) else "background" for number in numbers)
+            room = (
+                QRectF(_NAMES, 0, len(names) * side, _NAMES) if turned else QRectF(0, _NAMES, _NAMES, len(names) * side)
+            )
+            _names(painter, room, names, side, turned, numbers.index(lit[turned]) if lit[turned] in numbers else -1)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._hover(self._cell_at(event.position()))
@@ -167,6 +162,26 @@ class Matrix(QAbstractScrollArea):
             fitting = max(1, (length - _NAMES - 10) // self.side - 1)
             bar.setPageStep(fitting)
             bar.setMaximum(max(0, len(self.order) - fitting))
+
+
+@stamp(most_kept=512)
+def _count(painter: QPainter, room: QRectF, count: int, on_light: bool) -> None:
+    side = room.width() + 1
+    painter.setFont(theme.font(13 if side > 40 else 9 if side < 26 else 11))
+    painter.setPen(QColor(theme.LIGHT.text if on_light else "#ffffff"))
+    painter.drawText(room, _CENTRED, _short(count) if side <= 40 else f"{count:,}")
+
+
+@stamp(most_kept=4)
+def _names(painter: QPainter, room: QRectF, names: tuple[str, ...], side: int, turned: int, lit: int) -> None:
+    painter.setFont(theme.font(11))
+    if turned:
+        painter.translate(0, _NAMES)
+        painter.rotate(-90)
+    for place, name in enumerate(names):
+        painter.setPen(QColor(theme.colours().text if place == lit else theme.colours().muted))
+        name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _NAMES - 6)
+        painter.drawText(6 * turned, place * side, _NAMES - 6, side, _LEFT if turned else _RIGHT, name)
 
 
 def _short(count: int) -> str:

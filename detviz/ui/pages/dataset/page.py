@@ -1,5 +1,7 @@
 """The dataset page: how good the detector is over all open photos, and where it fails."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar
@@ -65,7 +67,18 @@ class DatasetPage(Page):
 
     @property
     def tab(self) -> Tab:
-        name = list(TABS)[self.bar.currentIndex()]
+        return self._tab_named(list(TABS)[self.bar.currentIndex()])
+
+    def prepare(self) -> Iterator[None]:
+        yield from super().prepare()
+        for name in TABS:
+            yield
+            tab = self._tab_named(name)
+            yield
+            tab.resize(self._stack.size())
+            tab.grab()
+
+    def _tab_named(self, name: str) -> Tab:
         if name not in self.tabs:
             tab = self.tabs[name] = TABS[name](self.analysis)
             tab.touched.connect(self.touched)

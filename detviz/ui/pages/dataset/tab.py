@@ -8,7 +8,7 @@ from detviz.workspace.figures import Figures
 
 
 class Tab(QWidget):
-    """Built when first shown, and refreshed only while in view and while there are figures."""
+    """Refreshed only while in view and while there are figures."""
 
     about = ""
     """What it shows, in two sentences."""
