@@ -147,7 +147,7 @@ def _upright_pixels(image: Image.Image, fit_side: int | None = None) -> np.ndarr
     image = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     for band in _bands(image):
-        pixels[band[1] : band[3]] = image.crop(band)
+        pixels[band[1] : band[3]] = np.asarray(image.crop(band))
     return pixels
 
 

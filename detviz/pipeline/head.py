@@ -97,7 +97,7 @@ class HeadCache:
 
     def offsets(self, sources: np.ndarray, labels: np.ndarray) -> np.ndarray:
         rows = self._known_rows(sources)
-        return self._offsets[rows, labels]
+        return self._offsets.reshape(-1, 4).take(rows * self._offsets.shape[1] + labels, axis=0)
 
     def _known_rows(self, sources: np.ndarray) -> np.ndarray:
         rows = self._rows[sources]

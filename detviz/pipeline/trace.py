@@ -180,10 +180,11 @@ class TwoStageTrace(Trace):
     def _ranked(self, proposals: Sieve, _scored: int, floor: float) -> Detections:
         sources = proposals.kept.sources[self.head.has(proposals.kept.sources)]
         scores = self._scores(sources)[:, self.model.first_label :]
-        rows, columns = np.divmod(np.flatnonzero(scores > floor), scores.shape[1])
-        order = np.argsort(-scores[rows, columns], kind="stable")
-        rows, columns = rows[order], columns[order]
+        pairs = np.flatnonzero(scores > floor)
+        passing = scores.take(pairs)
+        order = np.argsort(-passing, kind="stable")
+        rows, columns = np.divmod(pairs[order], scores.shape[1])
         labels = columns + self.model.first_label
-        boxes = self._regressed(sources[rows], labels, self.proposer.input_boxes(sources)[rows])
-        found = Detections(boxes, scores[rows, columns], labels, sources[rows])
+        boxes = self._regressed(sources[rows], labels, self.proposer.input_boxes(sources).take(rows, axis=0))
+        found = Detections(boxes, passing[order], labels, sources[rows])
         return found[np.flatnonzero(shortest_side(self.frame, found.boxes) >= self.min_side)]

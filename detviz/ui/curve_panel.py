@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from detviz.evaluation.curves import Curve, OperatingPoint
 from detviz.ui import theme
-from detviz.ui.widgets.layout import plain_label
+from detviz.ui.widgets.layout import live_label
 from detviz.ui.widgets.plots import Plot
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
@@ -80,7 +80,7 @@ class CurvePanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
-        self.title, self.reading, self.plot = plain_label(role="heading"), plain_label(), CurvePlot()
+        self.title, self.reading, self.plot = live_label("heading"), live_label(), CurvePlot()
         self.plot.setToolTip("All classes ranked together. The dot is the confidence: click or drag to move it")
         self.title.setToolTip("The mean AP of the classes that have objects. It is not the area of this one curve")
         self.plot.chosen.connect(workspace.set_confidence)

@@ -71,6 +71,7 @@ class LazyImages:
                 lambda picture: self._take(key, picture),
                 priority=Priority.LATER,
                 failed=lambda _: self._take(key, Picture()),
+                delay=self._workspace.until_rest,
             )
 
     def _take(self, key: _Key, picture: Picture) -> None:

@@ -1,5 +1,6 @@
 """What is open, set and selected. Views read it, and change it through its methods alone."""
 
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
@@ -52,6 +53,7 @@ class Workspace:
         self.notices: list[str] = []
         self.survey, self.editor = Survey(self), Editor(self)
         self._judge = Judge()
+        self._moved_at = -REST
         self._kept_box: np.ndarray | None = None
         self._subscribers: list[Callable[[Change], object]] = []
 
@@ -59,6 +61,8 @@ class Workspace:
         self._subscribers.append(subscriber)
 
     def announce(self, change: Change) -> None:
+        if Change.THRESHOLDS in change:
+            self._moved_at = time.monotonic()
         for subscriber in self._subscribers:
             subscriber(change)
 
@@ -84,6 +88,11 @@ class Workspace:
     @property
     def idle(self) -> bool:
         return all(worker.idle for worker in self._workers)
+
+    @property
+    def until_rest(self) -> float:
+        """The delay for small jobs that would slow the frames of a drag."""
+        return max(0, self._moved_at + REST - time.monotonic())
 
     @property
     def activity(self) -> Job | None:

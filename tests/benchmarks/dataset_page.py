@@ -1,32 +1,27 @@
-"""The dataset page at 1280×720, on a file of 500,000 detections in 5,000 images, with the list sorted by errors."""
+"""Large files of detections through the window: each tab of the dataset page, the causes page and the photo."""
 
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from hand import Drags, frame_times, longest_stall, new_window, settle
 from PySide6.QtWidgets import QApplication
-from window import frame_times, settle
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from coco_cases import random_case, write_case
 
 from detviz.ui.pages.dataset.page import TABS
-from detviz.ui.window import Window
 from detviz.workspace.dataset.photo_order import Sorting
 from detviz.workspace.opening import Request
 
 
-def open_page(labels, detections):
-    window = Window("cpu", remember=False)
-    window.start(Request(labels=labels, detections=detections))
-    window.show()
-    settle(window)
-    window.toggle_place("dataset")
-    window.filmstrip.header.sortings[Sorting.ERRORS].trigger()
-    settle(window)
-    return window
+def write(folder, images, classes):
+    return write_case(Path(folder), *random_case(0, images, classes, 7, 100, score_digits=5))
 
 
 def confidence_times(window):
@@ -50,23 +45,36 @@ def match_iou_times(window):
     return times
 
 
-def page_rows(window):
-    rows = []
+def views(window):
+    window.toggle_place("dataset")
+    settle(window)
     for name in TABS:
-        window.page.show_tab(name)
-        settle(window)
-        for slider, times, target in (("confidence", confidence_times, 16), ("match IoU", match_iou_times, 50)):
-            median, worst = np.percentile(times(window), [50, 95])
-            figure = f"{median:.1f} ms, 95th percentile {worst:.1f} ms"
-            rows.append((f"Dataset page, {name}: {slider}", figure, f"{target} ms"))
-    return rows
+        yield name, partial(window.page.show_tab, name)
+    yield "Causes", partial(window.toggle_place, "causes")
+    yield "Detections", partial(window.show_stage, "detections")
+
+
+def file_rows(images, classes):
+    title, window, rows = f"{100 * images:,} detections, {classes:,} classes", new_window(), []
+    with tempfile.TemporaryDirectory() as folder:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # which gives its gigabytes back
+            labels, detections = pool.submit(write, folder, images, classes).result()
+        with longest_stall(rows, f"opening {title}"):
+            window.start(Request(labels=labels, detections=detections))
+            settle(window)
+    growth = images // 5000
+    confidence, match_iou = Drags(window, 16 if growth == 1 else 50), Drags(window, 50 * growth)
+    with longest_stall(rows, "visiting each view and dragging in it, with the photos sorted by errors"):
+        window.filmstrip.header.sortings[Sorting.ERRORS].trigger()
+        for name, show in views(window):
+            show()
+            settle(window)
+            confidence.drag(name, partial(confidence_times, window))
+            match_iou.drag(name, partial(match_iou_times, window))
+    window.close()
+    return [*rows, confidence.row(f"{title}: confidence"), match_iou.row(f"{title}: match IoU")]
 
 
 def measure():
-    application = QApplication.instance() or QApplication([])
-    application.setStyle("Fusion")
-    with tempfile.TemporaryDirectory() as folder:
-        window = open_page(*write_case(Path(folder), *random_case(0, 5000, 80, 7, 100, score_digits=5)))
-    rows = page_rows(window)
-    window.close()
-    return rows
+    for images, classes in ((5000, 80), (5000, 1200), (50_000, 1200)):
+        yield from file_rows(images, classes)

@@ -4,12 +4,12 @@ import subprocess
 import sys
 from importlib import import_module
 
-NAMES = ("bundled", "inference", "evaluation", "window", "dataset_page", "scale")
+NAMES = ("bundled", "inference", "nms", "evaluation", "launch", "window", "dataset_page", "scale")
 
-if len(sys.argv) == 2:
+if __name__ == "__main__" and len(sys.argv) == 2:
     print(f"\n| {sys.argv[1].capitalize().replace('_', ' ')} | detviz | Peer or target |\n| --- | --- | --- |")
     for row in import_module(sys.argv[1]).measure():
-        print(f"| {' | '.join(row)} |")
-else:
+        print(f"| {' | '.join(row)} |", flush=True)
+elif __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:  # each in a process of its own, so that none warms or clutters the next
         subprocess.run([sys.executable, __file__, name], check=True)

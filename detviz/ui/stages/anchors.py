@@ -11,7 +11,7 @@ from detviz.ui import theme
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.errands import targets_of
 from detviz.ui.widgets.controls import Slider
-from detviz.ui.widgets.layout import column, plain_label
+from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
@@ -70,7 +70,7 @@ class AnchorsView(StageView):
         )
         self.high.moved.connect(lambda value: self.low.show_value(min(self.low.value, value)))
         self.low.moved.connect(lambda value: self.high.show_value(max(self.high.value, value)))
-        self.bars, self.bars_title = Bars(name_width=62), plain_label(role="heading")
+        self.bars, self.bars_title = Bars(name_width=62), live_label("heading")
         self.bars.picked.connect(lambda index: workspace.select_source(int(self._cell_anchors()[index])))
         self.panel = column(self.bars_title, (self.bars, 1))
 

@@ -21,7 +21,7 @@ from detviz.ui.stages.trail_list import TrailList
 from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict, drawn_boxes, score_bars
 from detviz.ui.thresholds import confidence_range
 from detviz.ui.widgets.canvas import box_between
-from detviz.ui.widgets.layout import column, plain_label
+from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
@@ -57,7 +57,7 @@ class DetectionsView(StageView):
         self.bars.picked.connect(self._select_row)
         self.trail.picked.connect(self._open)
         self.trail.hovered.connect(self.touched)
-        self.panel_title, self._lists = plain_label(role="heading"), QStackedWidget()
+        self.panel_title, self._lists = live_label("heading"), QStackedWidget()
         self._lists.addWidget(self.bars)
         self._lists.addWidget(self.trail)
         self.panel = column(self.panel_title, (self._lists, 1), spacing=3)

@@ -15,7 +15,7 @@ from detviz.ui.stages.base import StageView
 from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict, score_bars
 from detviz.ui.thresholds import confidence_range
 from detviz.ui.widgets.controls import switch
-from detviz.ui.widgets.layout import column, plain_label, push_button, row, tool_button
+from detviz.ui.widgets.layout import column, live_label, push_button, row, tool_button
 from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, box_text, heading, join, link, note
 from detviz.ui.widgets.sketch import Sketch
@@ -61,7 +61,7 @@ class LabelView(StageView):
         flags.setContentsMargins(self.own_class.label.width() + 4, 0, 0, 0)
         tools = row(self.accept, self.accept_all, None, self.undo, self.redo, self.save, spacing=4)
         self.controls = [self.new_class, self.own_class, flags, tools]
-        self.bars, self.bars_title = Bars(name_width=76, column_width=170), plain_label(role="heading")
+        self.bars, self.bars_title = Bars(name_width=76, column_width=170), live_label("heading")
         self.bars.picked.connect(lambda place: self._select_detection(self._unlabelled()[place]))
         self.panel = column(self.bars_title, (self.bars, 1))
 

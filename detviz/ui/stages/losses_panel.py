@@ -9,7 +9,7 @@ from detviz.pipeline.losses import Losses, LossMap
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
 from detviz.ui.stages.losses_prose import percent
-from detviz.ui.widgets.layout import column, configured, fill, plain_label, row
+from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row
 from detviz.ui.widgets.plots import Bar, Bars, Plot
 
 _P = np.linspace(0.004, 0.996, 125)
@@ -20,7 +20,7 @@ _MOST_OBJECTS = 24
 class LossesPanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.total, self._sources_title = plain_label(role="heading"), plain_label(role="heading")
+        self.total, self._sources_title = live_label("heading"), live_label("heading")
         self.terms = configured(Bars(name_width=84), toolTip="Click a term to lay it over the photo")
         tip = "The part of this photo's class loss that comes from background which scores under 0.1 for every class"
         self.shares = configured(Bars(name_width=84), toolTip=tip)

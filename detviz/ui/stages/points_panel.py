@@ -8,7 +8,7 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.points import PointLabels, predicted_centerness, ranges_of
 from detviz.ui import theme
 from detviz.ui.stages.points_prose import range_text
-from detviz.ui.widgets.layout import column, configured, plain_label, row
+from detviz.ui.widgets.layout import column, configured, live_label, plain_label, row
 from detviz.ui.widgets.pictures import heat_image
 from detviz.ui.widgets.plots import Bar, Bars, Plot, Tile, Tiles
 
@@ -20,7 +20,7 @@ class PointsPanel(QStackedWidget):
     def __init__(self) -> None:
         super().__init__()
         self.maps = configured(Tiles(), toolTip="Click a map to lay it over the photo")
-        self._maps_title = plain_label(role="heading")
+        self._maps_title = live_label("heading")
         tip = "A level takes an object if the largest of L, T, R and B, in input pixels, is in its range"
         self.levels = configured(Bars(name_width=92), toolTip=tip)
         self.scatter = configured(Plot("true", "predicted"), toolTip="One dot for each positive point")

@@ -11,7 +11,7 @@ from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
 from detviz.ui.widgets.controls import Slider
-from detviz.ui.widgets.layout import column, plain_label
+from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.prose import Markup, heading, join, link, paragraph, table
 from detviz.ui.widgets.sketch import Sketch
@@ -53,7 +53,7 @@ class ProposalListView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.recall, self.recall_title = RecallPlot(), plain_label(role="heading")
+        self.recall, self.recall_title = RecallPlot(), live_label("heading")
         self.panel = column(self.recall_title, (self.recall, 1), spacing=2)
 
     @property

@@ -22,7 +22,7 @@ from detviz.ui.stages.pyramid_levels import ANCHORS, OBJECTS, REGIONS, Members
 from detviz.ui.stages.pyramid_rivals import Rivals
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.controls import Slider
-from detviz.ui.widgets.layout import column, plain_label
+from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars, Tile, Tiles
 from detviz.ui.widgets.prose import Markup, join, paragraph
 from detviz.ui.widgets.sketch import Sketch
@@ -63,7 +63,7 @@ class PyramidView(StageView):
         self.kind = self.add_choice("Boxes", "What to sort into levels", kinds)
         self.level = self.add_choice("Level", "Show one level's only", [*(each.name for each in trace.levels), "All"])
         self.level.show_index(len(trace.levels))
-        self.tiles, self.bars, self.title = Tiles(), Bars(name_width=150, column_width=400), plain_label(role="heading")
+        self.tiles, self.bars, self.title = Tiles(), Bars(name_width=150, column_width=400), live_label("heading")
         self.bars.picked.connect(self._pick_level)
         self._plots = QStackedWidget()
         for plot in (self.tiles, self.bars):

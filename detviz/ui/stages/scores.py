@@ -12,7 +12,7 @@ from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.proposals import draw_origin
-from detviz.ui.widgets.layout import column, plain_label
+from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
@@ -45,7 +45,7 @@ class ScoresView(StageView):
                 "Those that pass the floor become candidates."
             )
         self.add_setting("score_floor")
-        self.bars, self.bars_title = Bars(name_width=70, column_width=150), plain_label(role="heading")
+        self.bars, self.bars_title = Bars(name_width=70, column_width=150), live_label("heading")
         self.bars.picked.connect(self._pick_class)
         self.panel = column(self.bars_title, (self.bars, 1))
 

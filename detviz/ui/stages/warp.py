@@ -18,7 +18,7 @@ from detviz.ui.stages.errands import targets_of
 from detviz.ui.stages.warp_parts import Crops, CropSheet, OverlapPlot
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.canvas import box_between
-from detviz.ui.widgets.layout import column, plain_label, push_button
+from detviz.ui.widgets.layout import column, live_label, push_button
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.latest import Latest
@@ -71,7 +71,7 @@ class WarpView(StageView):
         self.destroyed.connect(lambda: crops.forget())
         self.sheet = CropSheet(self.touched.emit, self._pick_crop)
         self.scenes = (self, self.sheet)
-        self.plot, self.plot_title = OverlapPlot(), plain_label(role="heading")
+        self.plot, self.plot_title = OverlapPlot(), live_label("heading")
         self.panel = column(self.plot_title, (self.plot, 1), spacing=2)
 
     @property

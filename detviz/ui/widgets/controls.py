@@ -78,8 +78,9 @@ class Slider(_Row):
 
     def set_range(self, low: float, high: float, default: float) -> None:
         self.low, self.high, self.default = min(low, default), max(high, default), default
-        with QSignalBlocker(self.box):
-            self.box.setRange(self.low, self.high)
+        if (self.box.minimum(), self.box.maximum()) != (self.low, self.high):  # or the layouts are worked out again
+            with QSignalBlocker(self.box):
+                self.box.setRange(self.low, self.high)
         self.slider.mark = self._share(default)
         self.reset.setToolTip(f"Back to the default, {default:g}")
         self._show(min(max(self.value, self.low), self.high))

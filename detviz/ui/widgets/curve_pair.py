@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 from detviz.evaluation.curves import Curve
 from detviz.ui import theme
 from detviz.ui.theme import Ink
-from detviz.ui.widgets.layout import column, fill, plain_label
+from detviz.ui.widgets.layout import column, fill, live_label
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.prose import inked, join
 
@@ -23,7 +23,7 @@ class CurvePair(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.curves: list[Curve] = []
-        self.title, self.key = plain_label(role="heading"), QLabel(textFormat=Qt.TextFormat.RichText)
+        self.title, self.key = live_label("heading"), QLabel(textFormat=Qt.TextFormat.RichText)
         self.plot = Plot("recall", "precision")
         self.plot.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.03)
         for side in ("left", "bottom"):

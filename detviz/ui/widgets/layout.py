@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -64,9 +65,33 @@ def plain_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     return label
 
 
+class _LiveLabel(QLabel):
+    """Draws its text itself, since QLabel has every layout above it worked out again for each new one."""
+
+    _text = ""
+
+    def text(self) -> str:
+        return self._text
+
+    def setText(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self.setAccessibleName(text)
+            self.update()
+
+    def clear(self) -> None:
+        self.setText("")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        room = self.contentsRect().adjusted(max(0, self.indent()), 0, 0, 0)
+        with QPainter(self) as painter:
+            line = self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, room.width())
+            painter.drawText(room, self.alignment() | Qt.TextFlag.TextSingleLine, line)
+
+
 def live_label(role: str = "") -> QLabel:
-    """One line whose text may change at every move of a slider without moving its neighbours."""
-    label = plain_label(role=role)
+    """One line of plain text that may change at every move of a slider without moving its neighbours."""
+    label = configured(_LiveLabel(" "), role=role)
     label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return label
 

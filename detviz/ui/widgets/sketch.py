@@ -119,9 +119,13 @@ class Sketch:
         self.painter.drawLines([QLineF(*line) for line in ends[seen.all(axis=1)].reshape(-1, 4).tolist()])
 
     def grid(self, xs: np.ndarray, ys: np.ndarray, ink: Ink, width: float = 1, opacity: float = 1.0) -> None:
-        upright = np.stack(np.broadcast_arrays(xs, ys[0], xs, ys[-1]), axis=1)
-        level = np.stack(np.broadcast_arrays(xs[0], ys, xs[-1], ys), axis=1)
-        self.lines(np.concatenate([upright, level]), ink, width, opacity)
+        self.captions.mention(ink)
+        self.painter.setPen(_pen(ink, width, opacity))
+        xs, ys = xs * self.scale + self.shift[0], ys * self.scale + self.shift[1]
+        left, right, top, bottom = float(xs[0]), float(xs[-1]), float(ys[0]), float(ys[-1])
+        upright = [QLineF(x, top, x, bottom) for x in xs[(xs >= 0) & (xs <= self.screen.width())].tolist()]
+        level = [QLineF(left, y, right, y) for y in ys[(ys >= 0) & (ys <= self.screen.height())].tolist()]
+        self.painter.drawLines(upright + level)
 
     def dots(self, points: np.ndarray, ink: Ink, size: float = 6, opacity: float = 1.0) -> None:
         """One point or N."""

@@ -119,6 +119,7 @@ class Mining:
                 f"Mining: features of photo {self.ready + 1} of {self.wanted}",
                 Priority.SOON,
                 partial(self._skip, photo.path),
+                delay=REST,
             )
 
     def _take(self, kept: dict[Path, Described], path: Path, described: Described) -> None:

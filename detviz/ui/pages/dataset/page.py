@@ -15,7 +15,7 @@ from detviz.ui.pages.dataset.mapping import MappingTab
 from detviz.ui.pages.dataset.steps import StepsTab
 from detviz.ui.pages.dataset.summary import Summary
 from detviz.ui.pages.dataset.tab import Tab
-from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
+from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_map import no_common_class
 from detviz.workspace.events import Change
@@ -57,7 +57,7 @@ class DatasetPage(Page):
         self.classes = configured(QComboBox(maxVisibleItems=20), toolTip="Whose curve to show. Open it and type a name")
         self.classes.setFixedWidth(180)
         self.classes.activated.connect(self._choose_class)
-        self.stale = configured(live_label(), text=_STALE, role="banner", margin=6, indent=6, visible=False)
+        self.stale = configured(plain_label(_STALE, "banner", wrap=True), margin=6, indent=6, visible=False)
         self.empty = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter, margin=60)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.empty)

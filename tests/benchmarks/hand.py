@@ -1,0 +1,180 @@
+"""Works the real window as a hand would, and times its answers."""
+
+import time
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimer
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QApplication, QCheckBox, QTabBar
+
+from detviz.ui.preloading import preload
+from detviz.ui.widgets.canvas import Canvas
+from detviz.ui.widgets.controls import Choice, Menu, Slider
+from detviz.ui.widgets.player import Player
+from detviz.ui.window import Window
+
+MOVES = 40
+# These run the network, load a detector or change which other controls there are.
+SKIPPED = ("Input size", "On the right", "Protocol")
+MOST_MENU_ITEMS = 4
+
+
+def new_window():
+    application = QApplication.instance() or QApplication([])
+    application.setStyle("Fusion")
+    window = Window("cpu", remember=False)
+    window.resize(1600, 1000)
+    window.show()
+    preloading = preload(window)
+    while preloading.isActive():
+        settle(window)
+        time.sleep(0.002)
+    return window
+
+
+def settle(window):
+    while True:
+        QApplication.processEvents()
+        if window.settled():
+            return
+        time.sleep(0.002)
+
+
+def shown(window, kind):
+    return [
+        widget
+        for widget in window.findChildren(kind)
+        if widget.isVisible() and widget.isEnabled() and getattr(widget, "name", "") not in SKIPPED
+    ]
+
+
+def frame_times(window, move):
+    """Milliseconds for each move. Work that a move sends to the background goes on during the next, as in a drag."""
+    times = []
+    for share in np.sin(np.linspace(0, np.pi, MOVES)):
+        start = time.perf_counter()
+        move(float(share))
+        window.flush()
+        QApplication.processEvents()
+        times.append(1000 * (time.perf_counter() - start))
+        time.sleep(max(0, 1 / 60 - times[-1] / 1000))
+    settle(window)
+    return times
+
+
+class Drags:
+    """Each drag's 95th percentile. One that misses the aim is tried twice more, as a shared machine has slow spells."""
+
+    def __init__(self, window, aim=16):
+        self.window, self.aim = window, aim
+        self.frames, self.first_tries, self.best_tries = [], {}, {}
+
+    def drag(self, name, times):
+        """`times` makes the drag, and gives its milliseconds."""
+        first = times()
+        self.frames += first
+        self.first_tries[name] = best = np.percentile(first, 95)
+        for _ in range(2):
+            if best > self.aim:
+                best = min(best, np.percentile(times(), 95))
+        self.best_tries[name] = best
+
+    def try_all(self, view, skipped=()):
+        self.try_sliders(view, skipped)
+        self.try_mouse(view)
+
+    def try_sliders(self, view, skipped=()):
+        """Each one is dragged over the middle of its range and back."""
+        for row in shown(self.window, Slider) + shown(self.window, Player):
+            if (name := getattr(row, "name", "Step")) not in skipped:
+                box = getattr(row, "box", row.slider)
+                before = box.value()
+                self.drag(f"{view}: {name}", partial(frame_times, self.window, partial(_slide, row.slider)))
+                box.setValue(before)
+                settle(self.window)
+
+    def try_mouse(self, view):
+        for canvas in shown(self.window, Canvas)[:1]:
+            for move in (_hover, _pan, _zoom):
+                self.drag(f"{view}: {move.__name__[1:]}", partial(frame_times, self.window, partial(move, canvas)))
+                QApplication.sendEvent(canvas, QEvent(QEvent.Type.Leave))
+                canvas.camera.look_at(None)
+
+    def row(self, title):
+        slowest = max(self.best_tries, key=self.best_tries.get)
+        over = [sum(time > self.aim for time in tries.values()) for tries in (self.first_tries, self.best_tries)]
+        figures = (
+            "median {:.1f} ms, 95th percentile {:.1f} ms; ".format(*np.percentile(self.frames, [50, 95]))
+            + f"slowest drag {self.best_tries[slowest]:.1f} ms ({slowest}); "
+            + f"of {len(self.best_tries)} drags, {over[0]} over at first and {over[1]} in all three tries"
+        )
+        return title, figures, f"{self.aim} ms"
+
+
+def _slide(bar, share):
+    bar.setValue(int(bar.maximum() * (0.15 + 0.65 * share)))
+
+
+def _hover(canvas, share):
+    spot, none = QPointF(canvas.width() * (0.2 + 0.6 * share), canvas.height() * (0.3 + 0.3 * share)), Qt.NoButton
+    QApplication.sendEvent(canvas, QMouseEvent(QEvent.Type.MouseMove, spot, spot, none, none, Qt.NoModifier))
+
+
+def _pan(canvas, share):
+    canvas.camera.look_at(canvas.whole() + 100 * share)
+
+
+def _zoom(canvas, share):
+    corner = np.tile(canvas.whole()[:2], 2)
+    canvas.camera.look_at(corner + (canvas.whole() - corner) * (1 - 0.8 * share) + 100 * share)
+
+
+def _options(control):
+    """The control's other states, each with its name and what sets it; and what sets it back."""
+    if isinstance(control, QCheckBox):
+        return [(f"{control.text()} {'off' if control.isChecked() else 'on'}", control.click)], control.click
+    if isinstance(control, QTabBar):
+        names, index, choose = map(control.tabText, range(control.count())), 0, control.setCurrentIndex
+    elif isinstance(control, Menu):
+        names, index = map(control.combo.itemText, range(min(MOST_MENU_ITEMS, control.combo.count()))), control.index
+
+        def choose(number):
+            control.show_index(number)
+            control.chosen.emit(number)
+    else:
+        names, index = [f"{control.name} {button.text()}" for button in control.group.buttons()], control.index
+
+        def choose(number):
+            control.group.button(number).click()
+
+    others = [(name, lambda number=number: choose(number)) for number, name in enumerate(names) if number != index]
+    return others, lambda: choose(index)
+
+
+def modes(window, name, met=()):
+    """Puts the view in each state that one of its controls offers, and in those of the controls that this reveals."""
+    settle(window)
+    yield name
+    controls = [each for kind in (QTabBar, Choice, Menu, QCheckBox) for each in shown(window, kind) if each not in met]
+    for control in controls:
+        others, restore = _options(control)
+        for title, choose in others:
+            choose()
+            yield from modes(window, f"{name} › {title}", (*met, *controls))
+        restore()
+        settle(window)
+
+
+@contextmanager
+def longest_stall(rows, work):
+    beats = [time.perf_counter()]
+    timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start()
+    yield
+    timer.stop()
+    gaps = 1000 * np.diff([*beats, time.perf_counter()])
+    figure = f"{gaps.max():.0f} ms; {np.count_nonzero(gaps > 50)} over 50 ms"
+    rows.append((f"Longest stall: {work} ({beats[-1] - beats[0]:.1f} s)", figure, "50 ms"))
