@@ -32,7 +32,7 @@ def read_detections(
     else:
         files = [path]
     if not files or files[0].suffix.lower() == ".txt":
-        return _from_rows(read_rows(files, path, scored=True), labels, box_format, classes, overrides)
+        return _from_rows(read_rows(files, path, scored=True, classes=classes), labels, box_format, classes, overrides)
     content = read_apart(read_coco_detections, path)
     if isinstance(content, ScoredFile):
         return from_scored_file(content, labels, overrides)

@@ -1,5 +1,6 @@
 """Class lists for files that only number their classes: data.yaml and names files."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -69,18 +70,34 @@ def _names_file_in(folder: Path) -> Path | None:
     return next(filter(is_names_file, files), None)
 
 
-def find_class_names(folder: Path, given: ClassList | None) -> tuple[tuple[str, ...] | None, Path | None]:
-    """The names for a folder of numbered rows and the file they were found in.
-
-    A YOLO dataset's own names win, then the given ones, then a list that merely lies one folder up.
-    """
+def _own_names_file(folder: Path) -> Path | None:
     own = [folder]
     for depth, ancestor in enumerate([folder, *folder.parents[:2]]):
         if ancestor.name.lower() == "labels" or ancestor.name.lower().startswith("obj_"):
             own += folder.parents[: depth + 2]  # root/labels/val and root/valid/labels
     if folder.name.lower() in ("train", "val", "valid", "test"):
         own.append(folder.parent)
-    if file := next(filter(None, map(_names_file_in, own)), None):
+    return next(filter(None, map(_names_file_in, own)), None)
+
+
+def key_point_fields(folder: Path, given: ClassList | None = None) -> int:
+    """How many numbers follow the box in the rows of a YOLO pose dataset, by its data.yaml; 0 for any other."""
+    file = _own_names_file(folder) or (Path(given) if isinstance(given, str | os.PathLike) else None)
+    shape = read_yaml(file).get("kpt_shape") if file and file.suffix.lower() in YAML_SUFFIXES else None
+    match shape:
+        case None:
+            return 0
+        case [str(points), "2" | "3" as numbers] if points.isdecimal() and len(points) < 6:
+            return int(points) * int(numbers)
+    raise InputError(f"{file}: 'kpt_shape' must give the number of key points, and then 2 or 3.")
+
+
+def find_class_names(folder: Path, given: ClassList | None) -> tuple[tuple[str, ...] | None, Path | None]:
+    """The names for a folder of numbered rows and the file they were found in.
+
+    A YOLO dataset's own names win, then the given ones, then a list that merely lies one folder up.
+    """
+    if file := _own_names_file(folder):
         return read_class_names(file), file
     if given is not None:
         return read_class_names(given), None

@@ -21,7 +21,7 @@ from detviz.datasets.files import (
     walk,
 )
 from detviz.datasets.images import is_image
-from detviz.datasets.names import YAML_SUFFIXES, is_names_file, read_yaml
+from detviz.datasets.names import YAML_SUFFIXES, is_names_file, key_point_fields, read_yaml
 from detviz.datasets.text_rows import content_lines, is_row, split_row
 from detviz.errors import InputError
 
@@ -125,7 +125,10 @@ def _text_kind(files: list[Path]) -> Kind | None:
             lines = content_lines(read_text(file))
         empty &= not lines
         if row := next((line for _, line in lines[:20] if is_row(line)), None):
-            return Kind.TEXT_DETECTIONS if len(split_row(row)[1]) % 2 else Kind.TEXT
+            count = len(split_row(row)[1])
+            with tolerating([]):
+                count -= key_point_fields(file.parent) if count > 5 else 0
+            return Kind.TEXT_DETECTIONS if count % 2 else Kind.TEXT
     return Kind.TEXT if empty and files[0].parent.name.lower() == "labels" else None
 
 

@@ -25,7 +25,7 @@ def read_text_labels(
     classes: ClassList | None,
     problems: list[InputError] | None,
 ) -> Labels:
-    rows = read_rows(files, source, scored=False, problems=problems)
+    rows = read_rows(files, source, scored=False, classes=classes, problems=problems)
     class_names, category_ids, class_numbers, notes = _classes(rows, files[0].parent, classes)
     labels = Labels(
         images=tuple(ImageEntry(file.stem) for file in rows.files),

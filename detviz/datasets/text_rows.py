@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from detviz.datasets.files import MAX_COORDINATE, parse_number, read_text, tolerating
-from detviz.datasets.names import MAX_CLASSES
+from detviz.datasets.names import MAX_CLASSES, ClassList, key_point_fields
 from detviz.datasets.notes import counted
 from detviz.errors import InputError
 
@@ -17,6 +17,7 @@ BOX_FORMATS = ("xyxy", "xywh", "yolo", "score-yolo")
 
 _LARGEST_FRACTION = 1.5  # a little over 1: tools let boxes hang over the edge
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_FEWEST_POSES = 5
 
 
 class AmbiguousBoxFormat(InputError):
@@ -90,20 +91,30 @@ def content_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in stripped if line and not line.startswith("#")]
 
 
-def read_rows(files: list[Path], source: Path, scored: bool, problems: list[InputError] | None = None) -> Rows:
+def read_rows(
+    files: list[Path], source: Path, scored: bool, classes: ClassList | None, problems: list[InputError] | None = None
+) -> Rows:
     width = 5 if scored else 4
     kept: list[Path] = []
     lines, words, counts, blocks = list[int](), list[str](), list[int](), [np.empty((0, width))]
-    outlines = 0
+    outlines, key_fields = list[list[str]](), key_point_fields(files[0].parent, classes) if files else 0
     for file in files:
         with tolerating(problems):
             rows = [(number, *split_row(line)) for number, line in content_lines(read_text(file))]
+            for _, _, fields in rows if key_fields else ():
+                if len(fields) == width + key_fields:
+                    del fields[4 : 4 + key_fields]
             blocks.append(_numbers(rows, file, width))
             kept.append(file)
             counts.append(len(rows))
             lines += [number for number, _, _ in rows]
             words += [word for _, word, _ in rows]
-            outlines += sum(len(fields) > width for _, _, fields in rows)
+            outlines += [fields[: len(fields) - scored] for _, _, fields in rows if len(fields) > width]
+    if _look_like_poses(outlines):
+        raise InputError(
+            f"{source}: its rows look like boxes with key points, which would be misread as polygons. "
+            "State their kpt_shape in the dataset's data.yaml."
+        )
     return Rows(
         source,
         kept,
@@ -111,8 +122,20 @@ def read_rows(files: list[Path], source: Path, scored: bool, problems: list[Inpu
         np.array(lines),
         words,
         np.concatenate(blocks),
-        (f"Took the upright box around {counted(outlines, 'polygon')}.",) if outlines else (),
+        (f"Took the upright box around {counted(len(outlines), 'polygon')}.",) if outlines else (),
     )
+
+
+def _look_like_poses(outlines: list[list[str]]) -> bool:
+    """Rows of one length, whose first four numbers are a box in the photo that holds the points after them."""
+    if len(outlines) < _FEWEST_POSES or len(set(map(len, outlines))) > 1 or len(outlines[0]) <= 8:
+        return False
+    pairs = np.array(outlines[:1000], np.float64).reshape(-1, len(outlines[0]) // 2, 2)
+    centres, sizes, points = pairs[:, :1], pairs[:, 1:2], pairs[:, 2:]
+    is_held = (np.abs(points - centres) <= 0.6 * sizes) | (points == 0)
+    # A polygon's second corner lies beside its first, so the "box" of one is about as large as it is far out.
+    is_own_size = np.abs(sizes - centres).max(axis=(1, 2)) > 0.25 * np.ptp(points, axis=1).max(axis=1)
+    return bool(is_held.all(axis=(1, 2)).mean() >= 0.9 and is_own_size.mean() >= 0.5)
 
 
 def _numbers(rows: list[tuple[int, str, list[str]]], file: Path, width: int) -> np.ndarray:

@@ -152,6 +152,8 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
-        return torch.zeros(1, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()  # a device such as "meta" holds no values
+        return probe.device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"device {name} cannot be used: {str(error).splitlines()[0]}") from error

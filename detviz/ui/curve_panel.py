@@ -30,9 +30,9 @@ class CurvePlot(Plot):
 
     def __init__(self, shaded: bool = True) -> None:
         super().__init__("recall", "precision")
-        self.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.055)
-        for side in ("left", "bottom"):
-            self.getAxis(side).setTicks([[(tick, f"{tick:g}") for tick in (0, 0.25, 0.5, 0.75, 1)]])
+        self.view_box.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.055)
+        for axis in (self.x_axis, self.y_axis):
+            axis.setTicks([[(tick, f"{tick:g}") for tick in (0, 0.25, 0.5, 0.75, 1)]])
         self.setCursor(Qt.CursorShape.CrossCursor)
         self.curve: Curve | None = None
         self.probed: OperatingPoint | None = None
@@ -70,7 +70,7 @@ class CurvePlot(Plot):
     def _nearest(self, event: QMouseEvent) -> OperatingPoint | None:
         if not self.curve:
             return None
-        spot = self.getViewBox().mapSceneToView(event.position())
+        spot = self.view_box.mapSceneToView(event.position())
         steps, recall, precision = self.curve.outline()
         nearest = np.hypot((recall - spot.x()) * self.width(), (precision - spot.y()) * self.height()).argmin()
         return self.curve.at(float(self.curve.scores[steps[nearest]]))

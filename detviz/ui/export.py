@@ -13,11 +13,13 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from detviz.datasets.files import write_atomically
+from detviz.datasets.notes import listed
 from detviz.errors import InputError
 from detviz.ui import theme
 from detviz.ui.widgets.player import Player
+from detviz.ui.widgets.plots import drawn_afresh
 from detviz.ui.widgets.save_dialog import ask_where_to_save
-from detviz.workspace.exports import export_detections, torchvision_keywords
+from detviz.workspace.exports import export_detections, is_exporting, torchvision_keywords
 
 if TYPE_CHECKING:
     from detviz.ui.window import Window
@@ -38,7 +40,7 @@ def picture_bytes(widget: QWidget, as_svg: bool) -> bytes:
         drawing.setViewBox(widget.rect())
         drawing.setResolution(widget.logicalDpiX())
         drawing.setTitle("detviz")
-        with QPainter(drawing) as painter:
+        with QPainter(drawing) as painter, drawn_afresh(widget):
             painter.fillRect(widget.rect(), QColor(theme.colours().panel))
             widget.render(painter, QPoint())
     else:
@@ -63,6 +65,7 @@ class Exporter(QObject):
     def __init__(self, window: "Window") -> None:
         super().__init__(window)
         self.window, self.workspace = window, window.workspace
+        self._under_way: set[Path] = set()
         self.recording = QTimer(self, interval=15)
         self.recording.timeout.connect(lambda: self._record())
         self._record: Callable[[], None]
@@ -93,7 +96,16 @@ class Exporter(QObject):
             self.workspace.notify(str(error))
 
     def save_detections(self, out: Path) -> None:
+        self._under_way.add(out)
         export_detections(self.workspace, out, partial(self._wrote, out))
+
+    def holds_up_quitting(self) -> bool:
+        """Once for each export of detections that is still running, with a notice: it may take too long to wait for."""
+        unfinished = [out.name for out in self._under_way if is_exporting(self.workspace, out)]
+        self._under_way.clear()
+        if unfinished:
+            self.workspace.notify(f"Still writing {listed(unfinished)}. Close the window again to quit without it.")
+        return bool(unfinished)
 
     def save_picture(self, out: Path) -> None:
         content = picture_bytes(self.window.page, out.suffix.lower() == ".svg")

@@ -219,6 +219,9 @@ class Window(QMainWindow):
         self.intake.take(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.exporter.holds_up_quitting():
+            event.ignore()
+            return
         if self._remember and self.isVisible():
             memory.store(self, self.preferences)
         self.hide()

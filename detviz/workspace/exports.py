@@ -39,6 +39,10 @@ def export_detections(workspace: Workspace, out: Path, done: Callable[[None], ob
     workspace.network.submit(f"export {out}", work, done, f"Writing {out.name}", Priority.SOON)
 
 
+def is_exporting(workspace: Workspace, out: Path) -> bool:
+    return workspace.network.has(f"export {out}")
+
+
 def torchvision_keywords(workspace: Workspace) -> str:
     """The arguments with which a torchvision builder's model returns just the boxes that are drawn."""
     runner, settings = workspace.runner, workspace.settings

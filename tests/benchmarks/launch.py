@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 
 RUNS = 5
 
@@ -25,7 +26,7 @@ def launch():
         if window.workspace.replay and window.drawn():
             marks.setdefault("detected", beats[-1])
         if "detected" in marks and window.settled() and beats[-1] > marks["detected"] + 2:
-            stalls = [end - start for start, end in zip(beats, beats[1:], strict=False) if start >= marks["shown"]]
+            stalls = [end - start for start, end in pairwise(beats) if start >= marks["shown"]]
             print(json.dumps([marks["shown"], marks["detected"], max(stalls)]))
             window.close()
 

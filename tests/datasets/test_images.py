@@ -106,3 +106,14 @@ def test_finding_passes_over_hidden_files_and_link_loops(tmp_path):
     assert [path.name for path in find_images([tmp_path, tmp_path / "a.png"])] == ["a.png", "b.JPG", "e.heic"]
     with pytest.raises(InputError, match=r"gone\.jpg: No such file"):
         find_images(tmp_path / "gone.jpg")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P", "CMYK", "I;16"])
+def test_a_photo_read_in_bands_is_the_same_as_in_one(tmp_path, monkeypatch, mode):
+    image = Image.fromarray(np.dstack([PIXELS, _X * 4]).astype(np.uint8))
+    image = Image.fromarray(_X.astype(np.uint16) * 900) if mode == "I;16" else image.convert(mode)
+    image.save(path := tmp_path / ("a.tif" if mode == "CMYK" else "a.png"))
+    whole = read_image(path)
+    monkeypatch.setattr("detviz.datasets.images._BAND_PIXELS", 64 * 5)
+    np.testing.assert_array_equal(read_image(path), whole)
+    assert np.ptp(whole) > 100

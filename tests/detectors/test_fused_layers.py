@@ -15,7 +15,9 @@ from torchvision.ops import MultiScaleRoIAlign
 from torchvision.transforms.functional import to_tensor
 
 from detviz.detectors import cpu, fusing, onednn, resizing, roi_align
+from detviz.detectors.base import choose_device
 from detviz.detectors.layers import FusedConv, StemPool
+from detviz.errors import InputError
 
 sides = st.integers(1, 45)
 
@@ -106,3 +108,18 @@ def test_an_error_on_another_thread_is_raised():
 
     with pytest.raises(KeyboardInterrupt):
         cpu.in_parallel(kernel, 10, 10**9)
+
+
+@pytest.mark.skipif(not onednn.serves(torch.zeros(1)), reason="needs oneDNN")
+def test_photos_of_many_widths_share_the_packed_weights():
+    conv = nn.Conv2d(64, 64, 3, stride=2, padding=1)
+    fused = FusedConv(conv)
+    for width in range(40, 64, 2):
+        maps = torch.randn(1, 64, 40, width)
+        torch.testing.assert_close(fused(maps), conv(maps), atol=1e-4, rtol=0)
+    assert len(fused._direct._copies) <= 3
+
+
+def test_a_device_that_holds_no_values_is_refused():
+    with pytest.raises(InputError, match="device meta cannot be used"):
+        choose_device("meta")

@@ -9,7 +9,7 @@ from torchvision.models.detection._utils import BoxCoder, BoxLinearCoder, Matche
 from detviz.ops.assignment import Overlaps
 from detviz.ops.boxes import iou_matrix
 from detviz.ops.coding import DeltaCoder, DistanceCoder
-from detviz.ops.nms import SURVIVED, suppress
+from detviz.ops.nms import SURVIVED, first_covering, suppress
 from detviz.ops.roi import align_axis, roi_align, roi_pool
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -81,3 +81,12 @@ def test_coders_equal_torchvision(rng):
     distances = BoxLinearCoder().encode(torch.tensor(references), torch.tensor(targets)).numpy()
     np.testing.assert_allclose(DistanceCoder().encode(targets, references), distances, atol=1e-4)
     np.testing.assert_allclose(DistanceCoder().decode(distances, references), targets, atol=1e-4)
+
+
+@given(seeds, st.sampled_from([0.05, 0.25, 1 / 3, 0.5, 0.7, 1]))
+def test_the_first_covering_box_is_the_first_that_torchvision_finds_at_that_iou(rng, iou):
+    corners = rng.integers(0, 8, (160, 2))  # whole pixels, so that overlaps fall on the limit
+    objects, boxes = np.split(np.hstack([corners, corners + rng.integers(1, 5, (160, 2))]).astype(np.float32), [20])
+    boxes = boxes[: rng.integers(141)]
+    covers = ops.box_iou(torch.from_numpy(objects), torch.from_numpy(boxes)).double().numpy() >= iou
+    assert first_covering(objects, boxes, iou).tolist() == [next(iter(np.flatnonzero(row)), -1) for row in covers]

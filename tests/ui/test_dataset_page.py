@@ -31,7 +31,7 @@ def open_tab(user, name):
 
 
 def click_plot(user, plot, x, y):
-    click(user, plot.viewport(), plot.getViewBox().mapViewToScene(QPointF(x, y)))
+    click(user, plot.viewport(), plot.view_box.mapViewToScene(QPointF(x, y)))
 
 
 def click_cell(user, view, row, column):

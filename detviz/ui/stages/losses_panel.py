@@ -1,6 +1,7 @@
 """Under the losses: the terms, and either focal loss beside cross-entropy or the objects that a term comes from."""
 
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from detviz.ops.losses import focal
@@ -30,18 +31,19 @@ class LossesPanel(QWidget):
 
         self.curves = Plot("p, given to the right answer", "loss")
         self.curves.setToolTip("Cross-entropy is −log p, and focal loss is α (1−p)^γ times that")
-        self.curves.setRange(xRange=(0, 1), yRange=(0, 3), padding=0.02)
-        self.curves.getAxis("bottom").setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
-        self.curves.getAxis("left").setTicks([[(tick, f"{tick}") for tick in range(4)]])
-        self.curves.getAxis("left").setWidth(30)
+        self.curves.view_box.setRange(xRange=(0, 1), yRange=(0, 3), padding=0.02)
+        self.curves.x_axis.setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
+        self.curves.y_axis.setTicks([[(tick, f"{tick}") for tick in range(4)]])
+        self.curves.y_axis.setWidth(30)
         self.curves.line(theme.colours().muted, dashed=True).setData(_P, focal(_LOGITS, 0))
         self.absent, self.present = (self.curves.line(ink.on_panel()) for ink in (theme.NEGATIVE, theme.POSITIVE))
         self._right = QStackedWidget()
         self._right.addWidget(column(self._sources_title, (self.sources, 1), spacing=3))
         self._right.addWidget(self.curves)
-        legend = self.curves.addLegend(offset=(-1, 1), verticalSpacing=-7, labelTextSize="8pt")
+        legend = pg.LegendItem(offset=(-1, 1), verticalSpacing=-7, labelTextSize="8pt")
+        legend.setParentItem(self.curves.view_box)
         names = ("cross-entropy", "focal, background", "focal, object")
-        for item, name in zip(self.curves.getPlotItem().items, names, strict=True):
+        for item, name in zip(self.curves.view_box.addedItems, names, strict=True):
             legend.addItem(item, name)
         legend.setEnabled(False)
         self._legend = legend

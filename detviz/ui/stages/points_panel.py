@@ -24,9 +24,9 @@ class PointsPanel(QStackedWidget):
         tip = "A level takes an object if the largest of L, T, R and B, in input pixels, is in its range"
         self.levels = configured(Bars(name_width=92), toolTip=tip)
         self.scatter = configured(Plot("true", "predicted"), toolTip="One dot for each positive point")
-        self.scatter.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.04)
-        for side in ("left", "bottom"):
-            self.scatter.getAxis(side).setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
+        self.scatter.view_box.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.04)
+        for axis in (self.scatter.x_axis, self.scatter.y_axis):
+            axis.setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
         self.scatter.line(theme.colours().border, dashed=True).setData([0, 1], [0, 1])
         self.dots = self.scatter.marker(theme.POSITIVE.on_panel(), 6)
         self._probe = self.scatter.marker(theme.SELECTED.on_panel())

@@ -25,10 +25,8 @@ class RecallPlot(Plot):
 
     def __init__(self) -> None:
         super().__init__("number of proposals", "recall")
-        self.setYRange(0, 1, padding=0.04)
-        self.getAxis("bottom").setTicks(
-            [[(np.log10(count), f"{count:,}") for count in (1, 3, 10, 30, 100, 300, 1000, 3000)]]
-        )
+        self.view_box.setYRange(0, 1, padding=0.04)
+        self.x_axis.setTicks([[(np.log10(count), f"{count:,}") for count in (1, 3, 10, 30, 100, 300, 1000, 3000)]])
         self._end = 0
         self.curve = self.line(theme.CANDIDATE.on_panel(), fill=True)
 
@@ -42,7 +40,7 @@ class RecallPlot(Plot):
         # In half decades, so that the axis holds still during a drag.
         if (end := max(1, np.ceil(2 * counts[-1]) / 2)) != self._end:
             self._end = end
-            self.setXRange(0, end, padding=0.02)
+            self.view_box.setXRange(0, end, padding=0.02)
         return len(needed)
 
 

@@ -112,12 +112,12 @@ class OverlapPlot(Plot):
     def __init__(self) -> None:
         super().__init__("IoU with the nearest object", "regions")
         self.setToolTip("The rule cuts this histogram into its labels. The dot is the selected region")
-        self.setXRange(0, 1, padding=0.02)
-        self.getAxis("bottom").setTicks([[(tick, f"{tick:g}") for tick in (0, 0.3, 0.5, 1)]])
-        self.getAxis("left").setTicks([[(math.log10(1 + count), f"{count:,}") for count in (1, 10, 100, 1000)]])
+        self.view_box.setXRange(0, 1, padding=0.02)
+        self.x_axis.setTicks([[(tick, f"{tick:g}") for tick in (0, 0.3, 0.5, 1)]])
+        self.y_axis.setTicks([[(math.log10(1 + count), f"{count:,}") for count in (1, 10, 100, 1000)]])
         self.bars = [pg.BarGraphItem(x0=_BIN_EDGES[:-1], width=0.046, height=0, pen=pg.mkPen(None)) for _ in _STACK]
         for bars in self.bars:
-            self.addItem(bars)
+            self.view_box.addItem(bars)
         self._dot = self.marker(theme.SELECTED.on_panel(), 11)
         self._shown: Examples | None = None
         self.restyle()
@@ -136,4 +136,4 @@ class OverlapPlot(Plot):
         tops = np.log10(1 + np.cumsum([np.histogram(examples.iou[group], _BIN_EDGES)[0] for group in groups], axis=0))
         for bars, bottom, top in zip(self.bars, (0 * tops[0], *tops), tops, strict=False):
             bars.setOpts(y0=bottom, height=top - bottom)
-        self.setYRange(0, max(1, tops.max()), padding=0.06)
+        self.view_box.setYRange(0, max(1, tops.max()), padding=0.06)

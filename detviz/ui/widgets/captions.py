@@ -12,6 +12,7 @@ from detviz.ui.widgets.pictures import heat_image
 from detviz.ui.widgets.stamps import stamp
 
 MOST_TAGS = 40
+_MOST_COVER = 0.07  # of the canvas, so that a crowd stays visible under its tags
 _TAG_HEIGHT = 17
 _ROW_HEIGHT = 22
 _SWATCH = 16
@@ -44,9 +45,13 @@ class Captions:
         if self.title:
             self._tags.insert(0, (False, QRectF(9, 26, 0, 0), self.title, Ink("", theme.DARK.text)))
         taken: list[QRectF] = []
-        for _, box, text, ink in sorted(self._tags, key=lambda tag: tag[0])[:MOST_TAGS]:
+        spare_width = _MOST_COVER * room.width() * room.height() / _TAG_HEIGHT
+        for can_wait, box, text, ink in sorted(self._tags, key=lambda tag: tag[0])[:MOST_TAGS]:
+            if can_wait and spare_width < 0:
+                break
             line, width = _typeset(text)
             if place := _free_place(box, width, room, taken):
+                spare_width -= width
                 taken.append(place)
                 self.placed.append((place, text))
                 _tag(painter, place, line, ink)

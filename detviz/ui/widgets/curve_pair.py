@@ -25,9 +25,9 @@ class CurvePair(QWidget):
         self.curves: list[Curve] = []
         self.title, self.key = live_label("heading"), QLabel(textFormat=Qt.TextFormat.RichText)
         self.plot = Plot("recall", "precision")
-        self.plot.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.03)
-        for side in ("left", "bottom"):
-            self.plot.getAxis(side).setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
+        self.plot.view_box.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.03)
+        for axis in (self.plot.x_axis, self.plot.y_axis):
+            axis.setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
         self._lines = [self.plot.line(ink.on_panel(), ink.dashed, fill=not ink.dashed) for ink in _INKS]
         self._dots = self.plot.marker(theme.SELECTED.on_panel())
         for widget in (self.title, self.key, self.plot):

@@ -1,6 +1,7 @@
 """Plots in the window's style."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import pyqtgraph as pg
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFontMetrics, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
-from PySide6.QtWidgets import QGraphicsItem, QWidget
+from PySide6.QtWidgets import QGraphicsItem, QSizePolicy, QWidget
 
 from detviz.ui import theme
 from detviz.ui.theme import Ink
@@ -20,32 +21,41 @@ _LEFT = Qt.AlignmentFlag.AlignVCenter
 _RIGHT = _LEFT | Qt.AlignmentFlag.AlignRight
 
 
-class Plot(pg.PlotWidget):
-    """Axes that stay put. Make its items once and give them new data: adding and removing them is slow."""
+class Plot(pg.GraphicsView):
+    """Axes that stay put. Make its items once and give them new data: adding and removing them is slow.
+
+    Not a PlotWidget, which takes three times as long to build for menus and axes that are never shown.
+    """
 
     def __init__(self, x_name: str, y_name: str) -> None:
-        super().__init__(enableMenu=False)
-        self.setMouseEnabled(False, False)
-        self.hideButtons()
-        self.getPlotItem().setContentsMargins(0, 4, 10, 0)
-        for side, name in (("bottom", x_name), ("left", y_name)):
-            axis = self.getAxis(side)
+        super().__init__()
+        self.view_box = pg.ViewBox(enableMouse=False, enableMenu=False)
+        self.x_axis, self.y_axis = (pg.AxisItem(side, linkView=self.view_box) for side in ("bottom", "left"))
+        for axis, name in ((self.x_axis, x_name), (self.y_axis, y_name)):
             axis.setStyle(tickFont=theme.font(10), maxTickLevel=0, tickLength=3)
             axis.enableAutoSIPrefix(False)
+            axis.setLabel(name, **{"font-size": "11px", "font-family": "Inter"})
+            axis.setZValue(1)
             for part in (axis, axis.label):
                 part.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
-            axis.setLabel(name, **{"font-size": "11px", "font-family": "Inter"})
         self.restyle()
-        self.getAxis("bottom").setHeight(30)
-        self.getAxis("left").setWidth(46)
+        self.x_axis.setHeight(30)
+        self.y_axis.setWidth(46)
+        grid = pg.GraphicsLayout()
+        grid.setContentsMargins(1, 4, 10, 1)
+        grid.setSpacing(0)
+        for item, place in ((self.y_axis, (0, 0)), (self.view_box, (0, 1)), (self.x_axis, (1, 1))):
+            grid.addItem(item, *place)
+        self.setCentralItem(grid)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def restyle(self) -> None:
         """Take the current scheme's colours."""
         self.setBackground(theme.colours().panel)
-        for side in ("bottom", "left"):
-            self.getAxis(side).setPen(theme.colours().border)
-            self.getAxis(side).setTextPen(theme.colours().muted)
-        for item in self.getPlotItem().items:
+        for axis in (self.x_axis, self.y_axis):
+            axis.setPen(theme.colours().border)
+            axis.setTextPen(theme.colours().muted)
+        for item in self.view_box.addedItems:
             for part, assign in (("pen", "setPen"), ("brush", "setBrush")):
                 if isinstance(tool := getattr(item, "opts", {}).get(part), QPen | QBrush) and hasattr(item, assign):
                     tool.setColor(theme.counterpart(tool.color()))
@@ -65,15 +75,28 @@ class Plot(pg.PlotWidget):
             shade.setAlpha(36)
             curve.setBrush(shade)
             curve.setFillLevel(0)
-        self.addItem(curve)
+        self.view_box.addItem(curve)
         return curve
 
     def marker(self, colour: QColor | str, size: int = 10) -> pg.ScatterPlotItem:
         dots = pg.ScatterPlotItem(
             size=size, brush=pg.mkBrush(colour), pen=pg.mkPen(theme.colours().panel), antialias=True
         )
-        self.addItem(dots)
+        self.view_box.addItem(dots)
         return dots
+
+
+@contextmanager
+def drawn_afresh(widget: QWidget) -> Iterator[None]:
+    """For an export to SVG, which would otherwise get the plots' cached parts as pixels."""
+    modes = {item: item.cacheMode() for plot in widget.findChildren(Plot) for item in plot.scene().items()}
+    for item in modes:
+        item.setCacheMode(QGraphicsItem.CacheMode.NoCache)
+    try:
+        yield
+    finally:
+        for item, mode in modes.items():
+            item.setCacheMode(mode)
 
 
 class Bar(NamedTuple):

@@ -45,12 +45,12 @@ class ShapePlot(Plot):
 
     def __init__(self) -> None:
         super().__init__("size: √area in input pixels", "height ÷ width")
-        self.getAxis("bottom").setTicks([[(octave, f"{2**octave:,}") for octave in range(15)]])
+        self.x_axis.setTicks([[(octave, f"{2**octave:,}") for octave in range(15)]])
         ratios = [(octave, f"{2**octave}" if octave >= 0 else f"1/{2**-octave}") for octave in range(-8, 9)]
-        self.getAxis("left").setTicks([ratios])
+        self.y_axis.setTicks([ratios])
         self.well, self.poorly = _Cloud(WELL), _Cloud(POORLY)
         for cloud in (self.well, self.poorly):
-            self.addItem(cloud, ignoreBounds=True)
+            self.view_box.addItem(cloud, ignoreBounds=True)
         self.own, self.tried = self.marker(OWN.on_panel(), 10), self.marker(TRIED.on_panel(), 11)
         self.own.setSymbol("s")
         self.tried.setSymbol("d")
@@ -70,4 +70,4 @@ class ShapePlot(Plot):
             everything.append(spots)
         spread = np.concatenate(everything)
         low, high = spread.min(axis=0) - 0.25, spread.max(axis=0) + 0.25
-        self.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0)
+        self.view_box.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0)

@@ -46,8 +46,8 @@ class SweepPlot(Plot):
 
     def __init__(self) -> None:
         super().__init__("NMS IoU", "mAP")
-        self.setXRange(0, 1, padding=0.02)
-        self.getAxis("bottom").setTicks([[(tick / 10, f"{tick / 10:g}") for tick in range(11)]])
+        self.view_box.setXRange(0, 1, padding=0.02)
+        self.x_axis.setTicks([[(tick / 10, f"{tick / 10:g}") for tick in range(11)]])
         self.setCursor(Qt.CursorShape.CrossCursor)
         self.setToolTip("NMS is run again on every photo's candidates at each IoU. Click or drag to set it")
         self.sweep: Sweep | None = None
@@ -61,13 +61,13 @@ class SweepPlot(Plot):
             self._line.setData(x, y)
             self._dots.setData(x, y)
             if sweep:
-                self.setYRange(max(0, y.min() - 1), y.max() + 1, padding=0.08)
+                self.view_box.setYRange(max(0, y.min() - 1), y.max() + 1, padding=0.08)
         marked = [nms_iou] if sweep else []
         self.show_data(self._point, marked, 100 * np.interp(marked, NMS_IOUS, sweep.mean_aps) if sweep else [])
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton:
-            x = self.getViewBox().mapSceneToView(event.position()).x()
+            x = self.view_box.mapSceneToView(event.position()).x()
             self.chosen.emit(float(NMS_IOUS[np.abs(NMS_IOUS - x).argmin()]))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -94,7 +94,7 @@ class CurvesTab(Tab):
         self.class_lines = pg.PlotCurveItem(pen=pg.mkPen(faint, width=1), antialias=True)
         self.class_lines.setZValue(-1)
         self.class_lines.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
-        self.plot.addItem(self.class_lines)
+        self.plot.view_box.addItem(self.class_lines)
         self._outlines: np.ndarray | None = None
         self._legend = ""
 

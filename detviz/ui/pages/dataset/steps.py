@@ -80,7 +80,7 @@ class GrowingPlot(CurvePlot):
         self._whole = pg.PlotCurveItem(pen=pg.mkPen(faint, width=1), antialias=True)
         for item in (self.area, self._whole):
             item.setZValue(-1)
-            self.addItem(item)
+            self.view_box.addItem(item)
 
     @remember_last
     def show_until(self, curve: Curve, steps: int) -> None:
