@@ -18,7 +18,7 @@ def making_lasting_objects() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()
+        _freeze()
         if was_enabled:
             gc.enable()
 
@@ -26,8 +26,13 @@ def making_lasting_objects() -> Iterator[None]:
 def keep_pauses_short() -> None:
     """What survives a slow full collection is left out of later ones. Reference counts still free it."""
     if _watch not in gc.callbacks:
-        gc.freeze()
+        _freeze()
         gc.callbacks.append(_watch)
+
+
+def _freeze() -> None:
+    gc.freeze()
+    gc.collect()  # of nothing: it stops the frozen objects from counting towards the wait for the next full one
 
 
 def _watch(phase: str, details: dict[str, int]) -> None:
