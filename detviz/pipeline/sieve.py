@@ -30,6 +30,10 @@ class Detections:
         boxes = self.boxes[rows] if isinstance(rows, slice) or rows.dtype == bool else self.boxes.take(rows, axis=0)
         return type(self)(boxes, self.scores[rows], self.labels[rows], self.sources[rows])
 
+    def reaching(self, confidence: float) -> int:
+        """How many, from the first, score at least this."""
+        return int(np.count_nonzero(self.scores.astype(np.float64) >= confidence))
+
     def row_of(self, source: int, label: int | None = None) -> int | None:
         """The row of a source's box of one label, or of its best box."""
         rows = np.flatnonzero(self.sources == source)

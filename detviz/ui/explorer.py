@@ -105,10 +105,8 @@ class Explorer(Page):
             view.show_settings()
             view.refresh()
         self.hint = view.hint if view else ""
-        waiting = workspace.current and not (workspace.obstacle or workspace.verdict)
-        self.inspector.present(
-            note("Waiting for the detector…") if waiting and not view else view.describe() if view else Markup()
-        )
+        waiting = not view and workspace.current and not (workspace.obstacle or workspace.verdict)
+        self.inspector.present(note("Waiting for the detector…") if waiting else view.describe() if view else Markup())
         photo = workspace.photo
         for canvas in self.canvases:
             canvas.message = "" if view else workspace.obstacle or ("" if workspace.current else _EMPTY)

@@ -65,6 +65,7 @@ class Survey:
         self._outdated = 0
         self._version = 0
         self._rest_until = 0.0
+        self._asked: object = None
 
     @property
     def remaining(self) -> int:
@@ -85,7 +86,7 @@ class Survey:
     def forget(self) -> None:
         self._workspace.sums.cancel("figures")
         self.summaries, self._plan, self.paused, self._outdated = {}, None, False, 0
-        self._version += 1
+        self._version, self._asked = self._version + 1, None
         self._take_figures((None, None, 0))
 
     def pause(self) -> None:
@@ -164,6 +165,11 @@ class Survey:
         # Few photos cost less to judge than to draw, so the frame with the current one's boxes goes first.
         delay = _FRAME if len(album.image_of) < _MANY else 0
         pooled = self._pooler(album, model, self._version) if model and self.summaries else None
+        asked = album, model, pooled, scoring, settings.score_floor, settings.nms_iou, settings.max_detections
+        if asked == self._asked:  # the other settings change no figure until their photos have been run again
+            workspace.announce(Change.FIGURES)
+            return
+        self._asked = asked
 
         def work(_: Progress) -> tuple[Figures | None, Pool | None, float]:
             start, figures, pool = time.monotonic(), None, None

@@ -65,8 +65,7 @@ class Verdict:
     """Per object: false for one that the protocol ignores, or that the detector has no class for."""
 
     def shown(self, confidence: float) -> int:
-        """How many detections, from the first, reach a confidence."""
-        return int(np.count_nonzero(self.found.scores.astype(np.float64) >= confidence))
+        return self.found.reaching(confidence)
 
     def missed(self, confidence: float) -> np.ndarray:
         return self.counted & ((self.taken_by < 0) | (self.taken_by >= self.shown(confidence)))

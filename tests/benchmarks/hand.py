@@ -19,6 +19,7 @@ MOVES = 40
 # These run the network, load a detector or change which other controls there are.
 SKIPPED = ("Input size", "On the right", "Protocol")
 MOST_MENU_ITEMS = 4
+SLOW, LOOP_TIMES = 1.25, []
 
 
 def new_window():
@@ -64,20 +65,36 @@ def frame_times(window, move):
     return times
 
 
+def slowdown():
+    """A fixed loop's time over its best so far. On a shared machine it nearly doubles for seconds at a time."""
+    start = time.perf_counter()
+    sum(number * number for number in range(100_000))
+    LOOP_TIMES.append(time.perf_counter() - start)
+    return LOOP_TIMES[-1] / min(LOOP_TIMES)
+
+
+def wait_for_full_speed():
+    end = time.monotonic() + 10
+    while time.monotonic() < end and not all(slowdown() < SLOW for _ in range(60)):
+        time.sleep(0.05)
+
+
 class Drags:
-    """Each drag's 95th percentile. One that misses the aim is tried twice more, as a shared machine has slow spells."""
+    """Each drag's 95th percentile. One that misses the aim is tried up to three times more, at full speed."""
 
     def __init__(self, window, aim=16):
         self.window, self.aim = window, aim
-        self.frames, self.first_tries, self.best_tries = [], {}, {}
+        self.frames, self.first_tries, self.best_tries, self.slowdowns = [], {}, {}, []
 
     def drag(self, name, times):
         """`times` makes the drag, and gives its milliseconds."""
+        self.slowdowns.append(slowdown())
         first = times()
         self.frames += first
         self.first_tries[name] = best = np.percentile(first, 95)
-        for _ in range(2):
+        for _ in range(3):
             if best > self.aim:
+                wait_for_full_speed()
                 best = min(best, np.percentile(times(), 95))
         self.best_tries[name] = best
 
@@ -108,7 +125,8 @@ class Drags:
         figures = (
             "median {:.1f} ms, 95th percentile {:.1f} ms; ".format(*np.percentile(self.frames, [50, 95]))
             + f"slowest drag {self.best_tries[slowest]:.1f} ms ({slowest}); "
-            + f"of {len(self.best_tries)} drags, {over[0]} over at first and {over[1]} in all three tries"
+            + f"of {len(self.best_tries)} drags, {over[0]} over at first and {over[1]} in every try; "
+            + f"{np.mean(np.array(self.slowdowns) > SLOW):.0%} began in a slow spell"
         )
         return title, figures, f"{self.aim} ms"
 

@@ -23,10 +23,9 @@ def view_class(stage: str, model: ModelInfo | None) -> type[StageView]:
 
 def count_of(stage: str, workspace: Workspace) -> str:
     """What a stage passes on, for the strip's funnel."""
-    if stage == "detections" and (verdict := workspace.verdict):
-        return short_count(verdict.shown(workspace.confidence))
     if (replay := workspace.replay) is None:
-        return ""
+        verdict = workspace.verdict if stage == "detections" else None
+        return short_count(verdict.shown(workspace.confidence)) if verdict else ""
     trace = replay.trace
     match stage:
         case "input":
@@ -44,6 +43,8 @@ def count_of(stage: str, workspace: Workspace) -> str:
             return f"{side}×{side}"
         case "scores":
             return short_count(len(replay.nms.candidates)) + "…" * (not replay.complete)
+        case "detections":
+            return short_count(replay.detections.reaching(workspace.confidence))
         case "losses":
             return f"{4 if replay.proposals else 3 if 'points' in trace.model.stages else 2} terms"
         case "nms":

@@ -86,7 +86,7 @@ class PointsView(StageView):
     def _confident(self) -> list[Detections]:
         """With centerness and without."""
         confidence = self.workspace.confidence
-        return [found[np.flatnonzero(found.scores.astype(float) >= confidence)] for found in self.rankings or ()]
+        return [found[: found.reaching(confidence)] for found in self.rankings or ()]
 
     def _probed(self) -> int:
         """The point under the pointer, or else the selection. Points that are drawn in bold come first."""
