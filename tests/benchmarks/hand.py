@@ -65,38 +65,26 @@ def frame_times(window, move):
     return times
 
 
-def slowdown():
-    """A fixed loop's time over its best so far. On a shared machine it nearly doubles for seconds at a time."""
+def loop_time():
+    """Of a fixed loop. On a shared machine it nearly doubles for seconds or minutes at a time."""
     start = time.perf_counter()
     sum(number * number for number in range(100_000))
     LOOP_TIMES.append(time.perf_counter() - start)
-    return LOOP_TIMES[-1] / min(LOOP_TIMES)
-
-
-def wait_for_full_speed():
-    end = time.monotonic() + 10
-    while time.monotonic() < end and not all(slowdown() < SLOW for _ in range(60)):
-        time.sleep(0.05)
+    return LOOP_TIMES[-1]
 
 
 class Drags:
-    """Each drag's 95th percentile. One that misses the aim is tried up to three times more, at full speed."""
+    """Each drag's 95th percentile, and whether the machine was at full speed just before and after it."""
 
     def __init__(self, window, aim=16):
         self.window, self.aim = window, aim
-        self.frames, self.first_tries, self.best_tries, self.slowdowns = [], {}, {}, []
+        self.frames, self.drags = [], []
 
     def drag(self, name, times):
         """`times` makes the drag, and gives its milliseconds."""
-        self.slowdowns.append(slowdown())
-        first = times()
-        self.frames += first
-        self.first_tries[name] = best = np.percentile(first, 95)
-        for _ in range(3):
-            if best > self.aim:
-                wait_for_full_speed()
-                best = min(best, np.percentile(times(), 95))
-        self.best_tries[name] = best
+        before, frames, after = loop_time(), times(), loop_time()
+        self.frames += frames
+        self.drags.append((np.percentile(frames, 95), name, max(before, after)))
 
     def try_all(self, view, skipped=()):
         self.try_sliders(view, skipped)
@@ -120,15 +108,13 @@ class Drags:
                 canvas.camera.look_at(None)
 
     def row(self, title):
-        slowest = max(self.best_tries, key=self.best_tries.get)
-        over = [sum(time > self.aim for time in tries.values()) for tries in (self.first_tries, self.best_tries)]
-        figures = (
-            "median {:.1f} ms, 95th percentile {:.1f} ms; ".format(*np.percentile(self.frames, [50, 95]))
-            + f"slowest drag {self.best_tries[slowest]:.1f} ms ({slowest}); "
-            + f"of {len(self.best_tries)} drags, {over[0]} over at first and {over[1]} in every try; "
-            + f"{np.mean(np.array(self.slowdowns) > SLOW):.0%} began in a slow spell"
-        )
-        return title, figures, f"{self.aim} ms"
+        figures = ["median {:.1f} ms, 95th percentile {:.1f} ms".format(*np.percentile(self.frames, [50, 95]))]
+        at_full_speed = [drag for drag in self.drags if drag[2] < SLOW * min(LOOP_TIMES)]
+        for kind, drags in (("drags", self.drags), ("at full speed", at_full_speed)):
+            if drags:
+                over, (slowest, name, _) = sum(drag[0] > self.aim for drag in drags), max(drags)
+                figures.append(f"{over} of {len(drags)} {kind} over, slowest {slowest:.1f} ms ({name})")
+        return title, "; ".join(figures), f"{self.aim} ms"
 
 
 def _slide(bar, share):
