@@ -1,6 +1,7 @@
 """Text files with one box on each line and one file for each photo: YOLO's, and plain rows in pixels."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ BOX_FORMATS = ("xyxy", "xywh", "yolo", "score-yolo")
 
 _LARGEST_FRACTION = 1.5  # a little over 1: tools let boxes hang over the edge
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_FEWEST_POSES = 5
+_FEWEST_POSES, _MOST_POSES_TESTED = 5, 1000
 
 
 class AmbiguousBoxFormat(InputError):
@@ -97,7 +98,8 @@ def read_rows(
     width = 5 if scored else 4
     kept: list[Path] = []
     lines, words, counts, blocks = list[int](), list[str](), list[int](), [np.empty((0, width))]
-    outlines, key_fields = list[list[str]](), key_point_fields(files[0].parent, classes) if files else 0
+    key_fields = key_point_fields(files[0].parent, classes) if files else 0
+    outline_lengths, first_outlines = Counter[int](), list[list[str]]()
     for file in files:
         with tolerating(problems):
             rows = [(number, *split_row(line)) for number, line in content_lines(read_text(file))]
@@ -109,8 +111,10 @@ def read_rows(
             counts.append(len(rows))
             lines += [number for number, _, _ in rows]
             words += [word for _, word, _ in rows]
-            outlines += [fields[: len(fields) - scored] for _, _, fields in rows if len(fields) > width]
-    if _look_like_poses(outlines):
+            outlines = [fields[: len(fields) - scored] for _, _, fields in rows if len(fields) > width]
+            outline_lengths.update(map(len, outlines))
+            first_outlines += outlines[: _MOST_POSES_TESTED - len(first_outlines)]
+    if len(outline_lengths) == 1 and _look_like_poses(first_outlines):
         raise InputError(
             f"{source}: its rows look like boxes with key points, which would be misread as polygons. "
             "State their kpt_shape in the dataset's data.yaml."
@@ -122,15 +126,15 @@ def read_rows(
         np.array(lines),
         words,
         np.concatenate(blocks),
-        (f"Took the upright box around {counted(len(outlines), 'polygon')}.",) if outlines else (),
+        (f"Took the upright box around {counted(outline_lengths.total(), 'polygon')}.",) if outline_lengths else (),
     )
 
 
 def _look_like_poses(outlines: list[list[str]]) -> bool:
-    """Rows of one length, whose first four numbers are a box in the photo that holds the points after them."""
-    if len(outlines) < _FEWEST_POSES or len(set(map(len, outlines))) > 1 or len(outlines[0]) <= 8:
+    """Whether, in rows of one length, the first four numbers are a box that holds the points after them."""
+    if len(outlines) < _FEWEST_POSES or len(outlines[0]) <= 8:
         return False
-    pairs = np.array(outlines[:1000], np.float64).reshape(-1, len(outlines[0]) // 2, 2)
+    pairs = np.array(outlines, np.float64).reshape(-1, len(outlines[0]) // 2, 2)
     centres, sizes, points = pairs[:, :1], pairs[:, 1:2], pairs[:, 2:]
     is_held = (np.abs(points - centres) <= 0.6 * sizes) | (points == 0)
     # A polygon's second corner lies beside its first, so the "box" of one is about as large as it is far out.
