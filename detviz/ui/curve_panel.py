@@ -13,8 +13,6 @@ from detviz.ui.widgets.plots import Plot
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
-_MOST_POINTS = 240
-
 
 def point_text(point: OperatingPoint) -> str:
     precision = f"{point.precision:.2f}" if point.detections else "–"
@@ -43,8 +41,7 @@ class CurvePlot(Plot):
     def show_curve(self, curve: Curve | None) -> None:
         if curve is not self.curve:
             self.curve = curve
-            _, recall, precision = curve.outline(_MOST_POINTS) if curve else (None, np.zeros(0), np.zeros(0))
-            self.show_data(self._line, np.append(recall[:1] * 0, recall), np.append(precision[:1], precision))
+            self.show_outline(self._line, curve)
 
     def show_point(self, point: OperatingPoint | None) -> None:
         self._place(self._point, point)

@@ -178,7 +178,7 @@ def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list
             if found.labels is None:
                 continue
             labels = found.labels.subset([n for n, entry in enumerate(found.labels.images) if entry.path in arrived])
-            still_absent = {entry.key for entry in found.labels.images}
+            still_absent = found.labels.image_of.keys()
             met = {entry.key for entry in entries} - still_absent
             album = album.adding(replace(found, photos=[], labels=labels), origin)
             album = album.only([key for key in album.index_of if key not in met])

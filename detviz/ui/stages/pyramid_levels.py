@@ -42,7 +42,7 @@ def members(replay: Replay, objects: Objects | None, kind: int, confidence: floa
     if kind == OBJECTS and objects:
         return Members("labelled objects", objects.boxes, homes(objects.boxes), objects.names)
     if kind == OBJECTS:
-        found = found[np.flatnonzero(found.scores.astype(float) >= confidence)]
+        found = found[: found.reaching(confidence)]
         names = [trace.model.class_names[label] for label in found.labels]
         return Members("detections", found.boxes, homes(found.boxes), names, found.sources)
     kept = replay.proposals.kept if replay.proposals else found

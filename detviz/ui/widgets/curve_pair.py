@@ -2,7 +2,6 @@
 
 from itertools import zip_longest
 
-import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
@@ -13,7 +12,6 @@ from detviz.ui.widgets.layout import column, fill, live_label
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.prose import inked, join
 
-_MOST_POINTS = 240
 _INKS = (Ink("━━", theme.CANDIDATE.colour), Ink("╍╍", theme.POSITIVE.colour, dashed=True))
 
 
@@ -44,8 +42,7 @@ class CurvePair(QWidget):
             return
         self.curves = curves
         for line, curve in zip_longest(self._lines, curves):
-            _, recall, precision = np.zeros((3, 0)) if curve is None else curve.outline(_MOST_POINTS)
-            self.plot.show_data(line, np.append(recall[:1] * 0, recall), np.append(precision[:1], precision))
+            self.plot.show_outline(line, curve)
 
     def show_confidences(self, *confidences: float) -> None:
         """A dot on each curve, at its own operating point."""

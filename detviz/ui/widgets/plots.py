@@ -12,11 +12,13 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFontMetrics, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QGraphicsItem, QSizePolicy, QWidget
 
+from detviz.evaluation.curves import Curve
 from detviz.ui import theme
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.pictures import fitted
 from detviz.ui.widgets.stamps import stamp
 
+_MOST_POINTS = 240
 _LEFT = Qt.AlignmentFlag.AlignVCenter
 _RIGHT = _LEFT | Qt.AlignmentFlag.AlignRight
 
@@ -65,6 +67,11 @@ class Plot(pg.GraphicsView):
         """The same data again leave the plot unpainted."""
         if not all(map(np.array_equal, item.getData(), (x, y))):
             item.setData(np.asarray(x, float), np.asarray(y, float))
+
+    def show_outline(self, line: pg.PlotCurveItem, curve: Curve | None) -> None:
+        """A precision-recall curve, begun at recall 0."""
+        _, recall, precision = np.zeros((3, 0)) if curve is None else curve.outline(_MOST_POINTS)
+        self.show_data(line, np.append(recall[:1] * 0, recall), np.append(precision[:1], precision))
 
     def line(self, colour: QColor | str, dashed: bool = False, fill: bool = False) -> pg.PlotCurveItem:
         width = 2 * self.devicePixelRatioF()  # these pens count device pixels

@@ -34,7 +34,7 @@ class PhotoOrder:
         counts = {Sorting.FALSE_ALARMS: false_alarms, Sorting.MISSES: misses}.get(self.sorting, false_alarms + misses)
         errors = np.full(len(album.photos) + 1, -1)  # the spare place takes the photos that have just been closed
         errors[self._judged(album, figures.matches.labels)] = counts
-        # A plain sort of unique keys is ten times as fast as a stable one.
+        # A plain sort of unique keys gives the stable order, and is faster.
         return np.sort(-errors[shown] * len(errors) + shown) % len(errors)
 
     @remember_last
