@@ -11,6 +11,7 @@ from torch.nn import functional
 from detviz.detectors import onednn, winograd
 from detviz.detectors.cpu import cells, in_parallel, new_map
 from detviz.ops.compiled import compiled
+from detviz.ops.scalars import larger
 
 _LARGE_MAP_BYTES = 16 << 20  # from here on the allocator hands out fresh pages every time
 
@@ -122,4 +123,4 @@ def _max_pool(start: int, stop: int, maps: np.ndarray, pooled: np.ndarray) -> No
 @compiled(inline="always")
 def _largest(a: np.ndarray, b: np.ndarray, c: np.ndarray, result: np.ndarray) -> None:
     for i in range(np.uint64(len(result))):
-        result[i] = max(a[i], b[i], c[i])
+        result[i] = larger(larger(a[i], b[i]), c[i])

@@ -11,6 +11,7 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from detviz.detectors.cpu import cells, in_parallel, new_map
 from detviz.ops.compiled import compiled
+from detviz.ops.scalars import larger, smaller
 
 
 def transformed(transform: GeneralizedRCNNTransform, pixels: np.ndarray) -> ImageList:
@@ -80,6 +81,5 @@ def _resize(
 def _to_bytes(values: np.ndarray, scale: np.ndarray, shift: np.ndarray, shown: np.ndarray) -> None:
     for y in range(len(values)):
         for x in range(len(scale)):
-            shown[y, x] = np.int32(
-                min(max(values[y, x] * scale[x] + shift[x] + float32(0.5), float32(0)), float32(255))
-            )
+            value = values[y, x] * scale[x] + shift[x] + float32(0.5)
+            shown[y, x] = np.int32(smaller(larger(value, float32(0)), float32(255)))

@@ -6,9 +6,17 @@ import numpy as np
 
 from detviz.ops.boxes import area
 from detviz.ops.compiled import compiled
+from detviz.ops.scalars import larger, smaller
 
 SURVIVED = -1
 _BLOCK = 64
+
+
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """The order of falling float32 scores, ties as they stand. A stable sort would take five times as long."""
+    bits = (scores + np.float32(0)).astype(np.float32, casting="equiv").view(np.int32)  # the sum makes −0 into 0
+    falling = ~(bits ^ (bits >> 31 & 0x7FFFFFFF))
+    return np.sort(falling.astype(np.int64) << 32 | np.arange(len(scores))) & 0xFFFFFFFF
 
 
 def suppress(boxes: np.ndarray, groups: np.ndarray, iou_limit: float) -> tuple[np.ndarray, np.ndarray]:
@@ -41,8 +49,8 @@ def _at_most(limit: float) -> np.float32:
 def _overlap(box: tuple, kept: np.ndarray, slot: int) -> float:
     """`box` and each column of `kept` hold four corners and an area."""
     (x1, y1, x2, y2, size), zero = box, np.float32(0)
-    width = max(zero, min(x2, kept[2, slot]) - max(x1, kept[0, slot]))
-    height = max(zero, min(y2, kept[3, slot]) - max(y1, kept[1, slot]))
+    width = larger(zero, smaller(x2, kept[2, slot]) - larger(x1, kept[0, slot]))
+    height = larger(zero, smaller(y2, kept[3, slot]) - larger(y1, kept[1, slot]))
     shared = width * height
     return shared / (kept[4, slot] + size - shared)
 
@@ -51,10 +59,10 @@ def _overlap(box: tuple, kept: np.ndarray, slot: int) -> float:
 def _first_above(box: tuple, kept: np.ndarray, count: int, limit: np.float32) -> int:
     for start in range(0, count, _BLOCK):
         # Unsigned indices and no early exit: this loop compiles to vector instructions.
-        slots = range(np.uint64(start), np.uint64(min(start + _BLOCK, count)))
-        too_close = 0
+        slots = range(np.uint64(start), np.uint64(smaller(start + _BLOCK, count)))
+        too_close = False
         for slot in slots:
-            too_close += int(_overlap(box, kept, slot) > limit)
+            too_close |= _overlap(box, kept, slot) > limit
         if too_close:
             for slot in slots:
                 if _overlap(box, kept, slot) > limit:

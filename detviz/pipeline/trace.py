@@ -9,6 +9,7 @@ import numpy as np
 
 from detviz.ops.boxes import clip
 from detviz.ops.coding import DeltaCoder
+from detviz.ops.nms import best_first
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.geometry import Frame, Level
 from detviz.pipeline.head import HeadCache, Pooling, Progress, Warping
@@ -182,9 +183,10 @@ class TwoStageTrace(Trace):
         scores = self._scores(sources)[:, self.model.first_label :]
         pairs = np.flatnonzero(scores > floor)
         passing = scores.take(pairs)
-        order = np.argsort(-passing, kind="stable")
+        order = best_first(passing)
         rows, columns = np.divmod(pairs[order], scores.shape[1])
         labels = columns + self.model.first_label
         boxes = self._regressed(sources[rows], labels, self.proposer.input_boxes(sources).take(rows, axis=0))
         found = Detections(boxes, passing[order], labels, sources[rows])
-        return found[np.flatnonzero(shortest_side(self.frame, found.boxes) >= self.min_side)]
+        is_large = shortest_side(self.frame, found.boxes) >= self.min_side
+        return found if is_large.all() else found[np.flatnonzero(is_large)]
