@@ -38,7 +38,8 @@ def dissect(detector: Detector, trace: Trace, pixels: np.ndarray, progress: Prog
     for level, stage, block in reversed([*zip(trace.levels, stages.values(), pyramid.inner_blocks, strict=False)]):
         lateral = block(stage)
         merged = lateral if merged is None else lateral + functional.interpolate(merged, lateral.shape[-2:])
-        maps = (_like(level, lateral), _like(level, merged))
+        # Channel by channel in memory, which is how they are shown.
+        maps = (_like(level, lateral.contiguous()), _like(level, merged.contiguous()))
         merges.insert(0, Merge(_summary(level, stage), *maps, merges[0].merged if merges else None))
     extra = pyramid.extra_blocks
     step, from_stage = _EXTRA_STEPS.get(type(extra), ""), not getattr(extra, "use_P5", True)

@@ -38,7 +38,9 @@ class Overlaps:
         positive = self.best_iou >= high
         if keep_objects_best:
             positive = positive | self.is_objects_best
-        return np.where(positive, self.best_object, np.where(self.best_iou < low, NEGATIVE, IGNORED))
+        assignment, rows = (self.best_iou < low) + np.int32(IGNORED), np.flatnonzero(positive)  # 1 more is NEGATIVE
+        assignment[rows] = self.best_object[rows]
+        return assignment
 
 
 def draw_batch(assignment: np.ndarray, size: int, positive_share: float, generator: np.random.Generator) -> np.ndarray:

@@ -67,6 +67,8 @@ class Pooled:
     x: np.ndarray
     y: np.ndarray
     output: np.ndarray
+    winners: np.ndarray
+    """…×bins×bins×2: the cell (x, y) that holds each bin's maximum. It means nothing for an empty bin."""
 
 
 def _pool_axis(first: int, last: int, length: int, bins: int, textbook: bool) -> np.ndarray:
@@ -85,14 +87,19 @@ def roi_pool(features: np.ndarray, cell_box: np.ndarray, bins: int, textbook: bo
     rounded = np.trunc(cell_box + np.copysign(0.5, cell_box)).astype(np.int64)
     x = _pool_axis(rounded[0], rounded[2], features.shape[-1], bins, textbook)
     y = _pool_axis(rounded[1], rounded[3], features.shape[-2], bins, textbook)
-    output = np.zeros((*features.shape[:-2], bins, bins), dtype=features.dtype)
-    for row, (top, bottom) in enumerate(y):
-        if bottom > top:
-            strip = features[..., top:bottom, :].max(axis=-2)
-            for column, (left, right) in enumerate(x):
-                if right > left:
-                    output[..., row, column] = strip[..., left:right].max(axis=-1)
-    return Pooled(rounded, x, y, output)
+    rows, columns = _bin_cells(y, features.shape[-2]), _bin_cells(x, features.shape[-1])
+    windows = features[..., rows[:, None, :, None], columns[None, :, None, :]]
+    windows = windows.reshape(*windows.shape[:-2], -1)
+    down, across = np.divmod(windows.argmax(axis=-1), columns.shape[1])
+    winners = np.stack([columns[:, 0] + across, rows[:, :1] + down], axis=-1)
+    has_cells = (y[:, 1:] > y[:, :1]) & (x[:, 1] > x[:, 0])
+    return Pooled(rounded, x, y, np.where(has_cells, windows.max(axis=-1), 0), winners)
+
+
+def _bin_cells(spans: np.ndarray, length: int) -> np.ndarray:
+    """Each bin's cells. The narrower bins repeat their last, which leaves the maximum as it is."""
+    starts, stops = spans[:, :1], spans[:, 1:]
+    return np.minimum(starts + np.arange(max(1, (stops - starts).max())), stops - 1) % length
 
 
 def pyramid_level(input_boxes: np.ndarray, canonical_size: float = 224, canonical_level: int = 4) -> np.ndarray:

@@ -12,8 +12,9 @@ from detviz.ui.stages.base import StageView
 from detviz.ui.stages.index import title_of, view_class
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Canvas
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, plain_label, row, rule, tool_button
-from detviz.ui.widgets.prose import Inspector, Markup, note
+from detviz.ui.widgets.prose import Markup, note
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 

@@ -131,7 +131,7 @@ class Filmstrip(QWidget):
         self.workspace = workspace
         self.header, self.list = FilmstripHeader(workspace), PhotoList(workspace)
         self.photos, self.tally = self.list.photos, self.list.tally
-        self._confidence = workspace.confidence
+        self._tallied: object = None
         self.header.changed.connect(self._rearrange)
         self.setFixedWidth(_WIDTH)
         fill(self, column(self.header, (self.list, 1), spacing=0))
@@ -144,8 +144,9 @@ class Filmstrip(QWidget):
     def refresh(self, change: Change) -> None:
         if Change.ALBUM in change:
             self.header.follow_album()
-        if change & (Change.ALBUM | Change.FIGURES) or self._confidence != self.workspace.confidence:
-            self._confidence = self.workspace.confidence
+        tallied = self.workspace.survey.figures, self.workspace.confidence, theme.colours()
+        if Change.ALBUM in change or tallied != self._tallied:
+            self._tallied = tallied
             self.list.set_order(self.header.arrange())
             self.list.viewport().update()
         if Change.PHOTO in change:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPen
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPointF, QRectF, QSize, QStringListModel, Qt, Signal
+from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPen, QStaticText
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from detviz.datasets.images import image_size, read_thumbnail
@@ -24,7 +24,6 @@ Index = QModelIndex | QPersistentModelIndex
 Box = tuple[float, ...]
 _SIDE = 100
 _BATCH = 120
-_CENTRED = Qt.AlignmentFlag.AlignCenter.value
 _POINTED_AT = QStyle.StateFlag.State_MouseOver | QStyle.StateFlag.State_HasFocus
 
 
@@ -58,37 +57,31 @@ def _read_window(path: Path, part: tuple[Box, int]) -> np.ndarray:
     )
 
 
-class _Crops(QAbstractListModel):
+class _Crops(QStringListModel):
     """Rows are laid out a batch at a time, as the end scrolls into view: there may be half a million."""
 
     def __init__(self, parent: QListView) -> None:
         super().__init__(parent)
-        self.count = self._laid_out = 0
+        self.count = 0
         self.crop_at: Callable[[int], Crop] = list[Crop]().__getitem__
 
     def set_count(self, count: int) -> None:
         self.count = count
-        self.lay_out(max(self._laid_out, _BATCH))
+        self.lay_out(max(self.rowCount(), _BATCH))
 
     def lay_out(self, rows: int) -> None:
-        rows = min(rows, self.count)
-        if rows > self._laid_out:
-            self.beginInsertRows(QModelIndex(), self._laid_out, rows - 1)
-            self._laid_out = rows
-            self.endInsertRows()
-        elif rows < self._laid_out:
-            self.beginRemoveRows(QModelIndex(), rows, self._laid_out - 1)
-            self._laid_out = rows
-            self.endRemoveRows()
-
-    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return self._laid_out
+        """Qt keeps blank rows itself, since a layout asks for their number again for each."""
+        rows, before = min(rows, self.count), self.rowCount()
+        if rows > before:
+            self.insertRows(before, rows - before)
+        elif rows < before:
+            self.removeRows(rows, before - rows)
 
     def canFetchMore(self, parent: Index) -> bool:
-        return self._laid_out < self.count
+        return self.rowCount() < self.count
 
     def fetchMore(self, parent: Index) -> None:
-        self.lay_out(2 * self._laid_out)
+        self.lay_out(2 * self.rowCount())
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
         if role != Qt.ItemDataRole.ToolTipRole:
@@ -119,12 +112,17 @@ class _Card(QStyledItemDelegate):
         _card(painter, frame, picture, crop.ink, *(() if is_coming else outlines))
         painter.setFont(theme.font(11))
         painter.setPen(QColor(theme.colours().accent if option.state & _POINTED_AT else theme.colours().text))
-        painter.drawText(corner.x() + 3, corner.y() + 3 + _SIDE, _SIDE, 18, _CENTRED, _fitting(crop.caption))
+        indent, caption = _typeset(crop.caption)
+        painter.drawStaticText(frame.topLeft() + indent, caption)
 
 
 @lru_cache(maxsize=1024)
-def _fitting(caption: str) -> str:
-    return QFontMetrics(theme.font(11)).elidedText(caption, Qt.TextElideMode.ElideMiddle, _SIDE)
+def _typeset(caption: str) -> tuple[QPointF, QStaticText]:
+    """As much of it as fits, and its place from the corner of the frame."""
+    text = QStaticText(QFontMetrics(theme.font(11)).elidedText(caption, Qt.TextElideMode.ElideMiddle, _SIDE))
+    text.setTextFormat(Qt.TextFormat.PlainText)
+    text.prepare(font=theme.font(11))
+    return QPointF(1 + (_SIDE - text.size().width()) // 2, _SIDE + 3), text
 
 
 @stamp(most_kept=256)
@@ -153,6 +151,7 @@ class Gallery(QListView):
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setMouseTracking(True)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.clicked.connect(lambda index: self.opened.emit(self.crops.crop_at(index.row())))
 
     def show_crops(self, count: int, crop_at: Callable[[int], Crop], unchanged: int = 0) -> None:

@@ -1,5 +1,6 @@
 """A background thread on which a newer request replaces an older one of the same key."""
 
+import math
 import os
 import sys
 import threading
@@ -51,6 +52,7 @@ class Worker:
         self._unfinished: set[Job] = set()
         self._changed = threading.Condition()
         self._closed = False
+        self._wakes_at = math.inf
         self._thread = threading.Thread(target=self._run, name=f"detviz {name}", daemon=True)
         self._thread.start()
 
@@ -89,7 +91,8 @@ class Worker:
                 job.not_before = replaced.not_before
             self._waiting[key] = job
             self._unfinished.add(job)
-            self._changed.notify()
+            if job.not_before < self._wakes_at:  # a needless waking would take the interpreter from a frame
+                self._changed.notify()
 
     def write(
         self,
@@ -127,7 +130,9 @@ class Worker:
                     return
                 job = min(self._waiting.values(), key=lambda job: job.priority)
                 if (early := job.not_before - time.monotonic()) > 0:
+                    self._wakes_at = job.not_before
                     self._changed.wait(early)
+                    self._wakes_at = math.inf
                     continue
                 self.running = self._waiting.pop(job.key)
             self._attempt(self.running)

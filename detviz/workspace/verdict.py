@@ -11,8 +11,8 @@ from detviz.datasets.classes import ClassMapping, match_classes
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation import warm_up as evaluation
 from detviz.evaluation.matching import IGNORED, Matches, match
+from detviz.ops import raster
 from detviz.ops.nms import first_covering, suppress
-from detviz.ops.raster import outline_density
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.sieve import Detections
@@ -147,5 +147,5 @@ def warm_up() -> None:
     box = np.array([[0, 0, 1, 1]], np.float32)
     suppress(box, np.zeros(1, np.int64), 0.5)
     first_covering(box, box, 0.5)
-    outline_density(box, np.ones(2), np.zeros(2), 2, 2, np.zeros(2, np.uint32))
+    raster.warm_up()
     evaluation.warm_up()

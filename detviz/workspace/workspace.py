@@ -269,13 +269,11 @@ class Workspace:
         replay, source = self.replay, self.selection.source
         if replay is None or replay.proposals is None or not isinstance(trace := replay.trace, TwoStageTrace):
             return
-        sources = (
-            replay.proposals.kept.sources if source is None else np.union1d(replay.proposals.kept.sources, [source])
-        )
-        if not replay.complete or not trace.head.has(sources).all():
+        if not replay.complete or (source is not None and not trace.is_scored(source)):
+            sources = replay.proposals.kept.sources
             self.network.submit(
                 "head",
-                lambda progress: trace.run_head(sources, progress),
+                lambda progress: trace.run_head(sources if source is None else np.union1d(sources, [source]), progress),
                 lambda _: self._take_head(trace),
                 "Scoring new regions",
                 delay=REST,

@@ -9,7 +9,7 @@ from torchvision.models.detection._utils import BoxCoder, BoxLinearCoder, Matche
 from detviz.ops.assignment import Overlaps
 from detviz.ops.boxes import iou_matrix
 from detviz.ops.coding import DeltaCoder, DistanceCoder
-from detviz.ops.nms import SURVIVED, first_covering, suppress
+from detviz.ops.nms import SURVIVED, best_first, first_covering, suppress
 from detviz.ops.roi import align_axis, roi_align, roi_pool
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -53,10 +53,17 @@ def test_the_textbook_sample_point_weighs_its_neighbours():
     assert np.outer(y.weights, x.weights).ravel() == pytest.approx([0.1, 0.1, 0.4, 0.4])
 
 
+@given(seeds)
+def test_the_best_come_first_and_ties_stay_in_order(rng):
+    scores = rng.choice([0.0, -0.0, np.inf, 1e-40, *rng.normal(size=9)], rng.integers(60)).astype(np.float32)
+    np.testing.assert_array_equal(best_first(scores), np.argsort(-scores, kind="stable"))
+
+
 def test_textbook_pooling_has_unequal_bins_that_do_not_overlap():
     pooled = roi_pool(np.arange(64.0).reshape(8, 8), np.array([0.2, 2.6, 6.1, 7.4]), 2, textbook=True)
     assert (pooled.x.tolist(), pooled.y.tolist()) == ([[0, 3], [3, 7]], [[3, 5], [5, 8]])
     assert pooled.output.tolist() == [[34, 38], [58, 62]]
+    assert pooled.winners.tolist() == [[[2, 4], [6, 4]], [[2, 7], [6, 7]]]
 
 
 @given(seeds, st.integers(1, 5), st.booleans())

@@ -8,40 +8,15 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QColor, QImage, QPainter
+from looking import pixels_of
+from PySide6.QtGui import QColor
 
 from detviz.ui import theme
 from detviz.ui.export import picture_bytes
 from detviz.ui.intake import SAMPLES
 from detviz.ui.preloading import preload
-from detviz.ui.widgets.pictures import heat_colours
-from detviz.ui.widgets.sketch import Sketch
-
-
-def pixels_of(image):
-    image = image.convertToFormat(QImage.Format.Format_RGBX8888)
-    return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3]
-
-
-def drawn(draw):
-    image = QImage(200, 200, QImage.Format.Format_RGB32)
-    image.fill(0x404040)
-    with QPainter(image) as painter:
-        draw(Sketch(painter, QRectF(image.rect()), 1, np.zeros(2)))
-    return pixels_of(image)
-
-
-def test_a_heat_map_is_blended_at_its_opacity(qapp):
-    pixels = drawn(lambda sketch: sketch.heat(np.array([[np.nan, 0.5, 9]]), np.array([0, 0, 150, 9]), "", (0, 1), 0.6))
-    np.testing.assert_allclose(pixels[4, [25, 75, 125]], 0.6 * heat_colours()[[0, 127, 255]] + 0.4 * 64, atol=2)
-
-
-@pytest.mark.parametrize("count", [1, 50])
-def test_labelled_objects_are_dashed_on_every_side_however_many(qapp, count):
-    pixels = drawn(lambda sketch: sketch.boxes(np.tile([20, 20, 180, 180], (count, 1)), theme.TRUTH, 1))[..., 0]
-    for side in (pixels[20, 20:180], pixels[180, 20:180], pixels[20:180, 20], pixels[20:180, 180]):
-        assert 0.5 < np.mean(side > 200) < 0.75
+from detviz.ui.widgets import prose
+from detviz.ui.widgets.inspector import Inspector
 
 
 def test_the_window_opens_without_numba_or_torch():
@@ -71,6 +46,25 @@ def test_pages_that_were_prepared_ahead_show_the_same(launch, qtbot):
     for place in ("dataset", "causes"):
         first, second = (pixels_of(user.go(place).grab().toImage()) for user in (plain, prepared))
         assert np.mean(first != second) < 0.001
+
+
+@pytest.mark.parametrize("name", ["cat", "b2 <b>3</b> & 4", "🐈 7", "  12  "])
+def test_prose_whose_numbers_change_looks_as_if_it_were_set_anew(qtbot, name):
+    def words(a, b, c):
+        rows = [(name, f"{a:+.2f}", prose.strong(f"{b:,}")), (prose.link("nms", f"box {b}"), f"{c:.0%}", f"{a:.2g}")]
+        ending = prose.note(name, f"{b}", prose.inked(theme.HIT, f" {c:.3f}."), " and so on" * 6)
+        return prose.join(prose.heading(f"{b} of {name}"), prose.table(rows), ending)
+
+    followed, generator = Inspector(), np.random.default_rng(0)
+    qtbot.addWidget(followed)
+    for _ in range(12):
+        markup, fresh = words(generator.normal(), int(10 ** generator.uniform(0, 7)), generator.random()), Inspector()
+        qtbot.addWidget(fresh)
+        for each in (followed, fresh):
+            each.resize(240, 200)
+            each.present(markup)
+        assert followed.toHtml() == fresh.toHtml()
+        np.testing.assert_array_equal(*(pixels_of(each.grab().toImage()) for each in (followed, fresh)))
 
 
 def test_tags_axes_and_titles_stay_text_in_an_svg(launch):

@@ -15,8 +15,9 @@ from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.controls import Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.prose import Inspector, Markup, heading, join, note, paragraph, strong
+from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, strong
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.comparison import Comparison, Side, usual_rival

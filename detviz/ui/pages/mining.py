@@ -16,10 +16,11 @@ from detviz.ui.gallery import Crop, Gallery
 from detviz.ui.pages.base import Page
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.plots import Bar, Bars
-from detviz.ui.widgets.prose import Inspector, Markup, heading, inked, join, note, paragraph, table
+from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, table
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.mining import Mining
 from detviz.workspace.experiments.mining_rounds import MOST_ROUNDS, Outcome, Recipe, Round

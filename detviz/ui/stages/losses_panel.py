@@ -11,7 +11,7 @@ from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
 from detviz.ui.stages.losses_prose import percent
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row
-from detviz.ui.widgets.plots import Bar, Bars, Plot
+from detviz.ui.widgets.plots import Bar, Bars, Plot, keep_drawn
 
 _P = np.linspace(0.004, 0.996, 125)
 _LOGITS = np.log(_P / (1 - _P))
@@ -35,7 +35,8 @@ class LossesPanel(QWidget):
         self.curves.x_axis.setTicks([[(tick, f"{tick:g}") for tick in (0, 0.5, 1)]])
         self.curves.y_axis.setTicks([[(tick, f"{tick}") for tick in range(4)]])
         self.curves.y_axis.setWidth(30)
-        self.curves.line(theme.colours().muted, dashed=True).setData(_P, focal(_LOGITS, 0))
+        plain = self.curves.line(theme.colours().muted, dashed=True)
+        plain.setData(_P, focal(_LOGITS, 0))
         self.absent, self.present = (self.curves.line(ink.on_panel()) for ink in (theme.NEGATIVE, theme.POSITIVE))
         self._right = QStackedWidget()
         self._right.addWidget(column(self._sources_title, (self.sources, 1), spacing=3))
@@ -46,6 +47,7 @@ class LossesPanel(QWidget):
         for item, name in zip(self.curves.view_box.addedItems, names, strict=True):
             legend.addItem(item, name)
         legend.setEnabled(False)
+        keep_drawn(plain, legend, *legend.childItems())
         self._legend = legend
         left = column(self.total, (self.terms, 1), self._share_part, spacing=3)
         self._parts = row((left, 1), (self._right, 1), spacing=8)

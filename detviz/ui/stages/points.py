@@ -107,6 +107,9 @@ class PointsView(StageView):
             return self.selection.label
         return int(self.dense.logits[point].argmax())
 
+    def reads(self) -> tuple[object, ...]:
+        return super().reads() if self.mode.index == _RANKING else (self.replay,)
+
     def follow(self) -> None:
         if self.selection.source is not None:
             self.level.show_index(self.dense.grid.cell(self.selection.source).level)

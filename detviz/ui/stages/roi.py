@@ -168,7 +168,7 @@ class RoiView(StageView):
         self.loupe.show_sample(self.cut, self.sample)
         difference, (bin_row, bin_column) = np.abs(aligned.output - pooled.output), self._bin(self.cut)
         outline = QRectF(bin_column, bin_row, 1, 1)
-        low, high = self.cut.span()
+        low, high = self.cut.span
         self.outputs.show_tiles(
             [
                 Tile(

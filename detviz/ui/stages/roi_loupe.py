@@ -26,7 +26,7 @@ class Loupe(QWidget):
         if (cut := self.cut) is None:
             return
         neighbours = cut.neighbours(*self.sample)
-        image = heat_image(np.reshape([cut.values[y, x] for x, y, _, _ in neighbours], (2, 2)), *cut.span())
+        image = heat_image(np.reshape([cut.values[y, x] for x, y, _, _ in neighbours], (2, 2)), *cut.span)
         frame = fitted(1, 1, QRectF(4, 2, self.width() - 8, self.height() - _CAPTION - 4))
         side = frame.width() / 2
         first = frame.topLeft() + QPointF(side, side) / 2

@@ -1,10 +1,12 @@
 """One box cut from one channel of a feature map, drawn as RoIAlign sees it and as RoIPool does."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from detviz.ops.boxes import area
 from detviz.ops.roi import Aligned, Pooled
 from detviz.pipeline.geometry import Frame
 from detviz.ui import theme
@@ -50,6 +52,7 @@ class Cut:
             for i in (0, 1)
         ]
 
+    @cached_property
     def span(self) -> tuple[float, float]:
         """The range of values in and round the box, which both maps and both outputs are coloured by."""
         x, y = self.aligned.x.cells, self.aligned.y.cells
@@ -77,7 +80,7 @@ class _CutScene(Scene):
 
     def _draw_map(self, sketch: Sketch, cut: Cut, title: str, method: str) -> None:
         rows, columns = cut.values.shape
-        sketch.heat(cut.values, cut.to_photo(np.array([0, 0, columns, rows]) - 0.5), "", cut.span(), 0.62)
+        sketch.heat(cut.values, cut.to_photo(np.array([0, 0, columns, rows]) - 0.5), "", cut.span, 0.62)
         if cut.to_photo(np.ones(2))[0] * sketch.scale >= 6:
             self._grid(sketch, cut, np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5, _CELLS, 0.3)
         sketch.captions.title = (
@@ -112,16 +115,12 @@ class PoolScene(_CutScene):
         if (cut := self.owner.cut) is None:
             return
         self._draw_map(sketch, cut, "RoIPool", "pool")
-        bins, winners = [], []
-        for top, bottom in cut.pooled.y:
-            for left, right in cut.pooled.x:
-                if right > left and bottom > top:
-                    bins.append((left, top, right, bottom))
-                    row, column = divmod(cut.values[top:bottom, left:right].argmax(), right - left)
-                    winners.append((left + column, top + row))
+        bins = np.empty((len(cut.pooled.y), len(cut.pooled.x), 4))
+        bins[..., 0::2], bins[..., 1::2] = cut.pooled.x, cut.pooled.y[:, None]
+        has_cells = area(bins) > 0
         sketch.boxes(cut.box, _BOX)
-        sketch.boxes(cut.to_photo(np.reshape(bins, (-1, 4)) - 0.5), _BINS, 1)
-        sketch.dots(cut.to_photo(np.reshape(winners, (-1, 2))), _SAMPLE.named("maximum"), 4)
+        sketch.boxes(cut.to_photo(bins[has_cells] - 0.5), _BINS, 1)
+        sketch.dots(cut.to_photo(cut.pooled.winners[has_cells]), _SAMPLE.named("maximum"), 4)
         rounded = cut.to_photo(cut.pooled.rounded)
         sketch.boxes(rounded, _ERROR.named("rounded box", dashed=True), 1.5)
         for corner in (slice(0, 2), slice(2, 4)):

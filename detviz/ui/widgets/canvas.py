@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import area, contains
 from detviz.ui import theme
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.captions import Captions
-from detviz.ui.widgets.pictures import rgb_image
+from detviz.ui.widgets.pictures import blank_image, rgb_image, words_of
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.stamps import paints_pixels
 
@@ -73,7 +73,8 @@ class Canvas(QWidget):
         self._previews: tuple[np.ndarray, ...] = ()
         self._images: dict[int, QImage] = {}
         self._photo_box = np.array([0.0, 0.0, 1.0, 1.0])
-        self._backdrop: tuple[tuple[object, ...], QPixmap] | None = None
+        self._backdrop: tuple[tuple[object, ...], QImage] | None = None
+        self._frame = QImage()
         self._pressed: QPointF | None = None
         self._last = QPointF()
         self._gesture = ""
@@ -110,15 +111,19 @@ class Canvas(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            self.paint(painter)
+            if not paints_pixels(painter):
+                self._paint_backdrop(self._sketch(painter))
+                self._paint_overlay(painter)
+                return
+            # By way of an image of its own, whose pixels the compiled loops can reach.
+            backdrop = self._cached_backdrop()
+            np.copyto(words_of(self._frame), words_of(backdrop))
+            with QPainter(self._frame) as on_frame:
+                self._paint_overlay(on_frame)
+            painter.drawImage(0, 0, self._frame)
 
-    def paint(self, painter: QPainter) -> None:
-        """Onto the screen, or onto any other device for export."""
+    def _paint_overlay(self, painter: QPainter) -> None:
         sketch = self._sketch(painter)
-        if paints_pixels(painter):
-            painter.drawPixmap(0, 0, self._cached_backdrop(sketch))
-        else:
-            self._paint_backdrop(sketch)
         if self.scene and self._previews:
             self.scene.draw(sketch)
             sketch.captions.paint(painter)
@@ -129,16 +134,16 @@ class Canvas(QWidget):
     def _sketch(self, painter: QPainter) -> Sketch:
         return Sketch(painter, QRectF(self.rect()), *self.camera.projection(self.whole(), self.size()))
 
-    def _cached_backdrop(self, sketch: Sketch) -> QPixmap:
-        ratio = self.devicePixelRatioF()
-        of_scene = self.scene and (self.scene.dim, self.scene.scenery())
-        key = (sketch.scale, *sketch.shift, self.size(), ratio, of_scene, theme.colours())
-        if self._backdrop is None or self._backdrop[0] != key:
-            pixmap = QPixmap(self.size() * ratio)
-            pixmap.setDevicePixelRatio(ratio)
-            with QPainter(pixmap) as painter:
+    def _cached_backdrop(self) -> QImage:
+        shape = self.width(), self.height(), self.devicePixelRatioF()
+        scale, shift = self.camera.projection(self.whole(), self.size())
+        key = (shape, scale, *shift, self.scene and (self.scene.dim, self.scene.scenery()), theme.colours())
+        if self._backdrop is None or self._backdrop[0][:1] != (shape,):
+            self._backdrop, self._frame = ((), blank_image(*shape, opaque=True)), blank_image(*shape, opaque=True)
+        if self._backdrop[0] != key:
+            self._backdrop = key, self._backdrop[1]
+            with QPainter(self._backdrop[1]) as painter:
                 self._paint_backdrop(self._sketch(painter))
-            self._backdrop = key, pixmap
         return self._backdrop[1]
 
     def _paint_backdrop(self, sketch: Sketch) -> None:

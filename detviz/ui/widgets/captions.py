@@ -1,10 +1,10 @@
 """The words over a photo: tags that keep clear of one another, and the legend."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 
 from detviz.ui import theme
 from detviz.ui.theme import Ink
@@ -21,6 +21,8 @@ _TAG_TEXT = QColor("#101216")
 _LEFT = Qt.AlignmentFlag.AlignVCenter
 _Entries = tuple[tuple[Ink, bool], ...]
 """Inks, each with whether it is drawn as a dot."""
+_Span = tuple[float, float, float]
+"""A tag's left, top and right."""
 
 
 class Captions:
@@ -44,7 +46,7 @@ class Captions:
         room = QRectF(0, 0, self.screen.width(), self._paint_legend(painter))
         if self.title:
             self._tags.insert(0, (False, QRectF(9, 26, 0, 0), self.title, Ink("", theme.DARK.text)))
-        taken: list[QRectF] = []
+        taken: list[_Span] = []
         spare_width = _MOST_COVER * room.width() * room.height() / _TAG_HEIGHT
         for can_wait, box, text, ink in sorted(self._tags, key=lambda tag: tag[0])[:MOST_TAGS]:
             if can_wait and spare_width < 0:
@@ -52,7 +54,6 @@ class Captions:
             line, width = _typeset(text)
             if place := _free_place(box, width, room, taken):
                 spare_width -= width
-                taken.append(place)
                 self.placed.append((place, text))
                 _tag(painter, place, line, ink)
 
@@ -72,7 +73,8 @@ class Captions:
         return top
 
 
-def _free_place(box: QRectF, width: float, room: QRectF, taken: list[QRectF]) -> QRectF | None:
+def _free_place(box: QRectF, width: float, room: QRectF, taken: list[_Span]) -> QRectF | None:
+    """Finds one, and adds it to those taken."""
     above, below = box.top() - _TAG_HEIGHT - 1, box.bottom() + 1
     # A tag inside a small box would hide its object, so it stacks outside instead.
     if box.height() < 4 * _TAG_HEIGHT:
@@ -80,11 +82,18 @@ def _free_place(box: QRectF, width: float, room: QRectF, taken: list[QRectF]) ->
     else:
         heights = (above, box.top() + 1, below, below - _TAG_HEIGHT - 2)
     last_left, last_top = room.right() - width, room.bottom() - _TAG_HEIGHT
+    tops = [round(0 if y < 0 else min(y, last_top)) for y in heights]
     for x in (box.left() - 1, box.right() + 1 - width):
-        for y in heights:
-            place = QRectF(round(max(0, min(x, last_left))), round(max(0, min(y, last_top))), width, _TAG_HEIGHT)
-            if not any(map(place.intersects, taken)):
-                return place
+        left = round(max(0, min(x, last_left)))
+        right = left + width
+        in_the_way = [top for start, top, end in taken if start < right and end > left]
+        for top in tops:
+            for other in in_the_way:
+                if -_TAG_HEIGHT < other - top < _TAG_HEIGHT:
+                    break
+            else:
+                taken.append((left, top, right))
+                return QRectF(left, top, width, _TAG_HEIGHT)
     return None
 
 
@@ -138,10 +147,15 @@ def _legend(
     if bar:
         slot, indent = slots[-1], QFontMetricsF(painter.font()).horizontalAdvance(bar[0]) + 5
         colours = QRectF(slot.left() + indent, slot.center().y() - 4, _BAR, 8)
-        painter.drawImage(colours, heat_image(np.arange(64)[None], 0, 63))
+        painter.drawImage(colours, _colour_scale())
         painter.setPen(QColor(theme.DARK.text))
         painter.drawText(slot, _LEFT, bar[0])
         painter.drawText(slot.translated(indent + _BAR + 5, 0), _LEFT, bar[1])
+
+
+@cache
+def _colour_scale() -> QImage:
+    return heat_image(np.arange(64)[None], 0, 63)
 
 
 def _paint_entry(painter: QPainter, slot: QRectF, ink: Ink, dot: bool) -> None:

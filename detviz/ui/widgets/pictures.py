@@ -1,5 +1,6 @@
 """Arrays as Qt images."""
 
+import math
 from functools import cache, lru_cache
 
 import numpy as np
@@ -19,6 +20,20 @@ def rgb_image(pixels: np.ndarray) -> QImage:
 def argb_view(words: np.ndarray) -> QImage:
     """H×W premultiplied uint32, not copied: the array must outlive the image."""
     return QImage(words.data, words.shape[1], words.shape[0], QImage.Format.Format_ARGB32_Premultiplied)
+
+
+def words_of(image: QImage) -> np.ndarray:
+    """A 32-bit image's own pixels, H×W: the image must outlive the array."""
+    return np.frombuffer(image.bits(), np.uint32).reshape(image.height(), image.width())
+
+
+def blank_image(width: float, height: float, ratio: float, opaque: bool = False) -> QImage:
+    """Of a size in screen pixels. Transparent, or black."""
+    kind = QImage.Format.Format_RGB32 if opaque else QImage.Format.Format_ARGB32_Premultiplied
+    image = QImage(max(1, math.ceil(width * ratio)), max(1, math.ceil(height * ratio)), kind)
+    image.setDevicePixelRatio(ratio)
+    image.fill(0)
+    return image
 
 
 @cache
@@ -41,9 +56,11 @@ def _heat_words(opacity: float) -> np.ndarray:
 
 def heat_image(values: np.ndarray, low: float, high: float, opacity: float = 1.0) -> QImage:
     """Qt blends an opacity that is in the pixels three times as fast as the painter's."""
-    steps = np.fmin(np.fmax((values - low) * (255 / (high - low or 1)), 0), 255)  # these two turn NaN to 0
-    words = _heat_words(opacity).take(steps.astype(np.uint8, order="C"))
-    return argb_view(words).copy()
+    steps = (values - low) * (255 / (high - low or 1))
+    np.fmin(np.fmax(steps, 0, out=steps), 255, out=steps)  # these two turn NaN to 0
+    image = QImage(values.shape[1], values.shape[0], QImage.Format.Format_ARGB32_Premultiplied)
+    _heat_words(opacity).take(steps.astype(np.intp, order="C"), out=words_of(image), mode="clip")
+    return image
 
 
 def fitted(width: float, height: float, room: QRectF) -> QRectF:

@@ -38,8 +38,7 @@ class Plot(pg.GraphicsView):
             axis.enableAutoSIPrefix(False)
             axis.setLabel(name, **{"font-size": "11px", "font-family": "Inter"})
             axis.setZValue(1)
-            for part in (axis, axis.label):
-                part.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
+            keep_drawn(axis, axis.label)
         self.restyle()
         self.x_axis.setHeight(30)
         self.y_axis.setWidth(46)
@@ -91,6 +90,12 @@ class Plot(pg.GraphicsView):
         )
         self.view_box.addItem(dots)
         return dots
+
+
+def keep_drawn(*items: QGraphicsItem) -> None:
+    """For the parts of a plot that stay as they are during a drag."""
+    for item in items:
+        item.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
 
 
 @contextmanager

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from html import escape
 
 import numpy as np
-from PySide6.QtCore import QUrl, Signal
-from PySide6.QtWidgets import QTextBrowser
 
 from detviz.ui import theme
 from detviz.ui.theme import Ink
@@ -71,24 +69,3 @@ def short_count(count: int) -> str:
     if count >= 1_000_000:
         return f"{count / 1e6:.1f}M"
     return f"{count / 1000:.0f}k" if count >= 10_000 else f"{count:,}"
-
-
-class Inspector(QTextBrowser):
-    """Shows markup, and reports the targets of its links."""
-
-    followed = Signal(str)
-
-    def __init__(self) -> None:
-        super().__init__(openLinks=False)
-        self.document().setDocumentMargin(0)
-        self.anchorClicked.connect(self._follow)
-        self._shown = ""
-
-    def present(self, markup: Markup) -> None:
-        if markup != self._shown:
-            self._shown, scrolled = markup, self.verticalScrollBar().value()
-            self.setHtml(markup)
-            self.verticalScrollBar().setValue(scrolled)
-
-    def _follow(self, url: QUrl) -> None:
-        self.followed.emit(url.path())

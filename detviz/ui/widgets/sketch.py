@@ -5,18 +5,18 @@ from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPolygonF, QTransform
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
-from detviz.ops.raster import outline_density
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.captions import MOST_TAGS, Captions
-from detviz.ui.widgets.pictures import argb_view, heat_image, premultiplied
-from detviz.ui.widgets.stamps import paints_pixels, stamp
+from detviz.ui.widgets.pictures import blank_image, heat_image, premultiplied
+from detviz.ui.widgets.stamps import stamp
+from detviz.ui.widgets.surface import SOLID, Surface
 
-_MOST_BOXES_DRAWN_SINGLY = 250
+_CROWD = 250
 _FEW_BOXES, _MOST_COVER = 30, 0.2
-_DASH, _DASH_AND_GAP = 7, 12
-_HALO = QColor(0, 0, 0, 120)
+_DASHES = (7, 12)  # a dash, and a dash with its gap
+_HALO, _HALO_OPACITY = Ink("", "#000000"), 0.47
 
 
 class Sketch:
@@ -27,8 +27,14 @@ class Sketch:
         self.screen = screen
         self.scale = scale
         self.shift = shift
-        self._shifts = {2: shift, 4: np.tile(shift, 2)}
+        self._shifts = {2: shift, 4: np.concatenate([shift, shift])}
+        self._view = np.array([scale, scale, *shift])
+        self._unclipped = Surface.under(painter)
         self.captions = Captions(screen)
+
+    @property
+    def _surface(self) -> Surface | None:
+        return None if self.painter.hasClipping() else self._unclipped
 
     def to_screen(self, coordinates: np.ndarray) -> np.ndarray:
         """Convert …×2 points or …×4 boxes."""
@@ -39,6 +45,10 @@ class Sketch:
         return QRectF(left + x1 * scale, top + y1 * scale, (x2 - x1) * scale, (y2 - y1) * scale)
 
     def picture(self, image: QImage, box: np.ndarray, smooth: bool = False) -> None:
+        if self._unclipped and not smooth and image.depth() == 32:
+            clip = self.painter.clipBoundingRect() if self.painter.hasClipping() else self.screen
+            self._unclipped.stretched(image, self.rectangle(box), clip)
+            return
         self.painter.save()
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
         self.painter.drawImage(self.rectangle(box), image)
@@ -54,8 +64,13 @@ class Sketch:
     ) -> None:
         """An H×W map stretched over a box, a flat square to each cell, with its colour bar."""
         low, high = span or (float(values.min()), float(values.max()))
-        self.picture(heat_image(values, low, high, opacity), box)
         self.captions.colour_bar = (name, low, high)
+        cell = (box[2:] - box[:2]) / values.shape[::-1]
+        in_view = (np.array([[0, 0], [self.screen.width(), self.screen.height()]]) - self.shift) / self.scale
+        cells = np.clip((in_view - box[:2]) // cell + [[0], [1]], 0, values.shape[::-1]).astype(int)
+        (x1, y1), (x2, y2) = cells
+        if x1 < x2 and y1 < y2:
+            self.picture(heat_image(values[y1:y2, x1:x2], low, high, opacity), (box[:2] + cells * cell).ravel())
 
     def boxes(self, boxes: np.ndarray, ink: Ink, width: float = 2, opacity: float = 1.0, fill: float = 0.0) -> None:
         """One box or N. Wide lines get a dark halo; crowds become thin lines that add up where they coincide."""
@@ -65,37 +80,41 @@ class Sketch:
         self.captions.mention(ink)
         if width == 1 and len(boxes) > _FEW_BOXES:
             opacity = min(opacity, self._opacity_that_spares_the_photo(boxes))
-        if len(boxes) > _MOST_BOXES_DRAWN_SINGLY and paints_pixels(self.painter) and outline_density.is_ready:
-            self.crowd(boxes, ink, opacity)
-            return
+        if len(boxes) > _CROWD:
+            width, fill = 1, 0
+            if self._surface and self._length(boxes) > self.screen.width() * self.screen.height() / 2:
+                self.crowd(boxes, ink, opacity)
+                return
+        if fill:
+            self._draw_rectangles(boxes, QPen(Qt.PenStyle.NoPen), ink.tint(fill))
+        if width >= 2:
+            self._outline(boxes, _HALO, width + 2, _HALO_OPACITY)
+        if width:
+            self._outline(boxes, ink, width, opacity)
+
+    def _outline(self, boxes: np.ndarray, ink: Ink, width: float, opacity: float) -> None:
+        if self._surface:
+            self._surface.outlines(boxes, self._view, width, _word(ink, opacity), _DASHES if ink.dashed else SOLID)
+        else:
+            self._draw_rectangles(boxes, _pen(ink, width, opacity), Qt.BrushStyle.NoBrush)
+
+    def _draw_rectangles(self, boxes: np.ndarray, pen: QPen, brush: QColor | Qt.BrushStyle) -> None:
         # Dashes are laid along the whole outline, so far corners are pulled in to just off screen.
         limits = np.array([self.screen.width() + 8, self.screen.height() + 8] * 2)
         corners = np.minimum(np.maximum(self.to_screen(boxes), -8), limits).round().tolist()
-        rectangles = [QRectF(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners]
-        self.painter.setBrush(ink.tint(fill) if fill else Qt.BrushStyle.NoBrush)
-        if width >= 2:
-            self.painter.setPen(QPen(_HALO, width + 2, j=Qt.PenJoinStyle.MiterJoin))
-            self.painter.drawRects(rectangles)
-            self.painter.setBrush(Qt.BrushStyle.NoBrush)
-        if ink.dashed and width and len(boxes) > _FEW_BOXES and paints_pixels(self.painter):
-            self.painter.setPen(QPen(self._stripes(ink, opacity), width, j=Qt.PenJoinStyle.MiterJoin))
-        else:
-            self.painter.setPen(_pen(ink, width, opacity) if width else Qt.PenStyle.NoPen)
-        self.painter.drawRects(rectangles)
+        self.painter.setPen(pen)
+        self.painter.setBrush(brush)
+        self.painter.drawRects([QRectF(x1, y1, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners])
+        self.painter.setBrush(Qt.BrushStyle.NoBrush)
 
-    def _stripes(self, ink: Ink, opacity: float) -> QBrush:
-        """An upright or level line through diagonal stripes looks dashed, and costs a third as much."""
-        along = np.add.outer(*[np.arange(_DASH_AND_GAP)] * 2) % _DASH_AND_GAP
-        words = np.where(along < _DASH, _shades(ink, opacity)[1], np.uint32(0))
-        brush = QBrush(argb_view(words).copy())
-        brush.setTransform(QTransform.fromTranslate(*self.shift.round()))
-        return brush
+    def _length(self, boxes: np.ndarray) -> float:
+        """Of all their outlines, on screen."""
+        x1, y1, x2, y2 = boxes.T
+        return 2 * self.scale * float((x2 - x1 + y2 - y1).sum())
 
     def _opacity_that_spares_the_photo(self, boxes: np.ndarray) -> float:
         x1, y1, x2, y2 = np.ascontiguousarray(boxes.T)
-        lines_per_pixel = (
-            2 * (x2 - x1 + y2 - y1).sum() / max(1, self.scale * (x2.max() - x1.min()) * (y2.max() - y1.min()))
-        )
+        lines_per_pixel = self._length(boxes) / max(1, self.scale**2 * (x2.max() - x1.min()) * (y2.max() - y1.min()))
         return max(0.01, round(float(_MOST_COVER / max(lines_per_pixel, _MOST_COVER)), 2))
 
     def ring(self, box: np.ndarray, ink: Ink) -> None:
@@ -105,10 +124,13 @@ class Sketch:
     def crowd(self, boxes: np.ndarray, ink: Ink, opacity: float, units: np.ndarray | None = None) -> None:
         """Any number of outlines, each of `opacity`. `units` is the photo size of one unit of `boxes`."""
         self.captions.mention(ink)
-        scale = self.scale * (np.ones(2) if units is None else units.astype(np.float64))
-        size = int(self.screen.width()), int(self.screen.height())
-        words = outline_density(np.array(boxes, np.float32, order="C"), scale, self.shift, *size, _shades(ink, opacity))
-        self.painter.drawImage(QPointF(0, 0), argb_view(words))
+        view = self._view if units is None else self._view * [*units, 1, 1]
+        if self._surface:
+            self._surface.density(boxes, view, _shades(ink, opacity))
+        else:
+            layer = blank_image(self.screen.width(), self.screen.height(), 1)
+            Surface(layer).density(boxes, view, _shades(ink, opacity))
+            self.painter.drawImage(QPointF(0, 0), layer)
 
     def lines(self, segments: np.ndarray, ink: Ink, width: float = 1, opacity: float = 1.0) -> None:
         """N×4 of (x1, y1, x2, y2)."""
@@ -120,12 +142,12 @@ class Sketch:
 
     def grid(self, xs: np.ndarray, ys: np.ndarray, ink: Ink, width: float = 1, opacity: float = 1.0) -> None:
         self.captions.mention(ink)
-        self.painter.setPen(_pen(ink, width, opacity))
-        xs, ys = xs * self.scale + self.shift[0], ys * self.scale + self.shift[1]
-        left, right, top, bottom = float(xs[0]), float(xs[-1]), float(ys[0]), float(ys[-1])
-        upright = [QLineF(x, top, x, bottom) for x in xs[(xs >= 0) & (xs <= self.screen.width())].tolist()]
-        level = [QLineF(left, y, right, y) for y in ys[(ys >= 0) & (ys <= self.screen.height())].tolist()]
-        self.painter.drawLines(upright + level)
+        lines = np.tile([xs[0], ys[0], xs[-1], ys[-1]], (len(xs) + len(ys), 1))
+        lines[: len(xs), 0::2], lines[len(xs) :, 1::2] = xs[:, None], ys[:, None]
+        if self._surface:
+            self._outline(lines, ink, width, opacity)
+        else:
+            self.lines(lines, ink, width, opacity)
 
     def dots(self, points: np.ndarray, ink: Ink, size: float = 6, opacity: float = 1.0) -> None:
         """One point or N."""
@@ -133,16 +155,20 @@ class Sketch:
         if not len(spots):
             return
         self.captions.mention(ink, dot=True)
-        spots = spots[
-            ((spots > -size) & (spots < [self.screen.width() + size, self.screen.height() + size])).all(axis=1)
-        ]
-        if len(spots) > _MOST_BOXES_DRAWN_SINGLY:
-            self.painter.setPen(QPen(ink.tint(opacity), min(size, 3)))
+        if len(spots) > _CROWD:
+            (x, y), seen = spots.T, self.screen.adjusted(-size, -size, size, size)
+            spots = spots[(x > seen.left()) & (y > seen.top()) & (x < seen.right()) & (y < seen.bottom())]
+        if is_crowd := len(spots) > _CROWD:
+            size = min(size, 3)
+        side = size if is_crowd else 2 * math.ceil(size / 2) + 4
+        what = ink, round(4 * size) / 4, opacity, is_crowd
+        if self._surface:
+            self._surface.sprites(spots - side / 2, _dot.picture(side, side, self._surface.ratio, *what))
+        elif is_crowd:
+            self.painter.setPen(QPen(ink.tint(opacity), size))
             self.painter.drawPointsNp(*np.ascontiguousarray(spots.T))
         else:
-            side = 2 * math.ceil(size / 2) + 4
-            corners = [QPointF(x, y) for x, y in (spots - side / 2).tolist()]
-            _dot.repeat(self.painter, corners, side, side, ink, round(4 * size) / 4, opacity)
+            _dot.repeat(self.painter, [QPointF(x, y) for x, y in (spots - side / 2).tolist()], side, side, *what)
 
     def arrow(self, start: np.ndarray, end: np.ndarray, ink: Ink) -> None:
         self.captions.mention(ink)
@@ -154,10 +180,9 @@ class Sketch:
         ]
         self.painter.save()
         self.painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for colour, width in ((_HALO, 4.0), (ink.tint(), 1.8)):
-            self.painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
-            self.painter.drawLine(shaft)
-            self.painter.drawPolyline(QPolygonF([barbs[0], shaft.p2(), barbs[1]]))
+        for colour, width in ((_HALO.tint(_HALO_OPACITY), 4.0), (ink.tint(), 1.8)):
+            self.painter.setPen(QPen(colour, width))  # Qt takes a far slower way for round ends
+            self.painter.drawLines([shaft, *(QLineF(shaft.p2(), barb) for barb in barbs)])
         self.painter.restore()
 
     def label(self, where: np.ndarray, text: str, ink: Ink, first: bool = False) -> None:
@@ -178,9 +203,12 @@ class Sketch:
 
 
 @stamp(most_kept=128)
-def _dot(painter: QPainter, room: QRectF, ink: Ink, size: float, opacity: float) -> None:
+def _dot(painter: QPainter, room: QRectF, ink: Ink, size: float, opacity: float, plain: bool) -> None:
+    if plain:
+        painter.fillRect(room, ink.tint(opacity))
+        return
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    for colour, width in ((_HALO, size + 2), (ink.tint(opacity), size)):
+    for colour, width in ((_HALO.tint(_HALO_OPACITY), size + 2), (ink.tint(opacity), size)):
         painter.setPen(QPen(colour, width, c=Qt.PenCapStyle.RoundCap))
         painter.drawPoint(room.center())
 
@@ -188,12 +216,20 @@ def _dot(painter: QPainter, room: QRectF, ink: Ink, size: float, opacity: float)
 def _pen(ink: Ink, width: float, opacity: float) -> QPen:
     pen = QPen(ink.tint(opacity), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.MiterJoin)
     if ink.dashed:
-        pen.setDashPattern([_DASH / width, (_DASH_AND_GAP - _DASH) / width])
+        pen.setDashPattern([_DASHES[0] / width, (_DASHES[1] - _DASHES[0]) / width])
     return pen
+
+
+@lru_cache(maxsize=256)
+def _word(ink: Ink, opacity: float) -> np.uint32:
+    return np.uint32(premultiplied(_rgb(ink), opacity))
 
 
 @lru_cache(maxsize=32)
 def _shades(ink: Ink, opacity: float) -> np.ndarray:
     """Premultiplied ARGB for 0 to 1,023 lines laid over one another."""
-    colour = QColor(ink.colour)
-    return premultiplied(np.array([colour.red(), colour.green(), colour.blue()]), 1 - (1 - opacity) ** np.arange(1024))
+    return premultiplied(_rgb(ink), 1 - (1 - opacity) ** np.arange(1024))
+
+
+def _rgb(ink: Ink) -> np.ndarray:
+    return np.array(QColor(ink.colour).getRgb())[:3]

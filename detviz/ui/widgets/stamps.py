@@ -1,13 +1,13 @@
 """Small things that recur from frame to frame, drawn once and then copied."""
 
-import math
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from detviz.ui import theme
+from detviz.ui.widgets.pictures import blank_image
 
 _RASTER = QPaintEngine.Type.Raster
 
@@ -29,7 +29,7 @@ class Stamp:
 
     def repeat(self, painter: QPainter, corners: list[QPointF], width: float, height: float, *what: Hashable) -> None:
         if paints_pixels(painter):
-            picture = self._picture(width, height, painter.device().devicePixelRatioF(), theme.colours(), *what)
+            picture = self.picture(width, height, painter.device().devicePixelRatioF(), *what)
             for corner in corners:
                 painter.drawImage(corner, picture)
             return
@@ -39,11 +39,11 @@ class Stamp:
             self._draw(painter, QRectF(0, 0, width, height), *what)
             painter.restore()
 
+    def picture(self, width: float, height: float, ratio: float, *what: Hashable) -> QImage:
+        return self._picture(width, height, ratio, theme.colours(), *what)
+
     def _make_picture(self, width: float, height: float, ratio: float, _: theme.Colours, *what: Hashable) -> QImage:
-        pixels = (max(1, math.ceil(side * ratio)) for side in (width, height))
-        picture = QImage(next(pixels), next(pixels), QImage.Format.Format_ARGB32_Premultiplied)
-        picture.setDevicePixelRatio(ratio)
-        picture.fill(Qt.GlobalColor.transparent)
+        picture = blank_image(width, height, ratio)
         with QPainter(picture) as painter:
             self._draw(painter, QRectF(0, 0, width, height), *what)
         return picture

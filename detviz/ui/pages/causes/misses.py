@@ -10,9 +10,10 @@ from detviz.explain.lines import apart
 from detviz.ui import theme
 from detviz.ui.pages.causes.gallery import ObjectGallery
 from detviz.ui.stages.verdict_drawing import SPACE
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
-from detviz.ui.widgets.prose import Inspector, Markup, heading, inked, join, note, paragraph, strong
+from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong
 from detviz.workspace.causes.census import Census
 from detviz.workspace.workspace import Workspace
 

@@ -2,17 +2,18 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter, QPen
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from detviz.explain.anchor_fit import AnchorSet
 from detviz.ui import theme
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.plots import Plot
+from detviz.ui.widgets.stamps import stamp
 
 WELL, POORLY = theme.CANDIDATE.named("well matched"), theme.MISS.named("poorly matched")
 OWN, TRIED = theme.POSITIVE.named("the detector's anchors"), theme.SELECTED.named("your anchors")
-_MOST_ROUND_DOTS = 1500
+_MOST_ROUND_DOTS = 1000
 
 
 class _Cloud(pg.GraphicsObject):
@@ -31,13 +32,28 @@ class _Cloud(pg.GraphicsObject):
         return QRectF(-32, -32, 64, 64)
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        is_sparse, colour, view = len(self.points) <= _MOST_ROUND_DOTS, self.ink.on_panel(), painter.transform()
-        colour.setAlphaF(0.75 if is_sparse else 0.4)
+        view = painter.transform()
+        spots = self.points * [view.m11(), view.m22()] + [view.dx(), view.dy()]
         painter.resetTransform()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, is_sparse)
-        painter.setPen(QPen(colour, 4, c=Qt.PenCapStyle.RoundCap) if is_sparse else QPen(colour, 2))
-        if len(spots := self.points * [view.m11(), view.m22()] + [view.dx(), view.dy()]):
+        if len(spots) <= _MOST_ROUND_DOTS:
+            _round_dot.repeat(painter, [QPointF(x, y) for x, y in (spots - 3).tolist()], 6, 6, self.ink)
+        else:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+            painter.setPen(QPen(_faded(self.ink, 0.4), 2))
             painter.drawPointsNp(*np.ascontiguousarray(spots.T))
+
+
+@stamp(most_kept=8)
+def _round_dot(painter: QPainter, room: QRectF, ink: Ink) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QPen(_faded(ink, 0.75), 4, c=Qt.PenCapStyle.RoundCap))
+    painter.drawPoint(room.center())
+
+
+def _faded(ink: Ink, opacity: float) -> QColor:
+    colour = ink.on_panel()
+    colour.setAlphaF(opacity)
+    return colour
 
 
 class ShapePlot(Plot):
@@ -66,8 +82,9 @@ class ShapePlot(Plot):
             spots = np.zeros((0, 2))
             if anchors:
                 spots = np.log2(np.stack(np.meshgrid(np.concatenate(anchors.sizes), anchors.ratios), -1).reshape(-1, 2))
-            marks.setData(*spots.T)
+            self.show_data(marks, *spots.T)
             everything.append(spots)
         spread = np.concatenate(everything)
         low, high = spread.min(axis=0) - 0.25, spread.max(axis=0) + 0.25
-        self.view_box.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0)
+        if (extent := np.column_stack([low, high]).tolist()) != self.view_box.targetRange():
+            self.view_box.setRange(xRange=extent[0], yRange=extent[1], padding=0)

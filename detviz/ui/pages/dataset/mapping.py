@@ -19,8 +19,9 @@ from detviz.pipeline.model import ModelInfo
 from detviz.ui import theme
 from detviz.ui.gallery import Index
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, row
-from detviz.ui.widgets.prose import Inspector, Markup, heading, join, note, paragraph, table
+from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, table
 from detviz.workspace.album import Album
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_map import Corrections, Targets, targets_of

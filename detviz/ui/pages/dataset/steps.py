@@ -16,9 +16,10 @@ from detviz.ui import theme
 from detviz.ui.curve_panel import CurvePlot
 from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.widgets.canvas import Canvas, Scene
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, row
 from detviz.ui.widgets.player import Player
-from detviz.ui.widgets.prose import Inspector, Markup, heading, inked, join, link, muted, note, paragraph, strong, table
+from detviz.ui.widgets.prose import Markup, heading, inked, join, link, muted, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.album import Photo
 from detviz.workspace.dataset.analysis import Analysis, staircase

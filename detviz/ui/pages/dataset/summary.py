@@ -12,8 +12,9 @@ from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, PROTOCOLS
 from detviz.evaluation.report import Report
 from detviz.ui.pages.dataset.tab import points
 from detviz.ui.widgets.controls import Choice, Slider
+from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.prose import Inspector, Markup, heading, join, link, muted, note, paragraph, strong, table
+from detviz.ui.widgets.prose import Markup, heading, join, link, muted, note, paragraph, strong, table
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import cap_for_all
