@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QElapsedTimer, QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
@@ -36,6 +36,7 @@ from detviz.workspace.workspace import Workspace
 
 _SIDEBAR_WIDTH = 340
 _TITLE_BAR = QSize(0, 32)
+_FRAME_MS = 20  # a little over the time between two moves
 _LAYOUT_DEPTH = 4  # each pass carries a change of size one layout further out
 _COUNTERPARTS = {"anchors": "points", "points": "anchors", "roi": "warp", "warp": "roi"}
 
@@ -62,7 +63,8 @@ class Window(QMainWindow):
         self._detector_was_named = False
         self.place: str | None = None
         self._changes = ~Change.NOTHING
-        self._redraw = QTimer(self, singleShot=True, interval=0)
+        self._redraw = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        self._since_flush = QElapsedTimer()
         self._redraw.timeout.connect(self.flush)
         workspace.subscribe(self._changed)
 
@@ -134,12 +136,12 @@ class Window(QMainWindow):
     def show_stage(self, stage: str) -> None:
         """A stage that this detector lacks is remembered, for when one that has it is loaded."""
         self.wanted_stage, self.place = stage, None
-        self._redraw.start()
+        self._redraw_soon()
 
     def toggle_place(self, name: str) -> None:
         """Go to a place beside the stages, or from it back to them."""
         self.place = None if self.place == name else name
-        self._redraw.start()
+        self._redraw_soon()
 
     def page_of(self, place: str) -> Page | None:
         """Built when first asked for. None for a place that the explorer shows."""
@@ -191,6 +193,7 @@ class Window(QMainWindow):
             self.notices.refresh()
         self._turn_page()
         self._redraw.stop()
+        self._since_flush.start()
         self.strip.show_state(
             None if self.place else self._stage(), {stage: count_of(stage, workspace) for stage in self.stages}
         )
@@ -202,11 +205,15 @@ class Window(QMainWindow):
         self.status.hint.setText(self.page.hint)
 
     def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.UpdateRequest and self._redraw.isActive():
+        if event.type() != QEvent.Type.UpdateRequest or not self.centralWidget():
+            return super().event(event)
+        if self._redraw.isActive():
             self.flush()  # so that no frame mixes what has changed with what has yet to follow
             for _ in range(_LAYOUT_DEPTH):
                 QGuiApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        return super().event(event)
+        is_handled = super().event(event)
+        self.workspace.survey.frame_is_drawn()
+        return is_handled
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if paths_in(event.mimeData()) or event.mimeData().hasImage():
@@ -233,7 +240,7 @@ class Window(QMainWindow):
         self.pages[name], self._unseen[page] = page, ~Change.NOTHING
         self._middle.addWidget(page)
         self._side.addWidget(page.sidebar)
-        page.touched.connect(self._redraw.start)
+        page.touched.connect(self._redraw_soon)
         page.stage_wanted.connect(self.show_stage)
         return page
 
@@ -271,11 +278,18 @@ class Window(QMainWindow):
             self._changed(Change.THRESHOLDS | Change.FIGURES)
 
     def _call(self, call: Callable[[], None]) -> None:
+        """During a drag, what a worker brings waits for the next move's frame, which one of its own would delay."""
+        was_due = self._redraw.isActive() and not self._redraw.interval()
         call()
+        if self._redraw.isActive() and not was_due and self.workspace.until_rest:
+            self._redraw.start(max(0, _FRAME_MS - self._since_flush.elapsed()))
+
+    def _redraw_soon(self) -> None:
+        self._redraw.start(0)
 
     def _changed(self, change: Change) -> None:
         self._changes |= change
-        self._redraw.start()
+        self._redraw_soon()
 
     def _opened(self, request: Request, opened: Opened) -> None:
         if not opened.album.photos or request.labels or request.detections:

@@ -105,6 +105,13 @@ class Worker:
         """Write a file that the user asked for. Nothing cancels it: quitting waits until it is written."""
         self.submit(f"{_WRITING}{out}", lambda _: work(), done, title, failed=failed, let_finish=True)
 
+    def hurry(self, key: str) -> None:
+        """Cut a waiting job's delay short."""
+        with self._changed:
+            if (job := self._waiting.get(key)) and job.not_before:
+                job.not_before = 0
+                self._changed.notify()
+
     def cancel(self, key: str | None = None) -> None:
         """Drop the jobs of one key, or all. None of them will deliver."""
         with self._changed:

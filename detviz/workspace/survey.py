@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # While photos come in, figures are worked out again only this many times their own cost apart.
 _REST = 8
-_FRAME, _MANY = 0.014, 500
+_FRAME, _MANY = 0.02, 500
 
 
 def summarise(
@@ -111,6 +111,10 @@ class Survey:
             self._workspace.network.cancel("survey")
             self._continue()
         self._refigure()
+
+    def frame_is_drawn(self) -> None:
+        """The gap before the next frame is the time to work out the figures."""
+        self._workspace.sums.hurry("figures")
 
     def check(self, photo: Photo) -> None:
         """Run a photo again if its file has been overwritten since."""

@@ -52,15 +52,22 @@ def shown(window, kind):
 
 
 def frame_times(window, move):
-    """Milliseconds for each move. Work that a move sends to the background goes on during the next, as in a drag."""
-    times = []
+    """Milliseconds from when each move is due, 60 times a second, to its painted frame.
+
+    The window runs on between moves, so whatever it is still busy with when one is due counts against that move.
+    """
+    times, due = [], time.perf_counter()
     for share in np.sin(np.linspace(0, np.pi, MOVES)):
-        start = time.perf_counter()
         move(float(share))
         window.flush()
         QApplication.processEvents()
-        times.append(1000 * (time.perf_counter() - start))
-        time.sleep(max(0, 1 / 60 - times[-1] / 1000))
+        painted = time.perf_counter()
+        times.append(1000 * (painted - due))
+        due = max(due + 1 / 60, painted)
+        while (spare := due - time.perf_counter()) > 0:
+            time.sleep(min(spare, 0.001))
+            if time.perf_counter() < due:
+                QApplication.processEvents()
     settle(window)
     return times
 

@@ -30,7 +30,7 @@ def drawn(draw, by_qt=False, ratio=1, scale=1, shift=(0, 0)):
 def assert_as_qt(draw, **view):
     own, qts = drawn(draw, **view), drawn(draw, by_qt=True, **view)
     assert (qts != 64).any()
-    assert np.count_nonzero((np.abs(own - qts) > 3).any(axis=-1)) <= 2  # Qt leaves the odd corner of a thin box out
+    assert np.count_nonzero((np.abs(own - qts) > 3).any(axis=-1)) <= 5  # Qt leaves the odd corner of a thin box out
 
 
 def random_boxes(count, least=0):

@@ -1,6 +1,7 @@
 """The panel that shows prose, and reports the targets of its links."""
 
 import re
+from itertools import groupby
 
 from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QTextCursor
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QTextBrowser
 
 from detviz.ui.widgets.prose import Markup
 
+_TABLE_END = "\ufdd1"
 _NUMBER = re.compile(r"[-+]?[0-9](?:[0-9.,]*[0-9])?")
 _TAG_OR_NUMBER = re.compile(rf"((?:<[^>]*>|&[^;]*;)+)|({_NUMBER.pattern})")
 
@@ -46,14 +48,16 @@ class Inspector(QTextBrowser):
         if not is_counted_alike or [place[0] for place in places] != self._numbers:
             return False
         cursor = QTextCursor(document)
-        cursor.beginEditBlock()
-        for place, number in zip(places[::-1], numbers[::-1], strict=True):
-            if number != place[0]:
+        changes = [(place, new) for place, new in zip(places, numbers, strict=True) if new != place[0]]
+        # Qt lays out again all that lies between the ends of an edit, so none may span a table that stays.
+        for _, near in groupby(changes[::-1], lambda change: text.count(_TABLE_END, 0, change[0].start())):
+            cursor.beginEditBlock()
+            for place, number in near:
                 cursor.setPosition(place.start())
                 cursor.setPosition(place.end(), QTextCursor.MoveMode.KeepAnchor)
                 cursor.insertText(number)
                 cursor.block().layout().setCacheEnabled(True)  # or painting would shape its text again
-        cursor.endEditBlock()
+            cursor.endEditBlock()
         return True
 
     def _follow(self, url: QUrl) -> None:

@@ -5,7 +5,7 @@ from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QSlider, QWidget
 
 from detviz.ui import theme
-from detviz.ui.widgets.layout import configured, plain_label, tool_button
+from detviz.ui.widgets.layout import configured, live_label, tool_button
 
 
 class Player(QWidget):
@@ -20,8 +20,8 @@ class Player(QWidget):
         self.slider = configured(QSlider(Qt.Orientation.Horizontal), toolTip="Scrub through the steps")
         self.slider.valueChanged.connect(self._moved)
         self.slider.sliderPressed.connect(self.pause)
-        self.counter = plain_label(role="muted")
-        self.counter.setMinimumWidth(64)
+        self.counter = live_label("muted")
+        self.counter.setFixedWidth(84)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
