@@ -1,7 +1,8 @@
 """The `detviz` command. Without the name of a subcommand, it opens the window."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -46,9 +47,21 @@ def show(
             raise InputError(f"{path}: No such file or directory.")
     with making_lasting_objects():
         launch.check_qt(may_be_offscreen=screenshot is not None)
-        import_module("detviz.ui.window")
+        # pyqtgraph would spend a twentieth of the launch on CUDA's bindings, for a widget that is never used.
+        with _unavailable("cuda.bindings"):
+            import_module("detviz.ui.window")
         import_module("detviz.ui.stages.detections")
     launch.show(paths or (), model, labels, detections, stage, screenshot, device)
+
+
+@contextmanager
+def _unavailable(module: str) -> Iterator[None]:
+    is_hidden = sys.modules.setdefault(module, None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_hidden:
+            del sys.modules[module]
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

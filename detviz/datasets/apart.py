@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from detviz.datasets.files import naming
 from detviz.errors import InputError
@@ -27,17 +27,19 @@ def sparing_other_threads() -> Iterator[None]:
         _is_wanted.reset(token)
 
 
+def start_module(name: str, **streams: Any) -> subprocess.Popen[bytes]:
+    """Not with multiprocessing, which would run the caller's script again."""
+    # With -P it imports from where this process does, and not from a working folder that may be a dataset's.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.Popen([sys.executable, "-P", "-m", name], env=environment, **streams)
+
+
 def read_apart(read: Callable[[Path], Content], path: Path) -> Content:
-    """`read(path)`. Not with multiprocessing, which would run the caller's script again."""
+    """`read(path)`."""
     with naming(path):
         if not _is_wanted.get() or path.stat().st_size < LARGE_BYTES:
             return read(path)
-    # With -P it imports from where this process does, and not from a working folder that may be a dataset's.
-    command, environment = (
-        [sys.executable, "-P", "-m", __name__],
-        os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as reader:
+    with start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
         assert reader.stdin and reader.stdout
         with reader.stdin:
             pickle.dump((read, path), reader.stdin)

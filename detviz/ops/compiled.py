@@ -23,6 +23,12 @@ class _Kernel:
     def is_ready(self) -> bool:
         return "_dispatcher" in vars(self) and bool(self._dispatcher.signatures)
 
+    @property
+    def awaits_caching(self) -> bool:
+        """Whether first use would compile it, and leave the machine code for other processes."""
+        file = getattr(self._dispatcher._cache, "_cache_file", None)
+        return file is not None and not file._load_index()
+
     @cached_property
     def _dispatcher(self) -> Any:
         import numba

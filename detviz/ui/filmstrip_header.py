@@ -8,7 +8,7 @@ from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QComboBox, QMenu, QSizePolicy, QToolButton, QWidget
 
 from detviz.datasets.notes import counted
-from detviz.ui import theme
+from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.layout import column, fill, live_label, row, tool_button
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
 from detviz.workspace.workspace import Workspace
@@ -84,7 +84,7 @@ class FilmstripHeader(QWidget):
 
     def _sort(self, sorting: Sorting, _checked: bool = True) -> None:
         self.order.sorting = sorting
-        self.sort.setIcon(theme.icon("sort-variant" if sorting is Sorting.OPENED else "sort-numeric-descending"))
+        self.sort.setIcon(icon("sort-variant" if sorting is Sorting.OPENED else "sort-numeric-descending"))
         self.changed.emit()
 
     def _keep_shown(self) -> None:

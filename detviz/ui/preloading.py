@@ -16,14 +16,14 @@ _DONE = object()
 
 
 def _steps(window: Window) -> Iterator[object]:
+    workspace = window.workspace
+    while not (workspace.idle or workspace.replay):  # the first detections go first
+        yield None
     for name in _PACKAGES:
         for module in pkgutil.walk_packages(import_module(name).__path__, f"{name}."):
             if module.name not in sys.modules:
                 yield import_module(module.name)
-    workspace = window.workspace
     for place in PLACES:
-        while not (workspace.idle or workspace.survey.summaries):  # the first detections go first
-            yield None
         if page := window.page_of(place):
             yield None
             yield from page.prepare()

@@ -4,9 +4,8 @@ from functools import cache
 from string import Template
 from typing import Literal, NamedTuple
 
-import qtawesome
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalette
 from PySide6.QtWidgets import QWidget
 
 from detviz.paths import RESOURCES
@@ -104,11 +103,6 @@ def font(size: int = 12, bold: bool = False) -> QFont:
     chosen.setPixelSize(size)
     chosen.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
     return chosen
-
-
-def icon(name: str) -> QIcon:
-    """A Material Design icon, in a grey that reads in both themes."""
-    return qtawesome.icon(f"mdi6.{name}", color="#858da0", color_disabled=QColor(133, 141, 160, 70))
 
 
 @cache

@@ -19,7 +19,7 @@ from detviz.workspace.album import Album, DetectionsFile, Origin
 from detviz.workspace.labelling.journal import Journal
 from detviz.workspace.labelling.restoring import restore
 from detviz.workspace.questions import Question, Request, ask_box_format, ask_which_detections
-from detviz.workspace.verdict import warm_up
+from detviz.workspace.warming import warm_up
 
 __all__ = ["Opened", "Request", "open_into"]
 

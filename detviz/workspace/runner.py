@@ -16,11 +16,12 @@ from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Trace
 from detviz.workspace.album import Photo, version_of
 from detviz.workspace.collector import making_lasting_objects
-from detviz.workspace.verdict import warm_up
+from detviz.workspace.warming import warming_up
 
 if TYPE_CHECKING:
     from detviz.detectors.base import Detector
 
+_TRIAL_SIDE = 160  # large enough for every kind of convolution to come into use
 _MOST_TRACES = 8
 _MOST_BYTES = 400 << 20
 
@@ -34,7 +35,6 @@ def _load_libraries() -> None:
     """On the network's thread, so that the window does not wait for torch."""
     with making_lasting_objects():
         import_module("detviz.detectors.loading")
-        warm_up()
 
 
 class Runner:
@@ -45,13 +45,14 @@ class Runner:
 
     @classmethod
     def load(cls, model: "str | PathLike[str] | Detector", progress: Progress, **options: Any) -> Self:
-        _load_libraries()
-        from detviz.detectors.base import Detector
-        from detviz.detectors.loading import load_detector
+        with warming_up():
+            _load_libraries()
+            from detviz.detectors.base import Detector
+            from detviz.detectors.loading import load_detector
 
-        detector = model if isinstance(model, Detector) else load_detector(model, progress=progress, **options)
-        # A first run loads kernels and packs weights, which would otherwise pass for the first photo's time.
-        detector.trace(np.zeros((64, 64, 3), np.uint8), 64)
+            detector = model if isinstance(model, Detector) else load_detector(model, progress=progress, **options)
+            # A first run loads kernels and packs weights, which would otherwise pass for the first photo's time.
+            detector.trace(np.zeros((_TRIAL_SIDE, _TRIAL_SIDE, 3), np.uint8), _TRIAL_SIDE)
         return cls(detector)
 
     def cached(self, photo: Photo, input_size: int | None) -> Trace | None:

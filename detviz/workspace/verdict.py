@@ -2,17 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from detviz.datasets.classes import ClassMapping, match_classes
 from detviz.datasets.tables import Labels, Results
-from detviz.evaluation import warm_up as evaluation
 from detviz.evaluation.matching import IGNORED, Matches, match
-from detviz.ops import raster
-from detviz.ops.nms import first_covering, suppress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.sieve import Detections
@@ -139,13 +136,3 @@ def _spread(found: Detections, names: tuple[str, ...], rows: np.ndarray, matches
         return Verdict(found, names, outcome, nearest, overlap, np.zeros(0, np.int64), np.zeros(0, bool))
     outcome[rows], nearest[rows], overlap[rows] = matches.outcome, matches.object, matches.iou
     return Verdict(found, names, outcome, nearest, overlap, np.append(rows, -1)[matches.taken_by], matches.counted)
-
-
-@cache
-def warm_up() -> None:
-    """Compile on a worker what the window's thread will call."""
-    box = np.array([[0, 0, 1, 1]], np.float32)
-    suppress(box, np.zeros(1, np.int64), 0.5)
-    first_covering(box, box, 0.5)
-    raster.warm_up()
-    evaluation.warm_up()

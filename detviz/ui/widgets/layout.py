@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from detviz.ui import theme
+from detviz.ui.widgets.icons import icon
 
 Widget = TypeVar("Widget", bound=QWidget)
 Part = QWidget | tuple[QWidget, int] | None
@@ -107,8 +107,8 @@ def rule() -> QFrame:
     return line
 
 
-def tool_button(icon: str, tip: str, clicked: Callable[[], object]) -> QToolButton:
-    button = configured(QToolButton(), icon=theme.icon(icon), toolTip=tip, accessibleName=tip)
+def tool_button(icon_name: str, tip: str, clicked: Callable[[], object]) -> QToolButton:
+    button = configured(QToolButton(), icon=icon(icon_name), toolTip=tip, accessibleName=tip)
     button.clicked.connect(lambda: clicked())
     return button
 

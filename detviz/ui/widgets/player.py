@@ -4,7 +4,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QSlider, QWidget
 
-from detviz.ui import theme
+from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.layout import configured, live_label, tool_button
 
 
@@ -26,14 +26,14 @@ class Player(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
         self.buttons = {}
-        for name, icon, key, act in (
+        for name, icon_name, key, act in (
             ("First step", "skip-previous", "Home", lambda: self.go(0)),
             ("Step back", "chevron-left", ",", lambda: self.go(self.step - 1)),
             ("Play or pause", "play", "Space", self.toggle),
             ("Step on", "chevron-right", ".", lambda: self.go(self.step + 1)),
             ("Last step", "skip-next", "End", lambda: self.go(self.last)),
         ):
-            self.buttons[name] = tool_button(icon, f"{name} ({key})", act)
+            self.buttons[name] = tool_button(icon_name, f"{name} ({key})", act)
             QShortcut(QKeySequence(key), self).activated.connect(act)
             layout.addWidget(self.buttons[name])
         layout.addWidget(self.slider, 1)
@@ -65,12 +65,12 @@ class Player(QWidget):
         if self.step == self.last:
             self.slider.setValue(0)
         self.timer.start()
-        self.buttons["Play or pause"].setIcon(theme.icon("pause"))
+        self.buttons["Play or pause"].setIcon(icon("pause"))
 
     def pause(self) -> None:
         if self.timer.isActive():
             self.timer.stop()
-            self.buttons["Play or pause"].setIcon(theme.icon("play"))
+            self.buttons["Play or pause"].setIcon(icon("play"))
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.pause()

@@ -19,6 +19,7 @@ from detviz.pipeline.model import ModelInfo
 from detviz.ui import theme
 from detviz.ui.gallery import Index
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, row
 from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, table
@@ -93,7 +94,7 @@ class MappingTab(Tab):
         self.targets, self.names = targets_of(self.workspace), () if album.labels is None else album.labels.class_names
         self.view.reset()  # closes any editor
         self.view.setRowCount(len(self.targets))
-        arrow = theme.icon("chevron-down")
+        arrow = icon("chevron-down")
         for place, (source, target) in enumerate(self.targets.items()):
             if source in album.class_overrides and album.class_overrides[source] == target:
                 reason = "your choice"

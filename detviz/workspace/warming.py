@@ -1,0 +1,42 @@
+"""Loads the compiled loops that the window's thread calls, so that it never has to compile one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from subprocess import DEVNULL
+
+import numpy as np
+
+from detviz.datasets.apart import start_module
+from detviz.evaluation import warm_up as evaluation
+from detviz.ops import raster
+from detviz.ops.nms import first_covering, suppress
+from detviz.workspace.collector import making_lasting_objects
+
+
+@cache
+def warm_up() -> None:
+    """Call from a worker."""
+    box = np.array([[0, 0, 1, 1]], np.float32)
+    suppress(box, np.zeros(1, np.int64), 0.5)
+    first_covering(box, box, 0.5)
+    evaluation.warm_up()
+    raster.warm_up()
+
+
+@contextmanager
+def warming_up() -> Iterator[None]:
+    """After an install, a second process fills Numba's cache while this one compiles the detector's own loops."""
+    if raster.paint_cells.is_ready:  # the last to be compiled
+        yield
+        return
+    with making_lasting_objects():
+        is_cold = raster.paint_cells.awaits_caching
+    with start_module(__name__, stdout=DEVNULL, stderr=DEVNULL) if is_cold else nullcontext():
+        yield
+    with making_lasting_objects():
+        warm_up()
+
+
+if __name__ == "__main__":
+    warm_up()
