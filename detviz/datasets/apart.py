@@ -1,4 +1,4 @@
-"""Reading a large file in a process of its own, since JSON and XML parsers stop every thread until they finish."""
+"""Reading or writing a large file in a process of its own, since JSON and XML libraries stop every thread meanwhile."""
 
 import os
 import pickle
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from detviz.errors import InputError
 
 Content = TypeVar("Content")
 LARGE_BYTES = 12 << 20
+MANY_BOXES = 10_000
 _is_wanted = ContextVar("is_wanted", default=False)
 
 
@@ -39,23 +41,32 @@ def read_apart(read: Callable[[Path], Content], path: Path) -> Content:
     with naming(path):
         if not _is_wanted.get() or path.stat().st_size < LARGE_BYTES:
             return read(path)
-    with start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
-        assert reader.stdin and reader.stdout
-        with reader.stdin:
-            pickle.dump((read, path), reader.stdin)
+    return _run_apart(partial(read, path), f"{path}: reading it")
+
+
+def write_apart(write: Callable[[], Content], path: Path, boxes: int) -> Content:
+    """`write()`, which goes through this many boxes. It must be a partial of a module's function."""
+    return write() if boxes < MANY_BOXES else _run_apart(write, f"{path}: writing it")
+
+
+def _run_apart(work: Callable[[], Content], subject: str) -> Content:
+    with start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
         try:
-            outcome = pickle.load(reader.stdout)
-        except (EOFError, pickle.UnpicklingError) as error:
-            raise InputError(f"{path}: reading it was cut short, perhaps for lack of memory.") from error
+            with process.stdin:
+                pickle.dump(work, process.stdin, pickle.HIGHEST_PROTOCOL)
+            outcome = pickle.load(process.stdout)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError) as error:
+            raise InputError(f"{subject} was cut short, perhaps for lack of memory.") from error
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
 def _serve() -> None:
-    read, path = pickle.load(sys.stdin.buffer)
+    work = pickle.load(sys.stdin.buffer)
     try:
-        outcome = read(path)
+        outcome = work()
     except Exception as error:
         outcome = error
     pickle.dump(outcome, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)

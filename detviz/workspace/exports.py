@@ -1,10 +1,12 @@
 """The workspace's results, in forms that other programs take."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from detviz.datasets.apart import write_apart
 from detviz.datasets.coco_writer import save_detections, save_results
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
@@ -24,7 +26,7 @@ def export_detections(workspace: Workspace, out: Path, done: Callable[[None], ob
         if runner is None or upstream is None:
             if album.labels is None or album.results is None:
                 raise InputError("There are no detections to export.")
-            save_results(out, album.labels, album.results)
+            write_apart(partial(save_results, out, album.labels, album.results), out, len(album.results))
             return
         for entry in entries[len(found) :]:
             progress(len(found) / len(entries))
@@ -34,7 +36,8 @@ def export_detections(workspace: Workspace, out: Path, done: Callable[[None], ob
             ).candidates
             candidates = candidates[np.flatnonzero(candidates.scores > settings.score_floor)]
             found.append(Sieve.run(candidates, settings.nms_iou, settings.max_detections).kept)
-        save_detections(out, [entry.path for entry in entries if entry.path], runner.detector.info.class_names, found)
+        photos, names = [entry.path for entry in entries if entry.path], runner.detector.info.class_names
+        write_apart(partial(save_detections, out, photos, names, found), out, sum(map(len, found)))
 
     workspace.network.submit(f"export {out}", work, done, f"Writing {out.name}", Priority.SOON)
 

@@ -16,6 +16,9 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import detviz
+from detviz.datasets import apart
+from detviz.workspace.exports import export_detections
+from detviz.workspace.labelling import saving
 from detviz.workspace.labelling.marks import Mark, patched, same, without
 from detviz.workspace.opening import Request, open_into
 from detviz.workspace.selection import Selection
@@ -103,6 +106,25 @@ def test_saving_keeps_all_that_was_not_touched(desk, scene, name):
     assert COCO(out).imgs[7]["license"] == 3
     assert [image.path for image in detviz.load_labels(out).images] == [photos / "a.png", photos / "b.png"]
     assert not one.journal_files and not one.workspace.album.unsaved
+
+
+def test_another_process_writes_the_same_files_and_names_its_faults(desk, scene, monkeypatch):
+    photos, labels, found = scene
+
+    def write(name):
+        one = desk(labels, found)
+        one.select(0).change(name="dog")
+        export_detections(one.workspace, photos / f"{name}-found.txt", print)
+        one.save(photos / f"{name}.txt")
+        return one, [(photos / f"{name}{ending}.txt").read_bytes() for ending in ("", "-found")]
+
+    _, expected = write("here")
+    monkeypatch.setattr(apart, "MANY_BOXES", 0)
+    monkeypatch.setattr(saving, "write_atomically", None)  # so that only another process can save
+    one, written = write("apart")
+    assert written == expected
+    one.save(labels / "out.json")
+    assert "out.json" in one.workspace.notices[-1]
 
 
 def test_an_edited_box_keeps_its_id_through_several_saves_and_loses_its_mask_only_when_moved(desk, scene):

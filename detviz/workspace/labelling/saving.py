@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from detviz.datasets.apart import write_apart
 from detviz.datasets.classes import match_classes
 from detviz.datasets.coco import FORMAT_VERSION, plain_id
 from detviz.datasets.coco_writer import json_name
@@ -22,6 +24,7 @@ from detviz.workspace.album import Album, Origin
 from detviz.workspace.labelling.marks import Mark, Place, sheet_of
 
 Json = dict[str, Any]
+_BYTES_PER_BOX = 150
 _OF_THE_SHAPE = ("segmentation", "keypoints", "num_keypoints")
 
 
@@ -84,6 +87,17 @@ def save_album(album: Album, target: Path) -> int:
 
     A COCO file that has some of these photos is updated: its other photos, and its boxes from other windows, stay.
     """
+    assert album.labels is not None
+    files = {target, *(origin.file for origin in set(album.origins.values()))}
+    stored_bytes = 0
+    for path in filter(None, files):
+        with suppress(OSError):  # the saving itself says what is wrong with a file
+            stored_bytes += path.stat().st_size
+    write = partial(_save, replace(album, results=None), target)
+    return write_apart(write, target, max(len(album.labels), stored_bytes // _BYTES_PER_BOX))
+
+
+def _save(album: Album, target: Path) -> int:
     labels = album.labels
     assert labels is not None
     file_of = {key: origin.file for key, origin in album.origins.items()}
