@@ -16,6 +16,7 @@ from detviz.datasets.classes import match_classes
 from detviz.datasets.notes import counted
 from detviz.errors import InputError
 from detviz.ops.boxes import area
+from detviz.ops.ordering import rising_order
 
 FileId = int | str
 
@@ -63,7 +64,7 @@ class _BoxTable:
 
     @cached_property
     def _by_image(self) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(self.image_index, kind="stable")
+        order = rising_order(self.image_index)
         return order, np.concatenate([[0], np.cumsum(np.bincount(self.image_index))])
 
     def rows_of(self, image: int) -> np.ndarray:
@@ -100,10 +101,9 @@ class Labels(_BoxTable):
 
     def __post_init__(self) -> None:
         boxes = np.asarray(self.boxes, np.float64).reshape(-1, 4)
-        unmarked = np.zeros(len(boxes), bool)
-        for name, default in ("difficult", unmarked), ("crowd", unmarked), ("areas", area(boxes)):
+        for name in "difficult", "crowd", "areas":
             if getattr(self, name) is None:
-                object.__setattr__(self, name, default)
+                object.__setattr__(self, name, area(boxes) if name == "areas" else np.zeros(len(boxes), bool))
         super().__post_init__()
 
     @cached_property

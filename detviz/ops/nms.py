@@ -12,13 +12,6 @@ SURVIVED = -1
 _BLOCK = 64
 
 
-def best_first(scores: np.ndarray) -> np.ndarray:
-    """The order of falling float32 scores, ties as they stand. A stable sort would take five times as long."""
-    bits = (scores + np.float32(0)).astype(np.float32, casting="equiv").view(np.int32)  # the sum makes −0 into 0
-    falling = ~(bits ^ (bits >> 31 & 0x7FFFFFFF))
-    return np.sort(falling.astype(np.int64) << 32 | np.arange(len(scores))) & 0xFFFFFFFF
-
-
 def suppress(boxes: np.ndarray, groups: np.ndarray, iou_limit: float) -> tuple[np.ndarray, np.ndarray]:
     """Suppress within each group, where the N boxes are already sorted best first inside their group.
 

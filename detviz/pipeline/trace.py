@@ -9,7 +9,7 @@ import numpy as np
 
 from detviz.ops.boxes import clip
 from detviz.ops.coding import DeltaCoder
-from detviz.ops.nms import best_first
+from detviz.ops.ordering import best_first
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.geometry import Frame, Level
 from detviz.pipeline.head import HeadCache, Pooling, Progress, Warping

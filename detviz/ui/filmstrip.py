@@ -20,6 +20,7 @@ from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
 _WIDTH, _HEIGHT = 124, 112
+_SIGNS = (("✓", theme.HIT), ("✕", theme.FALSE_ALARM), ("○", theme.MISS))
 
 
 class _Photos(QStringListModel):
@@ -49,14 +50,17 @@ class _Card(QStyledItemDelegate):
         strip = self.strip
         entry = strip.photos.album.photos[strip.photos.order[index.row()]]
         picture = strip.images.get(entry.path, round(_WIDTH * strip.devicePixelRatioF()))
-        is_current = index == strip.currentIndex()
-        _card(painter, QRectF(option.rect), picture, entry.name, strip.tally(entry.key), is_current)
+        room = QRectF(option.rect)
+        _card(painter, room, picture, entry.name, index == strip.currentIndex())
+        if tally := strip.tally(entry.key):
+            place = QRectF(room.left() + 9, room.bottom() - 17, (room.width() - 18) // 3, 14)
+            for count, (sign, ink) in zip(tally, _SIGNS, strict=True):
+                _count(painter, place, sign, count, ink)
+                place.translate(place.width(), 0)
 
 
 @stamp(most_kept=48)
-def _card(
-    painter: QPainter, room: QRectF, picture: Picture, name: str, tally: tuple[int, int, int] | None, is_current: bool
-) -> None:
+def _card(painter: QPainter, room: QRectF, picture: Picture, name: str, is_current: bool) -> None:
     colours, card = theme.colours(), room.adjusted(5, 4, -5, -1)
     painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
     if is_current:
@@ -73,12 +77,13 @@ def _card(
     line = QRectF(room.left(), room.bottom() + 2, room.width(), 15)
     name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, int(line.width()))
     painter.drawText(line, Qt.AlignmentFlag.AlignCenter, name)
-    if tally:
-        line = QRectF(line.left(), line.bottom(), line.width() / 3, 14)
-        for sign, count, ink in zip("✓✕○", tally, (theme.HIT, theme.FALSE_ALARM, theme.MISS), strict=True):
-            painter.setPen(ink.on_panel() if count else QColor(colours.muted))
-            painter.drawText(line, Qt.AlignmentFlag.AlignCenter, f"{sign} {count}")
-            line.translate(line.width(), 0)
+
+
+@stamp(most_kept=512)
+def _count(painter: QPainter, room: QRectF, sign: str, count: int, ink: theme.Ink) -> None:
+    painter.setFont(theme.font(11))
+    painter.setPen(ink.on_panel() if count else QColor(theme.colours().muted))
+    painter.drawText(room, Qt.AlignmentFlag.AlignCenter, f"{sign} {count}")
 
 
 class PhotoList(QListView):
@@ -144,14 +149,18 @@ class Filmstrip(QWidget):
     def refresh(self, change: Change) -> None:
         if Change.ALBUM in change:
             self.header.follow_album()
+            self._arrange()
         tallied = self.workspace.survey.figures, self.workspace.confidence, theme.colours()
-        if Change.ALBUM in change or tallied != self._tallied:
+        if tallied != self._tallied:
             self._tallied = tallied
-            self.list.set_order(self.header.arrange())
+            self.workspace.at_rest("order of photos", self._arrange)
             self.list.viewport().update()
         if Change.PHOTO in change:
             self.list.follow()
 
-    def _rearrange(self) -> None:
+    def _arrange(self) -> None:
         self.list.set_order(self.header.arrange())
+
+    def _rearrange(self) -> None:
+        self._arrange()
         self.list.scrollToTop()

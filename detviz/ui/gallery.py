@@ -145,6 +145,7 @@ class Gallery(QListView):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(uniformItemSizes=True)
         self.crops, self.images = _Crops(self), LazyImages(workspace, self, _read_window)
+        self._workspace = workspace
         self.setModel(self.crops)
         self.setItemDelegate(_Card(self))
         self.setViewMode(QListView.ViewMode.IconMode)
@@ -154,12 +155,15 @@ class Gallery(QListView):
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.clicked.connect(lambda index: self.opened.emit(self.crops.crop_at(index.row())))
 
-    def show_crops(self, count: int, crop_at: Callable[[int], Crop], unchanged: int = 0) -> None:
-        """`crop_at` is asked only for those in view. The first `unchanged` are as before, and need no painting."""
-        self.crops.crop_at = crop_at
-        self.crops.set_count(count)
-        if unchanged < self.crops.rowCount():
+    def show_crops(self, count: int, crop_at: Callable[[int], Crop]) -> None:
+        """`crop_at` is asked only for those in view."""
+
+        def show() -> None:
+            self.crops.crop_at = crop_at
+            self.crops.set_count(count)
             self.viewport().update()
+
+        self._workspace.at_rest(f"crops {id(self)}", show)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():

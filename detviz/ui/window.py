@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
-from PySide6.QtCore import QElapsedTimer, QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
@@ -18,6 +18,7 @@ from detviz.ui.filmstrip import Filmstrip
 from detviz.ui.help import show_page
 from detviz.ui.intake import SAMPLES, Intake, paths_in
 from detviz.ui.model_menu import ModelButton
+from detviz.ui.pacing import Pacer
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.index import PLACES, page_class
 from detviz.ui.stages.index import count_of
@@ -36,8 +37,6 @@ from detviz.workspace.workspace import Workspace
 
 _SIDEBAR_WIDTH = 340
 _TITLE_BAR = QSize(0, 32)
-_FRAME_MS = 20  # a little over the time between two moves
-_LAYOUT_DEPTH = 4  # each pass carries a change of size one layout further out
 _COUNTERPARTS = {"anchors": "points", "points": "anchors", "roi": "warp", "warp": "roi"}
 
 
@@ -63,9 +62,7 @@ class Window(QMainWindow):
         self._detector_was_named = False
         self.place: str | None = None
         self._changes = ~Change.NOTHING
-        self._redraw = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
-        self._since_flush = QElapsedTimer()
-        self._redraw.timeout.connect(self.flush)
+        self.pacer = Pacer(self, self._catch_up)
         workspace.subscribe(self._changed)
 
         self.intake = Intake(workspace, self)
@@ -122,7 +119,8 @@ class Window(QMainWindow):
 
     def drawn(self) -> bool:
         """Whether the view is up to date, though the network may be at work on other photos."""
-        return self.workspace.files.idle and self.workspace.sums.idle and not self._redraw.isActive()
+        workspace = self.workspace
+        return workspace.files.idle and workspace.sums.idle and workspace.clock.idle and not self.pacer.is_behind
 
     def set_theme(self, name: theme.Name) -> None:
         self.preferences.theme = name
@@ -136,12 +134,12 @@ class Window(QMainWindow):
     def show_stage(self, stage: str) -> None:
         """A stage that this detector lacks is remembered, for when one that has it is loaded."""
         self.wanted_stage, self.place = stage, None
-        self._redraw_soon()
+        self.pacer.ask()
 
     def toggle_place(self, name: str) -> None:
         """Go to a place beside the stages, or from it back to them."""
         self.place = None if self.place == name else name
-        self._redraw_soon()
+        self.pacer.ask()
 
     def page_of(self, place: str) -> Page | None:
         """Built when first asked for. None for a place that the explorer shows."""
@@ -181,7 +179,10 @@ class Window(QMainWindow):
             self.workspace.notify(f"{kind.__name__}: {error}")
 
     def flush(self) -> None:
-        """Bring every part up to date."""
+        """Bring every part up to date now."""
+        self.pacer.flush()
+
+    def _catch_up(self) -> None:
         workspace, change, self._changes = self.workspace, self._changes, Change.NOTHING
         if change & (Change.MODEL | Change.ALBUM):
             self.model_button.refresh()
@@ -192,8 +193,7 @@ class Window(QMainWindow):
         if Change.NOTICES in change:
             self.notices.refresh()
         self._turn_page()
-        self._redraw.stop()
-        self._since_flush.start()
+        self.pacer.stop()  # the page is about to follow, whatever turning to it has asked for
         self.strip.show_state(
             None if self.place else self._stage(), {stage: count_of(stage, workspace) for stage in self.stages}
         )
@@ -207,10 +207,8 @@ class Window(QMainWindow):
     def event(self, event: QEvent) -> bool:
         if event.type() != QEvent.Type.UpdateRequest or not self.centralWidget():
             return super().event(event)
-        if self._redraw.isActive():
-            self.flush()  # so that no frame mixes what has changed with what has yet to follow
-            for _ in range(_LAYOUT_DEPTH):
-                QGuiApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        if not self.pacer.prepare_paint():
+            return True
         is_handled = super().event(event)
         self.workspace.survey.frame_is_drawn()
         return is_handled
@@ -233,14 +231,14 @@ class Window(QMainWindow):
             memory.store(self, self.preferences)
         self.hide()
         self.exporter.recording.stop()
-        self._redraw.stop()
+        self.pacer.stop()
         self.workspace.close()
 
     def _add_page(self, name: str, page: Page) -> Page:
         self.pages[name], self._unseen[page] = page, ~Change.NOTHING
         self._middle.addWidget(page)
         self._side.addWidget(page.sidebar)
-        page.touched.connect(self._redraw_soon)
+        page.touched.connect(self.pacer.ask)
         page.stage_wanted.connect(self.show_stage)
         return page
 
@@ -278,18 +276,14 @@ class Window(QMainWindow):
             self._changed(Change.THRESHOLDS | Change.FIGURES)
 
     def _call(self, call: Callable[[], None]) -> None:
-        """During a drag, what a worker brings waits for the next move's frame, which one of its own would delay."""
-        was_due = self._redraw.isActive() and not self._redraw.interval()
-        call()
-        if self._redraw.isActive() and not was_due and self.workspace.until_rest:
-            self._redraw.start(max(0, _FRAME_MS - self._since_flush.elapsed()))
-
-    def _redraw_soon(self) -> None:
-        self._redraw.start(0)
+        if self.workspace.until_rest:
+            self.pacer.deliver_in_drag(call)
+        else:
+            call()
 
     def _changed(self, change: Change) -> None:
         self._changes |= change
-        self._redraw_soon()
+        self.pacer.ask()
 
     def _opened(self, request: Request, opened: Opened) -> None:
         if not opened.album.photos or request.labels or request.detections:

@@ -34,6 +34,8 @@ class Workspace:
         self.files = Worker("files", deliver, self.notify)
         self.sums = Worker("sums", deliver, self.notify)
         self.downloads = Worker("downloads", deliver, self.notify)
+        self.clock = Worker("clock", deliver, self.notify)
+        """Only waits, so that no slow job holds up what is put off for a moment."""
         self.album = Album()
         self.runner: Runner | None = None
         """None while a detector loads, and when the detections come from a file."""
@@ -83,7 +85,7 @@ class Workspace:
 
     @property
     def _workers(self) -> tuple[Worker, ...]:
-        return self.network, self.files, self.sums, self.downloads
+        return self.network, self.files, self.sums, self.downloads, self.clock
 
     @property
     def idle(self) -> bool:
@@ -93,6 +95,14 @@ class Workspace:
     def until_rest(self) -> float:
         """The delay for small jobs that would slow the frames of a drag."""
         return max(0, self._moved_at + REST - time.monotonic())
+
+    def at_rest(self, key: str, call: Callable[[], object]) -> None:
+        """Now, or once a drag rests: for reshuffling lists, which nobody could read at the hand's pace."""
+        if delay := self.until_rest:
+            self.clock.submit(key, _ignore, lambda _: call(), delay=delay)
+        else:
+            self.clock.cancel(key)
+            call()
 
     @property
     def activity(self) -> Job | None:

@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from hand import Drags, frame_times, longest_stall, new_window, settle
+from hand import Drags, frame_times, longest_stall, new_window, paint, settle
 from PySide6.QtWidgets import QApplication
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -37,8 +37,7 @@ def match_iou_times(window):
         while workspace.survey.figures.matches.threshold != iou:
             QApplication.processEvents()
             time.sleep(0.0005)
-        window.flush()
-        QApplication.processEvents()
+        paint(window)
         times.append(1000 * (time.perf_counter() - start))
     workspace.set_match_iou(0.5)
     settle(window)

@@ -38,7 +38,7 @@ def new_window():
 def settle(window):
     while True:
         QApplication.processEvents()
-        if window.settled():
+        if window.settled() and not window.pacer.owes_paint:
             return
         time.sleep(0.002)
 
@@ -51,6 +51,13 @@ def shown(window, kind):
     ]
 
 
+def paint(window):
+    window.flush()
+    QApplication.processEvents()
+    while window.pacer.owes_paint:
+        QApplication.processEvents()
+
+
 def frame_times(window, move):
     """Milliseconds from when each move is due, 60 times a second, to its painted frame.
 
@@ -59,8 +66,7 @@ def frame_times(window, move):
     times, due = [], time.perf_counter()
     for share in np.sin(np.linspace(0, np.pi, MOVES)):
         move(float(share))
-        window.flush()
-        QApplication.processEvents()
+        paint(window)
         painted = time.perf_counter()
         times.append(1000 * (painted - due))
         due = max(due + 1 / 60, painted)

@@ -9,7 +9,8 @@ from torchvision.models.detection._utils import BoxCoder, BoxLinearCoder, Matche
 from detviz.ops.assignment import Overlaps
 from detviz.ops.boxes import iou_matrix
 from detviz.ops.coding import DeltaCoder, DistanceCoder
-from detviz.ops.nms import SURVIVED, best_first, first_covering, suppress
+from detviz.ops.nms import SURVIVED, first_covering, suppress
+from detviz.ops.ordering import best_first
 from detviz.ops.roi import align_axis, roi_align, roi_pool
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)

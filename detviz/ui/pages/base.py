@@ -31,7 +31,11 @@ class Page(QWidget):
         for part in (self, self.sidebar):
             part.ensurePolished()
             yield
-        self.resize(self.window().size() * 0.7)
+        for part in (self, self.sidebar):
+            if room := part.parentWidget():
+                part.resize(room.size())
+        self.sidebar.grab()
+        yield
         self.grab()  # lays it out, and draws the plots' axes
 
     def follow(self, change: Change) -> None:

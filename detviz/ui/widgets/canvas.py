@@ -73,8 +73,9 @@ class Canvas(QWidget):
         self._previews: tuple[np.ndarray, ...] = ()
         self._images: dict[int, QImage] = {}
         self._photo_box = np.array([0.0, 0.0, 1.0, 1.0])
-        self._backdrop: tuple[tuple[object, ...], QImage] | None = None
-        self._frame = QImage()
+        self._backdrop, self._frame = QImage(), QImage()
+        self._backdrop_shows: tuple[object, ...] = ()
+        self._shape = (0, 0, 0.0)
         self._pressed: QPointF | None = None
         self._last = QPointF()
         self._gesture = ""
@@ -86,7 +87,7 @@ class Canvas(QWidget):
     def set_photo(self, previews: tuple[np.ndarray, ...], size: tuple[int, int] = (1, 1)) -> None:
         """`previews` are the photo at falling resolutions; none clears the canvas."""
         if previews is not self._previews:
-            self._previews, self._images, self._backdrop = previews, {}, None
+            self._previews, self._images, self._backdrop_shows = previews, {}, ()
             self._photo_box = np.array([0.0, 0.0, *size])
         self.update()
 
@@ -138,13 +139,14 @@ class Canvas(QWidget):
         shape = self.width(), self.height(), self.devicePixelRatioF()
         scale, shift = self.camera.projection(self.whole(), self.size())
         key = (shape, scale, *shift, self.scene and (self.scene.dim, self.scene.scenery()), theme.colours())
-        if self._backdrop is None or self._backdrop[0][:1] != (shape,):
-            self._backdrop, self._frame = ((), blank_image(*shape, opaque=True)), blank_image(*shape, opaque=True)
-        if self._backdrop[0] != key:
-            self._backdrop = key, self._backdrop[1]
-            with QPainter(self._backdrop[1]) as painter:
+        if shape != self._shape:
+            self._shape = shape
+            self._backdrop, self._frame = blank_image(*shape, opaque=True), blank_image(*shape, opaque=True)
+        if key != self._backdrop_shows:
+            self._backdrop_shows = key
+            with QPainter(self._backdrop) as painter:
                 self._paint_backdrop(self._sketch(painter))
-        return self._backdrop[1]
+        return self._backdrop
 
     def _paint_backdrop(self, sketch: Sketch) -> None:
         sketch.painter.fillRect(self.rect(), QColor(theme.colours().backdrop))

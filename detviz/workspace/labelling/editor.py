@@ -32,7 +32,7 @@ class Editor:
     def __init__(self, workspace: "Workspace") -> None:
         self.journal = Journal()
         self._workspace = workspace
-        self._last_saved: tuple[Path, list[Hashable]] | None = None
+        self._last_saved: tuple[Path, set[Hashable]] | None = None
 
     @property
     def photo(self) -> Path | None:
@@ -179,10 +179,10 @@ class Editor:
         album, origin = self._workspace.album, Origin(target, (target,))
         # Labels that were dropped during the save are not the ones that it wrote.
         now, then = album.origins, written.origins
-        keys = [
-            key for key in written.image_of if now.get(key) is then.get(key) or (key in now and now[key].file == target)
-        ]
-        origins = {key: origin for key in keys if key in album.index_of}
+        keys = set(written.image_of)
+        if now is not then:
+            keys = {key for key in keys if now.get(key) is then.get(key) or (key in now and now[key].file == target)}
+        origins = dict.fromkeys(keys & set(album.index_of), origin)
         drafts, outdated = dict(album.drafts), [name for draft in written.drafts.values() for name in draft.records]
         for photo, draft in album.drafts.items():
             if photo in origins and photo in written.drafts:
@@ -196,7 +196,7 @@ class Editor:
         self._flush(outdated)
         self._last_saved = target, keys
         self._workspace.withdraw(lambda notice: notice.startswith(RESTORED))
-        album = replace(album, origins={**album.origins, **origins}, typed_classes=frozenset())
+        album = replace(album, origins={**now, **origins}, typed_classes=frozenset())
         self._workspace.set_album(album.with_drafts(drafts))
 
     def _spelled(self, name: str) -> str:

@@ -131,5 +131,8 @@ def with_sheets(labels: Labels, sheets: Mapping[int, Sheet]) -> Labels:
         areas=np.array([mark.stated_area for mark in marks]),
     )
     kept = np.flatnonzero(~np.isin(labels.image_index, list(sheets)))
-    columns = {name: np.concatenate([getattr(labels, name)[kept], getattr(fresh, name)]) for name in Labels._COLUMNS}
+    columns = {
+        name: np.concatenate([getattr(labels, name).take(kept, axis=0), getattr(fresh, name)])
+        for name in Labels._COLUMNS
+    }
     return labels.take(kept[:0], **columns)

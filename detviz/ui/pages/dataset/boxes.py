@@ -43,7 +43,6 @@ class Boxes(QWidget):
             lambda crop: tab.opened.emit(crop.entry.key, crop.box if crop.truth is None else None, crop.truth)
         )
         self._subject: object = None
-        self._shown: tuple[Matches, np.ndarray] | None = None
         if narrow:
             fill(self, column(self.title, self.detail, (self.gallery, 1), self.legend, spacing=3))
         else:
@@ -56,10 +55,7 @@ class Boxes(QWidget):
         where = "at any confidence" if confidence == -np.inf else f"at confidence {confidence:.2f}"
         self.title.setText(title)
         self.detail.setText(f"{counted(len(rows.detections), 'box')} {where}. {detail}")
-        head = np.stack([side[: self.gallery.crops.rowCount()] for side in rows])
-        is_same = self._shown is not None and self._shown[0] is matches and np.array_equal(self._shown[1], head)
-        self._shown = matches, head
-        self.gallery.show_crops(len(rows.detections), partial(crop_of, matches, rows), head.shape[1] * is_same)
+        self.gallery.show_crops(len(rows.detections), partial(crop_of, matches, rows))
         inks = ((theme.HIT, "━\u00a0hit"), (theme.FALSE_ALARM, "━\u00a0false\u00a0alarm"), (theme.MISS, "╍\u00a0miss"))
         self.legend.setText(
             join(*(inked(ink, f"{name}\u00a0\u00a0 ") for ink, name in inks), muted("╍\u00a0its\u00a0object"))
@@ -67,6 +63,5 @@ class Boxes(QWidget):
 
     def clear(self, reason: str) -> None:
         self.title.setText(reason)
-        self._shown = None
         self.detail.clear()
         self.gallery.show_crops(0, self.gallery.crops.crop_at)
