@@ -18,10 +18,11 @@ from detviz.workspace.collector import making_lasting_objects
 def warm_up() -> None:
     """Call from a worker."""
     box = np.array([[0, 0, 1, 1]], np.float32)
-    suppress(box, np.zeros(1, np.int64), 0.5)
-    first_covering(box, box, 0.5)
-    evaluation.warm_up()
-    raster.warm_up()
+    with making_lasting_objects():
+        suppress(box, np.zeros(1, np.int64), 0.5)
+        first_covering(box, box, 0.5)
+        evaluation.warm_up()
+        raster.warm_up()
 
 
 @contextmanager
@@ -34,8 +35,7 @@ def warming_up() -> Iterator[None]:
         is_cold = raster.paint_cells.awaits_caching
     with start_module(__name__, stdout=DEVNULL, stderr=DEVNULL) if is_cold else nullcontext():
         yield
-    with making_lasting_objects():
-        warm_up()
+    warm_up()
 
 
 if __name__ == "__main__":

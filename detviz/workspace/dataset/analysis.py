@@ -1,5 +1,6 @@
 """The figures beyond the matches. Each is worked out in the background, and only while a view asks for it."""
 
+import time
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ NMS_IOUS = np.arange(1, 21) / 20
 MOST_CLASS_CURVES = 80
 _POINTS_OF_ALL_CLASSES = 1600
 _SWEEP_GROWTH = 1.5
+_FIRST_FRAME = 0.08  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,7 @@ class Analysis:
         self._outlines = Latest[np.ndarray](sums, arrived, soon)
         # Twenty rounds of NMS would hold up the sliders' sums, so they take their turn among the photos instead.
         self.sweeps = Latest[Sweep](workspace.network, arrived, later, let_finish=False)
+        self._held_until = 0.0
         self._swept: tuple[object, Pool] | None = None
 
     @property
@@ -93,6 +96,13 @@ class Analysis:
         workspace, figures = self.workspace, self.workspace.survey.figures
         return workspace.runner, workspace.album, figures and figures.matches.labels.class_names
 
+    def await_first_frame(self) -> None:
+        """Work that started now would double the time that the page takes to appear."""
+        self._held_until = time.monotonic() + _FIRST_FRAME
+
+    def _delay(self, matches: Matches | None = None) -> float:
+        return max(rest_for(matches) if matches else 0, self._held_until - time.monotonic())
+
     def curve(self, figures: Figures) -> Curve:
         return figures.curves.overall if self.chosen_class is None else figures.curves.of_class(self.chosen_class)
 
@@ -100,16 +110,16 @@ class Analysis:
         """At the protocol's own IoUs, so that the match IoU leaves it alone."""
         matches, (protocol, _, cap) = figures.matches, self.workspace.scoring
         arguments = matches.labels, matches.results, protocol, None, cap
-        report = self.reports.ask(self.subject, arguments, lambda _: evaluate(*arguments), rest_for(matches))
+        report = self.reports.ask(self.subject, arguments, lambda _: evaluate(*arguments), self._delay(matches))
         return report if report and report.protocol == matches.protocol.name else None
 
     def errors(self, figures: Figures) -> Errors | None:
-        return self._errors.ask(self.subject, figures, lambda _: Errors(figures.matches), rest_for(figures.matches))
+        return self._errors.ask(self.subject, figures, lambda _: Errors(figures.matches), self._delay(figures.matches))
 
     def costs(self, errors: Errors) -> Costs | None:
         matches = errors.matches
         return self._costs.ask(
-            self.subject, errors, lambda _: Costs(errors.costs, matches.threshold), rest_for(matches)
+            self.subject, errors, lambda _: Costs(errors.costs, matches.threshold), self._delay(matches)
         )
 
     def confused_first(self, errors: Errors) -> np.ndarray | None:
@@ -118,7 +128,7 @@ class Analysis:
 
     def class_outlines(self, figures: Figures) -> np.ndarray | None:
         work = partial(_class_outlines, figures.curves)
-        return self._outlines.ask(self.subject, figures, work, rest_for(figures.matches))
+        return self._outlines.ask(self.subject, figures, work, self._delay(figures.matches))
 
     def sweep(self) -> Sweep | None:
         """During a run it is redone only as the photos multiply, which keeps its cost a small share of the run's."""
@@ -129,4 +139,4 @@ class Analysis:
             pool = self._swept[1] if len(pool.summaries) < _SWEEP_GROWTH * len(self._swept[1].summaries) else pool
         self._swept = subject, pool
         arguments = pool, replace(workspace.settings, nms_iou=0), workspace.scoring
-        return self.sweeps.ask(subject, arguments, partial(sweep_nms, *arguments))
+        return self.sweeps.ask(subject, arguments, partial(sweep_nms, *arguments), self._delay())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
+from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar
 
 from detviz.ui.pages.base import Page
@@ -130,6 +130,9 @@ class DatasetPage(Page):
     def fit(self) -> None:
         if isinstance(tab := self.tab, StepsTab):
             tab.fit()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.analysis.await_first_frame()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.analysis.sweeps.postpone()
