@@ -61,6 +61,9 @@ def file_rows(images, classes):
         with longest_stall(rows, f"opening {title}"):
             window.start(Request(labels=labels, detections=detections))
             settle(window)
+        with longest_stall(rows, "exporting them"):
+            window.exporter.save_detections(Path(folder) / "exported.json")
+            settle(window)
     growth = images // 5000
     confidence, match_iou = Drags(window, 16 if growth == 1 else 50), Drags(window, 50 * growth)
     with longest_stall(rows, "visiting each view and dragging in it, with the photos sorted by errors"):

@@ -1,6 +1,7 @@
 """Works the real window as a hand would, and times its answers."""
 
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
 
@@ -87,21 +88,17 @@ def loop_time():
 
 
 class Drags:
-    """Each drag's 95th percentile, and whether the machine was at full speed just before and after it."""
+    """Each view's and each drag's 95th percentile, and whether the machine was at full speed round the drag."""
 
     def __init__(self, window, aim=16):
         self.window, self.aim = window, aim
-        self.frames, self.drags = [], []
+        self.frames, self.drags = defaultdict(list), []
 
     def drag(self, name, times):
         """`times` makes the drag, and gives its milliseconds."""
         before, frames, after = loop_time(), times(), loop_time()
-        self.frames += frames
+        self.frames[name.split(" › ")[0].split(":")[0]] += frames
         self.drags.append((np.percentile(frames, 95), name, max(before, after)))
-
-    def try_all(self, view, skipped=()):
-        self.try_sliders(view, skipped)
-        self.try_mouse(view)
 
     def try_sliders(self, view, skipped=()):
         """Each one is dragged over the middle of its range and back."""
@@ -121,7 +118,11 @@ class Drags:
                 canvas.camera.look_at(None)
 
     def row(self, title):
-        figures = ["median {:.1f} ms, 95th percentile {:.1f} ms".format(*np.percentile(self.frames, [50, 95]))]
+        every_frame = np.concatenate(list(self.frames.values()))
+        figures = [
+            "median {:.1f} ms, 95th percentile {:.1f} ms".format(*np.percentile(every_frame, [50, 95])),
+            "slowest view {:.1f} ms ({})".format(*max((np.percentile(self.frames[v], 95), v) for v in self.frames)),
+        ]
         at_full_speed = [drag for drag in self.drags if drag[2] < SLOW * min(LOOP_TIMES)]
         for kind, drags in (("drags", self.drags), ("at full speed", at_full_speed)):
             if drags:

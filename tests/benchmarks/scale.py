@@ -37,11 +37,12 @@ def large_photo_rows(window, folder):
     for name, kind in (("large.png", "transparent PNG"), ("large.jpg", "JPEG")):
         with longest_stall(rows, f"opening a 48-megapixel {kind}"):
             replace_photos(window, folder / name)
-    drags.try_all("detections")
+    drags.try_sliders("detections")
+    drags.try_mouse("detections")
     return [*rows, drags.row("48 megapixels")]
 
 
-def dataset_rows(window):
+def dataset_rows(window, folder):
     rows, workspace = [], window.workspace
     with longest_stall(rows, "working through 200 labelled photos"):
         replace_photos(window, *sorted((VOC / "JPEGImages").iterdir())[:200])
@@ -49,6 +50,11 @@ def dataset_rows(window):
     workspace.survey.pause()
     with longest_stall(rows, "opening 5,011 labelled photos"):
         replace_photos(window, VOC)
+    with longest_stall(rows, "an edit to their labels, and saving them"):
+        workspace.editor.add("cat", np.array([10, 10, 90, 90]))
+        settle(window)
+        workspace.editor.save(folder / "labels.json")
+        settle(window)
     album, times = workspace.album, []
     pool = Pool(album, model, dict(zip(album.image_of, cycle(summaries), strict=False)))
     for iou in np.linspace(0.3, 0.7, 9):
@@ -80,6 +86,7 @@ def measure():
     with tempfile.TemporaryDirectory() as name:
         window, folder, rows = new_window(), Path(name), []
         window.workspace.survey.cache.folder = folder / "cache"
+        window.workspace.editor.journal.folder = folder / "journal"
         window.start(Request([SAMPLES]))
         settle(window)
         with longest_stall(rows, "first visit to each stage and page"):
@@ -90,7 +97,7 @@ def measure():
                 window.toggle_place(place)
                 settle(window)
             window.show_stage("detections")
-        rows += dataset_rows(window) if VOC.is_dir() and Path("/proc").is_dir() else []
+        rows += dataset_rows(window, folder) if VOC.is_dir() and Path("/proc").is_dir() else []
         window.close_all()
         window.workspace.resume()
         rows += large_photo_rows(window, folder)
