@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from coco_cases import random_case, write_case
+from looking import cut_off
 from PySide6.QtCore import QPointF, Qt, QUrl
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QFileDialog
@@ -27,6 +28,7 @@ def click(user, widget, spot=None):
 def open_tab(user, name):
     page = user.window.page if user.window.place == "dataset" else user.go("dataset")
     click(user, page.bar, page.bar.tabRect(list(TABS).index(name)).center())
+    assert not cut_off(user.window)
     return page.tab
 
 
@@ -197,6 +199,19 @@ def test_cells_and_bars_open_their_own_boxes_and_a_crop_its_photo(small):
     click(user, tab.costs, tab.costs.slots()[3].center())
     click_cell(user, tab.boxes.gallery, 0, 0)
     assert user.workspace.selected_box().tolist() == [5, 0, 55, 50]
+
+
+def test_a_gallery_holds_still_during_a_drag_and_catches_up_at_rest(small, monkeypatch):
+    user = small()
+    tab = open_tab(user, "Classes")
+    click_cell(user, tab.view, 1, tab.headings.index("false alarms"))
+    monkeypatch.setattr("detviz.workspace.workspace.REST", 0.5)
+    user.workspace.set_confidence(0.65)
+    user.window.flush()
+    assert len(crops(tab)) == 2 and tab.boxes.detail.text().startswith("1 box")
+    assert not user.window.drawn()
+    user.settle()
+    assert [crop.caption for crop in crops(tab)] == ["<b>cat 0.80"]
 
 
 def test_the_cap_says_what_it_cuts_and_can_be_raised(small):

@@ -67,6 +67,15 @@ def test_prose_whose_numbers_change_looks_as_if_it_were_set_anew(qtbot, name):
         np.testing.assert_array_equal(*(pixels_of(each.grab().toImage()) for each in (followed, fresh)))
 
 
+def test_a_paint_that_is_put_off_after_a_long_flush_comes_by_itself(launch, qtbot, monkeypatch):
+    user = launch(SAMPLES / "cat.jpg")
+    monkeypatch.setattr("detviz.ui.pacing._LONG_MS", -1)  # every flush counts as long
+    assert "hit" in user.legend()
+    user.workspace.set_confidence(1.0)
+    qtbot.waitUntil(lambda: "hit" not in user.canvas.captions.legend)
+    qtbot.waitUntil(lambda: not user.window.pacer.owes_paint)
+
+
 def test_tags_axes_and_titles_stay_text_in_an_svg(launch):
     user = launch(SAMPLES / "cat.jpg")
     tag = user.tags()[0]

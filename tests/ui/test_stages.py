@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from looking import cut_off
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from torchvision import ops
@@ -32,6 +33,7 @@ def test_every_stage_draws_and_describes_the_selection_with_tags_that_keep_apart
         user.hover((200, 150))
         assert view.about.count(". ") == 1, stage
         assert user.inspector, stage
+        assert not cut_off(user.window), stage
         assert user.legend() or user.canvas.captions.colour_bar, stage
         places = [place for place, _ in user.canvas.captions.placed]
         assert not any(a.intersects(b) for index, a in enumerate(places) for b in places[:index]), stage

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QHBoxLayout, QSlider, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QSlider, QWidget
 
 from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.layout import configured, live_label, tool_button
@@ -21,7 +21,7 @@ class Player(QWidget):
         self.slider.valueChanged.connect(self._moved)
         self.slider.sliderPressed.connect(self.pause)
         self.counter = live_label("muted")
-        self.counter.setFixedWidth(84)
+        self.counter.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
@@ -53,6 +53,8 @@ class Player(QWidget):
             self.slider.setMaximum(last)
             self.slider.setValue(step)
         self.counter.setText(f"{self.step:,} / {last:,}")
+        widest = 10 ** max(3, len(str(last))) - 1  # so that the slider keeps its length while a threshold moves
+        self.counter.setFixedWidth(self.counter.fontMetrics().horizontalAdvance(f"{widest:,} / {widest:,} "))
 
     def go(self, step: int) -> None:
         self.pause()
