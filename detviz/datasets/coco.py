@@ -1,8 +1,10 @@
 """COCO JSON: label files, results lists, and whole files whose annotations carry a score."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -102,14 +104,9 @@ class ScoredFile:
     lists_model_classes: bool
 
 
-def _numbered(keys: list[_Id], numbers: dict[_Id, int]) -> np.ndarray:
-    """Each key's number in `numbers`, where a new key gets the next."""
-    try:
-        return np.array([numbers[key] for key in keys], np.int32)
-    except KeyError:
-        for key in dict.fromkeys(keys):
-            numbers.setdefault(key, len(numbers))
-        return _numbered(keys, numbers)
+def _numbering() -> dict[_Id, float]:
+    """Gives each new key the next number, as a float for `_floats`."""
+    return defaultdict(count(0.0).__next__)
 
 
 def plain_id(value: _Id) -> FileId:
@@ -144,13 +141,13 @@ def read_coco_detections(path: Path) -> ResultsList | ScoredFile:
 def _results_list(content: bytes, path: Path) -> ResultsList:
     def columns(rows: list[_Detection]) -> tuple[np.ndarray, ...]:
         return (
-            _numbered([row.image_id for row in rows], images),
-            _numbered([row.category_id for row in rows], categories),
+            _floats([images[row.image_id] for row in rows], np.int32),
+            _floats([categories[row.category_id] for row in rows], np.int32),
             _unpacked([row.bbox for row in rows], _PACKED_BOX)["numbers"]["value"].astype(np.float64),
-            _unpacked([row.score for row in rows], _PACKED_FLOAT)["value"].astype(np.float64),
+            _floats([row.score for row in rows], np.float64),
         )
 
-    images, categories = dict[_Id, int](), dict[_Id, int]()
+    images, categories = _numbering(), _numbering()
     try:
         pieces = _in_pieces(content, columns)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -170,6 +167,10 @@ def _unpacked(values: list[Any], layout: np.dtype) -> np.ndarray:
     """MessagePack writes floats at a fixed width, which is a far quicker way into an array than NumPy's own."""
     packed = msgspec.msgpack.encode(values)
     return np.frombuffer(packed, layout, offset=len(packed) - len(values) * layout.itemsize)
+
+
+def _floats(values: list[float], dtype: type) -> np.ndarray:
+    return _unpacked(values, _PACKED_FLOAT)["value"].astype(dtype)
 
 
 def _in_pieces(content: bytes, columns: Callable[[list[_Detection]], Any]) -> list[Any]:
@@ -209,8 +210,8 @@ def _by_id(entries: list[Any], path: Path, what: str) -> dict[FileId, Any]:
 
 def _places(annotations: list[_Annotation], name: str, known: dict[FileId, Any]) -> tuple[np.ndarray, list[FileId]]:
     """Each annotation's place among the known ids (or -1), and the unknown ids."""
-    numbering, places = dict[_Id, int](), {key: place for place, key in enumerate(known)}
-    rows = _numbered([getattr(annotation, name) for annotation in annotations], numbering)
+    numbering, places = _numbering(), {key: place for place, key in enumerate(known)}
+    rows = _floats([numbering[getattr(annotation, name)] for annotation in annotations], np.int32)
     ids = [plain_id(value) for value in numbering]
     return np.array([places.get(key, -1) for key in ids], np.int32)[rows], [key for key in ids if key not in places]
 
