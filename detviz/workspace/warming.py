@@ -9,18 +9,20 @@ import numpy as np
 
 from detviz.datasets.apart import start_module
 from detviz.evaluation import warm_up as evaluation
+from detviz.explain.covering import touching
 from detviz.ops import raster
 from detviz.ops.nms import first_covering, suppress
 from detviz.workspace.collector import making_lasting_objects
+
+_BOX = np.array([[0, 0, 1, 1]], np.float32)
 
 
 @cache
 def warm_up() -> None:
     """Call from a worker."""
-    box = np.array([[0, 0, 1, 1]], np.float32)
     with making_lasting_objects():
-        suppress(box, np.zeros(1, np.int64), 0.5)
-        first_covering(box, box, 0.5)
+        suppress(_BOX, np.zeros(1, np.int64), 0.5)
+        first_covering(_BOX, _BOX, 0.5)
         evaluation.warm_up()
         raster.warm_up()
 
@@ -35,6 +37,8 @@ def warming_up() -> Iterator[None]:
         is_cold = raster.paint_cells.awaits_caching
     with start_module(__name__, stdout=DEVNULL, stderr=DEVNULL) if is_cold else nullcontext():
         yield
+        # First detections call for it, and compiling it then would slow the pages that are being built ahead.
+        touching(_BOX, _BOX)
     warm_up()
 
 
