@@ -1,14 +1,14 @@
 """Each bundled detector's time from a file to its detections, on real photos."""
 
 import time
-from pathlib import Path
 
 import numpy as np
+from inputs import DATA
 
 import detviz
 from detviz.paths import RESOURCES
 
-VOC = Path(__file__).parents[3] / "shared" / "data" / "voc2007-test500" / "JPEGImages"
+VOC = DATA / "voc2007-test500" / "JPEGImages"
 MODELS = {
     "faster-rcnn": (50, "150 ms"),
     "retinanet": (50, "150 ms"),

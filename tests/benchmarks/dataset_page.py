@@ -1,27 +1,18 @@
 """Large files of detections through the window: each tab of the dataset page, the causes page and the photo."""
 
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 from hand import Drags, frame_times, longest_stall, new_window, paint, settle
+from inputs import apart, coco_files
 from PySide6.QtWidgets import QApplication
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from coco_cases import random_case, write_case
 
 from detviz.ui.pages.dataset.page import TABS
 from detviz.workspace.dataset.photo_order import Sorting
 from detviz.workspace.opening import Request
-
-
-def write(folder, images, classes):
-    return write_case(Path(folder), *random_case(0, images, classes, 7, 100, score_digits=5))
 
 
 def confidence_times(window):
@@ -56,8 +47,7 @@ def views(window):
 def file_rows(images, classes):
     title, window, rows = f"{100 * images:,} detections, {classes:,} classes", new_window(), []
     with tempfile.TemporaryDirectory() as folder:
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # which gives its gigabytes back
-            labels, detections = pool.submit(write, folder, images, classes).result()
+        labels, detections = apart(coco_files, Path(folder), images, classes)
         with longest_stall(rows, f"opening {title}"):
             window.start(Request(labels=labels, detections=detections))
             settle(window)

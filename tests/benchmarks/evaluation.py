@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -10,9 +9,7 @@ from pathlib import Path
 
 import hotcoco
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from coco_cases import random_case, write_case
+from inputs import coco_files
 
 from detviz.datasets.load import load_detections, load_labels
 from detviz.datasets.tables import ImageEntry
@@ -70,7 +67,7 @@ def measure():
     """Rows of (work, detviz's figure, the peer's figure or the target)."""
     warm_up()
     with tempfile.TemporaryDirectory() as folder:
-        paths = write_case(Path(folder), *random_case(0, 5000, 80, 7, 100, score_digits=5))
+        paths = coco_files(Path(folder), 5000, 80)
         from_files, _ = timed(lambda: evaluate(*own_load(paths)))
         peer_from_files, _ = timed(lambda: peer_evaluate(*peer_load(paths)))
         labels, results = own_load(paths)

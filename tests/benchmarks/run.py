@@ -1,12 +1,15 @@
 """Prints every benchmark, or those named, as Markdown tables: python tests/benchmarks/run.py [NAME...]"""
 
+import compileall
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
-NAMES = ("bundled", "inference", "nms", "evaluation", "launch", "window", "dataset_page", "scale")
+NAMES = ("bundled", "inference", "nms", "evaluation", "commands", "launch", "window", "dataset_page", "scale")
 
 if __name__ == "__main__" and len(sys.argv) == 2:
+    compileall.compile_dir(Path(__file__).parents[2] / "detviz", quiet=1)  # as an install does
     print(f"\n| {sys.argv[1].capitalize().replace('_', ' ')} | detviz | Peer or target |\n| --- | --- | --- |")
     for row in import_module(sys.argv[1]).measure():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 from hand import Drags, longest_stall, new_window, settle
-from PIL import Image
+from inputs import DATA, large_photo
 from PySide6.QtWidgets import QApplication
 
 from detviz.ui.intake import SAMPLES
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.opening import Request
 
-VOC = Path(__file__).parents[3] / "shared" / "data" / "voc2007-trainval"
+VOC = DATA / "voc2007-trainval"
 STEPS = 2000
 
 
@@ -31,12 +31,11 @@ def replace_photos(window, *paths):
 
 
 def large_photo_rows(window, folder):
-    rows, drags, photo = [], Drags(window), Image.open(SAMPLES / "all-together.jpg").resize((8484, 5656))
-    photo.save(folder / "large.jpg")
-    photo.convert("RGBA").save(folder / "large.png", compress_level=1)
-    for name, kind in (("large.png", "transparent PNG"), ("large.jpg", "JPEG")):
+    rows, drags = [], Drags(window)
+    for name, mode, kind in (("large.png", "RGBA", "transparent PNG"), ("large.jpg", "RGB", "JPEG")):
+        photo = large_photo(folder / name, mode)
         with longest_stall(rows, f"opening a 48-megapixel {kind}"):
-            replace_photos(window, folder / name)
+            replace_photos(window, photo)
     drags.try_sliders("detections")
     drags.try_mouse("detections")
     return [*rows, drags.row("48 megapixels")]

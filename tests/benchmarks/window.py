@@ -1,36 +1,20 @@
 """From a slider's or the mouse's move to the painted frame, in every view of the real window at 1600×1000."""
 
-import json
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from hand import Drags, modes, new_window, settle
+from inputs import PHOTO, crowded_photo
 
 import detviz
-from detviz.ui.intake import SAMPLES
 from detviz.workspace.opening import Request
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "detectors"))
 from seeded_networks import seeded
 
-PHOTO = SAMPLES / "all-together.jpg"
 # In a stage's further modes these two draw nothing that its first mode and the NMS IoU do not.
 ONLY_IN_FIRST_MODE = ("Confidence", "Match IoU")
-
-
-def crowded_photo(folder):
-    shutil.copy(PHOTO, folder / "a.jpg")
-    boxes = np.random.default_rng(0).uniform([0, 0, 15, 15], [700, 440, 70, 70], (500, 4)).tolist()
-    labels = {
-        "images": [{"id": 1, "file_name": "a.jpg"}],
-        "categories": [{"id": 1, "name": "person"}],
-        "annotations": [{"image_id": 1, "category_id": 1, "bbox": box} for box in boxes],
-    }
-    (folder / "labels.json").write_text(json.dumps(labels))
-    return folder
 
 
 def view_rows(title, detector, path=PHOTO, only=None):
