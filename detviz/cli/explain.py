@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -16,9 +16,20 @@ from detviz.errors import InputError
 
 if TYPE_CHECKING:
     from detviz.detectors.base import Detector
-    from detviz.explain.trail import Explanation
+    from detviz.explain.causes import Cause
     from detviz.workspace.album import Album
     from detviz.workspace.verdict import Scoring
+
+
+class _Row(NamedTuple):
+    """One labelled box. It holds no array, since a slice of one would keep the photo's results in memory."""
+
+    image: str
+    name: str
+    box: list[float]
+    cause: "Cause"
+    title: str
+    text: str
 
 
 def explain(
@@ -54,7 +65,7 @@ def explain(
     scoring = Scoring(protocol or album.labels.usual_protocol, iou, None)
     rows = list(_explain_all(album, detector, scoring, confidence))
     if as_json:
-        typer.echo(json.dumps([_as_object(*row) for row in rows]))
+        typer.echo(json.dumps([_as_object(row) for row in rows]))
     else:
         _print(rows, f"confidence {confidence:g}, {scoring.protocol} matching at IoU {iou:g}")
 
@@ -80,10 +91,7 @@ def _open(path: Path, labels: Path | None) -> "Album":
     return album
 
 
-def _explain_all(
-    album: "Album", detector: "Detector", scoring: "Scoring", confidence: float
-) -> Iterator[tuple[str, "Explanation", str]]:
-    """Each labelled box's photo, explanation, and text with its remedies."""
+def _explain_all(album: "Album", detector: "Detector", scoring: "Scoring", confidence: float) -> Iterator[_Row]:
     from functools import cache, partial
 
     from rich.console import Console
@@ -107,28 +115,23 @@ def _explain_all(
             trail = Trail(case, index, confidence)
             explanation = trail.explanation()
             remedies = "; or ".join(remedy.advice for remedy in find_remedies(trail, retrace=retrace))
-            yield entry.name, explanation, explanation.text + f" To find it, {remedies}." * bool(remedies)
+            text = explanation.text + f" To find it, {remedies}." * bool(remedies)
+            yield _Row(entry.name, trail.name, trail.box.tolist(), explanation.cause, explanation.title, text)
 
 
-def _as_object(image: str, explanation: "Explanation", text: str) -> dict[str, Any]:
-    found = explanation.cause.slug == "found"
-    return {
-        "image": image,
-        "class": explanation.name,
-        "box": explanation.box.tolist(),
-        "found": found,
-        "cause": None if found else explanation.cause.slug,
-        "text": text,
-    }
+def _as_object(row: _Row) -> dict[str, Any]:
+    found = row.cause.slug == "found"
+    cause = None if found else row.cause.slug
+    return {"image": row.image, "class": row.name, "box": row.box, "found": found, "cause": cause, "text": row.text}
 
 
-def _print(rows: list[tuple[str, "Explanation", str]], rules: str) -> None:
-    misses = [row for row in rows if row[1].cause.is_miss]
-    for image, explanation, text in misses:
-        box = ", ".join(f"{side:.0f}" for side in explanation.box)
-        typer.echo(printable(f"{image}: {explanation.name} at ({box}): {explanation.title}"))
-        typer.echo(f"    {printable(text)}")
-    titles = Counter(explanation.title for _, explanation, _ in sorted(rows, key=lambda row: row[1].cause))
+def _print(rows: list[_Row], rules: str) -> None:
+    misses = [row for row in rows if row.cause.is_miss]
+    for row in misses:
+        box = ", ".join(f"{side:.0f}" for side in row.box)
+        typer.echo(printable(f"{row.image}: {row.name} at ({box}): {row.title}"))
+        typer.echo(f"    {printable(row.text)}")
+    titles = Counter(row.title for row in sorted(rows, key=lambda row: row.cause))
     typer.echo("\n" * bool(misses) + f"{len(misses):,} of {len(rows):,} labelled objects missed ({rules})")
     for title, count in titles.items():
         typer.echo(f"{count:>8,}  {title}")
