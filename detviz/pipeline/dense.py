@@ -13,6 +13,11 @@ from detviz.pipeline.sieve import Detections
 
 # Ranked once to this depth, so that moving top-k below it is a slice.
 _RANKING_DEPTH = 2048
+_MOST_COUNTED = 500_000  # pairs, which take a quarter of a frame
+
+
+def _depth_for(top_k: int) -> int:
+    return -(-max(top_k, 1) // _RANKING_DEPTH) * _RANKING_DEPTH
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +46,29 @@ class DenseOutput:
 
     def rank(self, anchor: int, label: int, use_centerness: bool) -> int:
         """The place, from 1, of an anchor-class pair on its level."""
-        key = self._key(self.logits[anchor, label], np.array(anchor), use_centerness)
-        rivals = self._anchors_reaching(self.grid.cell(anchor).level, key, use_centerness)
+        key, rivals = self._rivals(anchor, label, use_centerness)
         return int(np.count_nonzero(self._key(self.logits[rivals], rivals[:, None], use_centerness) > key)) + 1
+
+    def quick_rank(self, anchor: int, label: int, top_k: int, use_centerness: bool) -> tuple[int, bool]:
+        """`rank` and False; or, far down a level of many classes, the best rank that it could have and True."""
+        key, rivals = self._rivals(anchor, label, use_centerness)
+        if len(rivals) * self.logits.shape[1] <= _MOST_COUNTED:
+            return self.rank(anchor, label, use_centerness), False
+        ranked, _ = self._ranking(_depth_for(top_k), use_centerness)
+        ranked = ranked[np.flatnonzero(self.grid.level_of(ranked.sources) == self.grid.cell(anchor).level)]
+        ahead = self._key(self.logits[ranked.sources, ranked.labels], ranked.sources, use_centerness) > key
+        anchors_ahead = self._best_keys(use_centerness)[rivals] > key
+        return int(max(ahead.sum(), anchors_ahead.sum())) + 1, bool(ahead.all())
+
+    def _rivals(self, anchor: int, label: int, use_centerness: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A pair's key, and the anchors of its level whose best class reaches that."""
+        key = self._key(self.logits[anchor, label], np.array(anchor), use_centerness)
+        return key, self._anchors_reaching(self.grid.cell(anchor).level, key, use_centerness)
 
     @remember_last
     def top(self, top_k: int, use_centerness: bool) -> Detections:
         """The best `top_k` pairs of each level, decoded and merged best first."""
-        ranked, places = self._ranking(-(-max(top_k, 1) // _RANKING_DEPTH) * _RANKING_DEPTH, use_centerness)
+        ranked, places = self._ranking(_depth_for(top_k), use_centerness)
         return ranked[np.flatnonzero(places < top_k)]
 
     @remember_last

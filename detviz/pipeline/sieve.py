@@ -59,13 +59,19 @@ class Fate:
     value: float
     limit: float
     by: int | None = None
+    or_worse: bool = False
+    """Whether `value` is only the best rank that the box could have."""
+
+    @property
+    def rank_text(self) -> str:
+        return f"{self.value:,.0f}" + " or worse" * self.or_worse
 
     def __str__(self) -> str:
         match self.outcome:
             case Outcome.BELOW_FLOOR:
                 return f"dropped: its score {self.value:.3f} is under the floor of {self.limit:.3g}"
             case Outcome.OUTSIDE_TOP_K:
-                return f"dropped: it ranks {self.value:,.0f} on its level, and the best {self.limit:,.0f} go on"
+                return f"dropped: it ranks {self.rank_text} on its level, and the best {self.limit:,.0f} go on"
             case Outcome.TOO_SMALL:
                 return f"dropped: clipped to the photo, it is {self.value:.3g} px across (least {self.limit:.3g})"
             case Outcome.SUPPRESSED:

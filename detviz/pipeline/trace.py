@@ -115,7 +115,8 @@ class OneStageTrace(Trace):
         score = self.scores(np.array([source]), settings)[0, label]
         if score <= settings.score_floor:
             return Fate(Outcome.BELOW_FLOOR, float(score), settings.score_floor)
-        return Fate(Outcome.OUTSIDE_TOP_K, self.output.rank(source, label, settings.use_centerness), settings.top_k)
+        rank, or_worse = self.output.quick_rank(source, label, settings.top_k, settings.use_centerness)
+        return Fate(Outcome.OUTSIDE_TOP_K, rank, settings.top_k, or_worse=or_worse)
 
     def _replay(self, settings: Settings, wait: bool, progress: Progress | None) -> Replay:
         candidates = self._above(self.output.top(settings.top_k, settings.use_centerness), settings.score_floor)

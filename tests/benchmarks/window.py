@@ -40,8 +40,8 @@ def view_rows(title, detector, path=PHOTO, only=None):
 
 
 def measure():
-    def resnet(family):
-        return detviz.load_detector(seeded(f"{family}_resnet50_fpn"), "cpu")
+    def resnet(family, classes=91):
+        return detviz.load_detector(seeded(f"{family}_resnet50_fpn", num_classes=classes), "cpu")
 
     with tempfile.TemporaryDirectory() as folder:
         yield from view_rows("Bundled Faster R-CNN, 500 objects", "faster-rcnn", crowded_photo(Path(folder)))
@@ -49,4 +49,5 @@ def measure():
     last = ("scores", "nms", "detections", "losses")
     yield from view_rows("ResNet-50 RetinaNet", resnet("retinanet"), only=("pyramid", "anchors", *last))
     yield from view_rows("ResNet-50 FCOS", resnet("fcos"), only=("points", *last))
+    yield from view_rows("ResNet-50 FCOS, 1,200 classes", resnet("fcos", 1200), only=("points", "scores", "nms"))
     yield from view_rows("Bundled R-CNN", "rcnn", only=("proposals", "warp", "scores", "nms", "mining"))

@@ -80,6 +80,21 @@ def test_every_source_and_label_has_a_fate_that_its_numbers_bear_out(family, det
     assert seen >= {Outcome.KEPT, Outcome.SUPPRESSED, Outcome.OUTSIDE_TOP_K}
 
 
+@pytest.mark.parametrize("family", ["retinanet", "fcos"])
+def test_a_rank_that_is_too_deep_to_count_is_given_as_a_bound(family, detector_named, monkeypatch):
+    monkeypatch.setattr("detviz.pipeline.dense._MOST_COUNTED", 0)
+    monkeypatch.setattr("detviz.pipeline.dense._RANKING_DEPTH", 200)
+    replay = detector_named(family).trace(PHOTOS[0]).replay(top_k=10, score_floor=0)
+    dense = replay.trace.dense
+    scores = dense.scores(np.arange(dense.grid.span(0).stop))
+    order = np.argsort(-scores, axis=None)
+    for rank in (11, 50, 200, 201, 202, 900, 5000):
+        fate = replay.fate(*np.unravel_index(order[rank - 1], scores.shape))
+        assert fate.outcome is Outcome.OUTSIDE_TOP_K
+        assert fate.or_worse == ("or worse" in str(fate)) == (rank > 200)
+        assert 200 < fate.value <= rank if fate.or_worse else fate.value == rank
+
+
 def test_new_proposals_run_the_head_for_the_new_ones_only(detector_named):
     trace = detector_named("faster-rcnn").trace(PHOTOS[0])
     before = trace.head.size

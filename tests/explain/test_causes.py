@@ -248,3 +248,12 @@ def test_a_lineage_runs_from_the_cell_to_the_boxes_it_suppressed():
     np.testing.assert_allclose(lineage.victim_overlaps, [7 / 9], atol=1e-5)
     freed = replay.trace.replay(replace(replay.settings, nms_iou=0.8))
     assert not len(lineage_of(freed, ON_DOG, 1).victims)
+
+
+def test_a_remedy_reaches_the_exact_top_k_from_a_rank_that_is_only_bounded(monkeypatch):
+    monkeypatch.setattr("detviz.pipeline.dense._MOST_COUNTED", 0)
+    monkeypatch.setattr("detviz.pipeline.dense._RANKING_DEPTH", 2)
+    ahead = dict.fromkeys((FAR, FAR + 1, FAR - 1), ((0.9, 0.95), CORNER))
+    trail = Trail(case(one_stage(SURE | ahead), ONE_DOG, top_k=1), 0, 0.5)
+    assert "ranks 4 or worse on its level" in trail.explanation().text
+    assert [(remedy.setting, remedy.value) for remedy in find_remedies(trail)] == [("top_k", 7)]
