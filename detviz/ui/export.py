@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QBuffer, QObject, QPoint, QTimer
-from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QWidget
 
 from detviz.datasets.files import write_atomically
 from detviz.datasets.notes import listed
 from detviz.errors import InputError
-from detviz.ui import theme
+from detviz.ui.svg import svg_of
+from detviz.ui.widgets.pictures import png_bytes
 from detviz.ui.widgets.player import Player
-from detviz.ui.widgets.plots import drawn_afresh
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.exports import export_detections, is_exporting, torchvision_keywords
 
@@ -26,26 +26,6 @@ if TYPE_CHECKING:
 
 MOST_FRAMES = 80
 _FRAME_MS, _LAST_FRAME_MS = 700, 2000
-
-
-def picture_bytes(widget: QWidget, as_svg: bool) -> bytes:
-    buffer = QBuffer()
-    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    if as_svg:
-        from PySide6.QtSvg import QSvgGenerator
-
-        drawing = QSvgGenerator()
-        drawing.setOutputDevice(buffer)
-        drawing.setSize(widget.size())
-        drawing.setViewBox(widget.rect())
-        drawing.setResolution(widget.logicalDpiX())
-        drawing.setTitle("detviz")
-        with QPainter(drawing) as painter, drawn_afresh(widget):
-            painter.fillRect(widget.rect(), QColor(theme.colours().panel))
-            widget.render(painter, QPoint())
-    else:
-        widget.grab().save(buffer, "PNG")
-    return bytes(buffer.data().data())
 
 
 def _frame(widget: QWidget) -> Image.Image:
@@ -108,8 +88,9 @@ class Exporter(QObject):
         return bool(unfinished)
 
     def save_picture(self, out: Path) -> None:
-        content = picture_bytes(self.window.page, out.suffix.lower() == ".svg")
-        self._write(out, lambda: write_atomically(out, content))
+        page = self.window.page
+        content = svg_of(page) if out.suffix.lower() == ".svg" else partial(png_bytes, page.grab().toImage())
+        self._write(out, lambda: write_atomically(out, content()))
 
     def save_animation(self, out: Path) -> None:
         """Play the visible player from its start, in at most MOST_FRAMES even strides."""

@@ -16,6 +16,7 @@ from detviz.datasets.tables import ImageEntry
 from detviz.ui import theme
 from detviz.ui.lazy_images import NO_PICTURE, LazyImages, Picture
 from detviz.ui.theme import Ink
+from detviz.ui.widgets.embedding import draw_picture
 from detviz.ui.widgets.prose import tooltip
 from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.workspace import Workspace
@@ -132,7 +133,7 @@ def _card(painter: QPainter, room: QRectF, picture: Picture, ink: Ink, *outlines
     painter.fillRect(frame, QColor(theme.DARK.raised))
     if picture.image:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        painter.drawImage(frame, picture.image)
+        draw_picture(painter, frame, picture.image)
     for (x1, y1, x2, y2), (each, width) in zip(outlines, ((theme.TRUTH, 1), (ink, 2))[-len(outlines) :], strict=False):
         painter.setPen(QPen(each.tint(), width, Qt.PenStyle.DashLine if each.dashed else Qt.PenStyle.SolidLine))
         painter.drawRect(x1 + 1, y1 + 1, x2 - x1, y2 - y1)

@@ -81,6 +81,21 @@ def dataset_rows(window, folder):
     ]
 
 
+def menu_rows(window, folder):
+    rows = []
+    for work, act, choices in (
+        ("switching detector", window.model_button.choose, ("retinanet", "fcos", "faster-rcnn")),
+        ("exporting the view as PNG and SVG", window.exporter.save_picture, (folder / "a.png", folder / "a.svg")),
+        ("changing the appearance", window.set_theme, ("light", "dark")),
+    ):
+        settle(window)
+        with longest_stall(rows, work):
+            for choice in choices:
+                act(choice)
+                settle(window)
+    return rows
+
+
 def measure():
     with tempfile.TemporaryDirectory() as name:
         window, folder, rows = new_window(), Path(name), []
@@ -96,6 +111,7 @@ def measure():
                 window.toggle_place(place)
                 settle(window)
             window.show_stage("detections")
+        rows += menu_rows(window, folder)
         rows += dataset_rows(window, folder) if VOC.is_dir() and Path("/proc").is_dir() else []
         window.close_all()
         window.workspace.resume()

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import threading
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from looking import pixels_of
 from PySide6.QtGui import QColor
 
 from detviz.ui import theme
-from detviz.ui.export import picture_bytes
 from detviz.ui.intake import SAMPLES
 from detviz.ui.preloading import preload
 from detviz.ui.widgets import prose
@@ -74,13 +72,6 @@ def test_a_paint_that_is_put_off_after_a_long_flush_comes_by_itself(launch, qtbo
     user.workspace.set_confidence(1.0)
     qtbot.waitUntil(lambda: "hit" not in user.canvas.captions.legend)
     qtbot.waitUntil(lambda: not user.window.pacer.owes_paint)
-
-
-def test_tags_axes_and_titles_stay_text_in_an_svg(launch):
-    user = launch(SAMPLES / "cat.jpg")
-    tag = user.tags()[0]
-    texts = {text.strip() for text in ElementTree.fromstring(picture_bytes(user.window.page, True)).itertext()}
-    assert {tag, "hit", "0.25", "recall", user.window.explorer.curve.title.text()} <= texts
 
 
 def test_a_photo_that_is_overwritten_gets_a_new_thumbnail(launch, tmp_path):

@@ -15,6 +15,7 @@ from detviz.training.region_labels import Examples
 from detviz.ui import theme
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.canvas import Scene
+from detviz.ui.widgets.embedding import draw_picture
 from detviz.ui.widgets.pictures import fitted, rgb_image
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.sketch import Sketch
@@ -83,7 +84,7 @@ class CropSheet(Scene):
         painter.setRenderHint(painter.RenderHint.SmoothPixmapTransform, not alone)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for index, (image, ink, frame) in enumerate(zip(crops.images, crops.inks, self.frames, strict=True)):
-            painter.drawImage(frame, image)
+            draw_picture(painter, frame, image)
             inset = crops.inset * frame.width() if alone else 0
             painter.setPen(QPen((theme.SELECTED if index == self.under_pointer else ink).tint(), 2 if alone else 1.5))
             painter.drawRect(frame.adjusted(inset, inset, -inset, -inset))

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QBuffer, QRectF
 from PySide6.QtGui import QImage
 
 
@@ -34,6 +34,12 @@ def blank_image(width: float, height: float, ratio: float, opaque: bool = False)
     image.setDevicePixelRatio(ratio)
     image.fill(0)
     return image
+
+
+def png_bytes(image: QImage) -> bytes:
+    buffer = QBuffer()
+    image.save(buffer, "PNG")  # type: ignore[call-overload]
+    return bytes(buffer.data().data())
 
 
 @cache

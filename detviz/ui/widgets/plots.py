@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QGraphicsItem, QSizePolicy, QWidget
 from detviz.evaluation.curves import Curve
 from detviz.ui import theme
 from detviz.ui.theme import Ink
+from detviz.ui.widgets.embedding import draw_picture
 from detviz.ui.widgets.pictures import fitted
 from detviz.ui.widgets.stamps import stamp
 
@@ -219,7 +220,7 @@ class Tiles(QWidget):
             painter.setFont(theme.font(11))
             for index, (tile, frame) in enumerate(zip(self.tiles, self.frames(), strict=True)):
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, tile.smooth)
-                painter.drawImage(frame, tile.image)
+                draw_picture(painter, frame, tile.image)
                 if tile.ink:
                     scale, part = frame.width() / tile.image.width(), tile.outline or QRectF(tile.image.rect())
                     for pen in (QPen(QColor(0, 0, 0, 150), 4), QPen(tile.ink.tint(), 2)):

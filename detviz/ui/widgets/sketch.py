@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.captions import MOST_TAGS, Captions
+from detviz.ui.widgets.embedding import draw_picture
 from detviz.ui.widgets.pictures import blank_image, heat_image, premultiplied
 from detviz.ui.widgets.stamps import stamp
 from detviz.ui.widgets.surface import SOLID, Surface
@@ -45,13 +46,13 @@ class Sketch:
         return QRectF(left + x1 * scale, top + y1 * scale, (x2 - x1) * scale, (y2 - y1) * scale)
 
     def picture(self, image: QImage, box: np.ndarray, smooth: bool = False) -> None:
+        clip = self.painter.clipBoundingRect() if self.painter.hasClipping() else self.screen
         if self._unclipped and not smooth and image.depth() == 32:
-            clip = self.painter.clipBoundingRect() if self.painter.hasClipping() else self.screen
             self._unclipped.stretched(image, self.rectangle(box), clip)
             return
         self.painter.save()
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
-        self.painter.drawImage(self.rectangle(box), image)
+        draw_picture(self.painter, self.rectangle(box), image, clip.intersected(self.screen))
         self.painter.restore()
 
     def heat(
@@ -130,7 +131,7 @@ class Sketch:
         else:
             layer = blank_image(self.screen.width(), self.screen.height(), 1)
             Surface(layer).density(boxes, view, _shades(ink, opacity))
-            self.painter.drawImage(QPointF(0, 0), layer)
+            draw_picture(self.painter, QRectF(layer.rect()), layer)
 
     def lines(self, segments: np.ndarray, ink: Ink, width: float = 1, opacity: float = 1.0) -> None:
         """N×4 of (x1, y1, x2, y2)."""
