@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,14 +62,18 @@ class ClassMapping:
         }
 
 
+@lru_cache(maxsize=8)
+def _numbers_by_name(names: tuple[str, ...]) -> tuple[dict[str, int], ...]:
+    """Kept, since each edit to a label matches against the same list several times."""
+    numbered = list(enumerate(names))[::-1]
+    return tuple({key(name): number for number, name in numbered} for key in (str, _spelling, class_key))
+
+
 def match_classes(
     source_names: Sequence[str], label_names: Sequence[str], overrides: Mapping[str, str | None] | None = None
 ) -> ClassMapping:
     """Match by name: the exact name first, then the same spelling, then a synonym. `overrides` win."""
-    exact, spelled, meant = (
-        {key(name): number for number, name in reversed(list(enumerate(label_names)))}
-        for key in (str, _spelling, class_key)
-    )
+    exact, spelled, meant = _numbers_by_name(tuple(label_names))
 
     def target(name: str) -> int:
         if overrides and name in overrides:

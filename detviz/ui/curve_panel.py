@@ -116,7 +116,7 @@ class CurvePanel(QWidget):
             self.reading.setText("See Dataset › Mapping for the classes")
         elif self.plot.curve is not None:
             self.reading.setText(point_text(self.plot.curve.at(self.workspace.confidence)))
-        elif self.workspace.album.has_labelled_photo:
+        elif self.workspace.album.labelled_photos:
             self.reading.setText("Waiting for detections")
         else:
             self.reading.setText("Needs photos with labels")

@@ -88,5 +88,4 @@ class FilmstripHeader(QWidget):
         self.changed.emit()
 
     def _keep_shown(self) -> None:
-        album = self.workspace.album
-        self.workspace.set_album(album.only([album.photos[index].key for index in np.sort(self.arrange())]))
+        self.workspace.close_photos(np.delete(np.arange(len(self.workspace.album.photos)), self.arrange()))

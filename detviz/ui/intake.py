@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import platformdirs
-from PySide6.QtCore import QBuffer, QMimeData, QObject, QUrl, Signal
+from PySide6.QtCore import QMimeData, QObject, QUrl, Signal
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -19,6 +19,7 @@ from detviz.detectors.catalogue import CHECKPOINT_SUFFIXES, is_checkpoint
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
 from detviz.ui.question_dialog import QuestionDialog
+from detviz.ui.widgets.pictures import png_bytes
 from detviz.workspace.album import Album, DetectionsFile
 from detviz.workspace.opening import Opened, Request, open_into
 from detviz.workspace.questions import Question
@@ -126,10 +127,9 @@ class Intake(QObject):
         path = platformdirs.user_data_path("detviz") / "pasted" / f"{datetime.now():%Y-%m-%d %H.%M.%S.%f}.png"
 
         def write(_: object) -> None:
-            buffer = QBuffer()
-            if not image.save(buffer, "PNG"):  # type: ignore[call-overload]
+            if not (content := png_bytes(image)):
                 raise InputError("The pasted picture cannot be stored as a PNG.")
-            write_atomically(path, bytes(buffer.data().data()))
+            write_atomically(path, content)
 
         self.workspace.files.submit(f"paste {path}", write, lambda _: self.open_paths([path]), "Pasting")
 

@@ -162,8 +162,8 @@ class Window(QMainWindow):
         self.workspace.resume()
 
     def close_photo(self) -> None:
-        album, index = self.workspace.album, self.workspace.index
-        self.workspace.set_album(album.only([key for key, other in album.index_of.items() if other != index]))
+        if (index := self.workspace.index) is not None:
+            self.workspace.close_photos([index])
 
     def close_all(self) -> None:
         self.workspace.set_album(Album())

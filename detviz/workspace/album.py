@@ -1,6 +1,6 @@
 """The open photos, with their labels and any file of detections."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -92,9 +92,9 @@ class Album:
         return {} if self.labels is None else self.labels.image_of
 
     @cached_property
-    def has_labelled_photo(self) -> bool:
-        """Whether any photo that the labels name is there, for a detector to run on."""
-        return any(isinstance(key, Path) for key in self.image_of)
+    def labelled_photos(self) -> tuple[ImageEntry, ...]:
+        """Those that are there, for a detector to run on."""
+        return tuple(entry for entry in self.photos if entry.path and entry.path in self.image_of)
 
     @property
     def unsaved(self) -> list[Path]:
@@ -105,6 +105,14 @@ class Album:
         """Those whose class the labels have at present."""
         names = (None, *(() if self.labels is None else self.labels.class_names))
         return {source: target for source, target in self.class_overrides.items() if target in names}
+
+    def prepared(self) -> Self:
+        """With its look-ups worked out, which for a large one would hold up the window's thread."""
+        _ = self.index_of, self.labelled_photos
+        for table in (self.labels, self.results):
+            if table is not None:
+                table.rows_of(0)
+        return self
 
     def blank_photo(self, entry: ImageEntry) -> "Photo":
         """For a photo that is absent. Where no size is stated either, it is just large enough for its boxes."""
@@ -182,7 +190,12 @@ class Album:
         )
         # Handed on, as working them out for thousands of photos would take longer than the edit.
         vars(album).update({"index_of": self.index_of} | ({} if gone else {"image_of": image_of}))
+        if not (new or gone):
+            vars(album)["labelled_photos"] = self.labelled_photos
         return album
+
+    def without(self, keys: Collection[Hashable]) -> Self:
+        return self.only([key for key in self.index_of if key not in keys])
 
     def only(self, keys: Sequence[Hashable]) -> Self:
         """The journal still has the edits of the photos that are left out."""

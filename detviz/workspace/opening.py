@@ -86,15 +86,8 @@ def open_into(
     if relabelled and not opened.brought_detections:
         _read_detections_again(opened, errors)
     opened.problems = list(dict.fromkeys([*found.problems, *map(str, errors)]))
-    _prepare(opened.album)
+    opened.album.prepared()
     return opened
-
-
-def _prepare(album: Album) -> None:
-    """Does here what the window's thread would otherwise do on first use."""
-    for table in (album.labels, album.results):
-        if table is not None:
-            table.rows_of(0)
 
 
 def _found(album: Album, request: Request, errors: list[InputError]) -> Discovery:
@@ -161,7 +154,7 @@ def _with_photos_and_labels(
     source = None if found.labels is None else found.labels.source
     origin = Origin(source, dropped, request.labels_format or request.box_format, found.classes)
     album = _reunited(album.adding(found, origin), found.photos, origin, errors)
-    return album.only([key for key in album.index_of if key not in unreadable]) if unreadable else album
+    return album.without(unreadable) if unreadable else album
 
 
 def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list[InputError]) -> Album:
@@ -181,7 +174,7 @@ def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list
             still_absent = found.labels.image_of.keys()
             met = {entry.key for entry in entries} - still_absent
             album = album.adding(replace(found, photos=[], labels=labels), origin)
-            album = album.only([key for key in album.index_of if key not in met])
+            album = album.without(met)
     return album
 
 

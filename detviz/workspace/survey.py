@@ -62,6 +62,7 @@ class Survey:
         self._workspace = workspace
         self._plan: tuple[Album, Upstream | None] | None = None
         self._waiting: deque[ImageEntry] = deque()
+        self._upstreams: set[Upstream] = set()
         self._outdated = 0
         self._version = 0
         self._rest_until = 0.0
@@ -102,12 +103,13 @@ class Survey:
         """Follow a change of photos, labels or thresholds."""
         album, upstream = self._workspace.album, self.upstream
         if self._plan != (album, upstream):
+            if self._plan is None or self._plan[0].image_of is not album.image_of:
+                self.summaries = {key: summary for key, summary in self.summaries.items() if key in album.image_of}
             self._plan = album, upstream
-            self.summaries = {key: summary for key, summary in self.summaries.items() if key in album.image_of}
-            entries = [entry for entry in album.photos if upstream and entry.path and entry.path in album.image_of]
-            done = self._up_to_date(album, upstream)
-            self._outdated = sum(summary.upstream != upstream for summary in self.summaries.values())
-            self.total, self._waiting = len(entries), deque(entry for entry in entries if entry.path not in done)
+            entries, current = album.labelled_photos if upstream else (), self._made_at(upstream)
+            done = self._knowing_labels(album, current)
+            self._outdated, self.total = len(self.summaries) - len(current), len(entries)
+            self._waiting = deque((entry for entry in entries if entry.path not in done) if done else entries)
             self._workspace.network.cancel("survey")
             self._continue()
         self._refigure()
@@ -123,16 +125,17 @@ class Survey:
             self._plan, self._version = None, self._version + 1
             self.update()
 
-    def _up_to_date(self, album: Album, upstream: Upstream | None) -> set[Hashable]:
+    def _made_at(self, upstream: Upstream | None) -> dict[Hashable, Summary]:
+        if upstream not in self._upstreams:  # as at most moves of a drag, which have no time to go through them
+            return {}
+        return {key: summary for key, summary in self.summaries.items() if summary.upstream == upstream}
+
+    def _knowing_labels(self, album: Album, summaries: dict[Hashable, Summary]) -> set[Hashable]:
         """A photo whose labels were edited is traced again, which costs little: it is the one on show."""
-        if (model := self._workspace.model) is None:
+        if not summaries or (model := self._workspace.model) is None:
             return set()
         needed = self._reach_keys(album, model)
-        return {
-            key
-            for key, summary in self.summaries.items()
-            if summary.upstream == upstream and summary.knows(needed[album.image_of[key]])
-        }
+        return {key for key, summary in summaries.items() if summary.knows(needed[album.image_of[key]])}
 
     @remember_last
     def _reach_keys(self, album: Album, model: ModelInfo) -> list[bytes]:
@@ -157,6 +160,7 @@ class Survey:
             self.summaries.pop(key, None)
         else:
             self.summaries[key] = summary
+            self._upstreams.add(summary.upstream)
         self._version += 1
         if not self._waiting or (time.monotonic() >= self._rest_until and not self._workspace.sums.has("figures")):
             self._refigure()

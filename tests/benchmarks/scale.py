@@ -49,18 +49,27 @@ def dataset_rows(window, folder):
     workspace.survey.pause()
     with longest_stall(rows, "opening 5,011 labelled photos"):
         replace_photos(window, VOC)
-    with longest_stall(rows, "an edit to their labels, and saving them"):
+    with longest_stall(rows, "closing one of them, an edit to the labels, and saving them"):
+        window.close_photo()
+        settle(window)
         workspace.editor.add("cat", np.array([10, 10, 90, 90]))
         settle(window)
         workspace.editor.save(folder / "labels.json")
         settle(window)
-    album, times = workspace.album, []
-    pool = Pool(album, model, dict(zip(album.image_of, cycle(summaries), strict=False)))
+    album, times, drags = workspace.album, [], Drags(window)
+    workspace.survey.summaries = dict(zip(album.image_of, cycle(summaries), strict=False))
+    for stage in ("proposals", "nms", "detections"):
+        window.show_stage(stage)
+        settle(window)
+        drags.try_sliders(stage)
+    rows.append(drags.row(f"Sliders with results for {len(album.photos):,} photos (200 photos' repeated)"))
+    pool = Pool(album, model, workspace.survey.summaries)
+    workspace.survey.summaries = {}
     for iou in np.linspace(0.3, 0.7, 9):
         start = time.perf_counter()
         Figures.of(pool.labels, pool.results(replace(model.defaults, nms_iou=iou)), workspace.scoring)
         times.append(1000 * (time.perf_counter() - start))
-    work = f"NMS IoU over 5,011 photos, {len(pool.candidates):,} candidates (200 photos' repeated)"
+    work = f"NMS IoU over their {len(pool.candidates):,} candidates"
     rows.append((work, f"{np.median(times):.0f} ms", "200 ms"))
     memory = []
     for index in range(STEPS):

@@ -93,6 +93,21 @@ def test_a_photo_that_is_overwritten_gets_a_new_thumbnail(launch, tmp_path):
     assert np.mean(first_card() != before) > 0.5
 
 
+def test_photos_of_a_large_album_close_in_the_background_and_an_edit_meanwhile_stays(launch, monkeypatch):
+    monkeypatch.setattr("detviz.workspace.workspace._FEW_PHOTOS", 0)
+    user = launch()
+    workspace, names = user.workspace, [entry.name for entry in user.workspace.album.photos]
+    objects = len(workspace.objects)
+    workspace.close_photos([1])
+    workspace.close_photos([3])
+    workspace.editor.add("dog", np.array([5, 5, 50, 50]))
+    assert len(workspace.album.photos) == 4
+    user.settle()
+    assert [entry.name for entry in workspace.album.photos] == [names[0], names[2]]
+    assert len(workspace.objects) == objects + 1
+    assert len(workspace.survey.figures.matches.labels.images) == 2
+
+
 def test_closing_is_refused_once_while_detections_are_being_exported(launch, tmp_path):
     user, go_on = launch(SAMPLES / "cat.jpg"), threading.Event()
     user.workspace.network.submit("busy", lambda _: go_on.wait(30), print)

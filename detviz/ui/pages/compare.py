@@ -137,7 +137,7 @@ class ComparePage(Page):
             self.classes.combo.clear()
             self.classes.combo.addItems(["All classes", *names])
         if labels is None or both is None:
-            are_coming = self.workspace.album.has_labelled_photo
+            are_coming = bool(self.workspace.album.labelled_photos)
             self.curves.show_curves("Waiting for detections" if are_coming else "Curves need photos with labels")
             self.curves.show_confidences()
             return

@@ -53,19 +53,13 @@ class Corrections:
         self._apply({})
 
     def _apply(self, overrides: Targets) -> None:
-        workspace, before, self._wanted = self._workspace, self._workspace.album, overrides
+        workspace, self._wanted = self._workspace, overrides
 
-        def take(album: Album) -> None:
-            if workspace.album is before:
-                workspace.set_album(album)
-                if before.results is not None and album.results is not None:
-                    workspace.withdraw((set(before.results.notes) - set(album.results.notes)).__contains__)
-            else:
-                self._apply(overrides)
+        def match(album: Album) -> Album:
+            return replace(album, class_overrides=overrides).with_detections(album.detections_file)
 
-        workspace.files.submit(
-            self._JOB,
-            lambda _: replace(before, class_overrides=overrides).with_detections(before.detections_file),
-            take,
-            "Matching the classes",
-        )
+        def withdraw_old_notes(before: Album) -> None:
+            if before.results is not None and (results := workspace.album.results) is not None:
+                workspace.withdraw((set(before.results.notes) - set(results.notes)).__contains__)
+
+        workspace.revise_album(self._JOB, match, "Matching the classes", withdraw_old_notes)

@@ -260,15 +260,7 @@ class Editor:
 
     def _read_detections_again(self) -> None:
         """A file's detections on a photo or of a class that the labels lacked were skipped, and count now."""
-        workspace, album = self._workspace, self._workspace.album
-
-        def take(read: Album) -> None:
-            if workspace.album is album:
-                workspace.set_album(read)
-            elif workspace.album.detections_file:
-                self._read_detections_again()
-
-        workspace.files.submit("detections", lambda _: album.with_detections(album.detections_file), take)
+        self._workspace.revise_album("detections", lambda album: album.with_detections(album.detections_file))
 
 
 def _extent(album: Album) -> tuple[int, tuple[str, ...]] | None:
