@@ -11,6 +11,7 @@ from detviz.datasets.notes import counted
 from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.layout import column, fill, live_label, row, tool_button
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
+from detviz.workspace.revising import close_photos
 from detviz.workspace.workspace import Workspace
 
 
@@ -88,4 +89,4 @@ class FilmstripHeader(QWidget):
         self.changed.emit()
 
     def _keep_shown(self) -> None:
-        self.workspace.close_photos(np.delete(np.arange(len(self.workspace.album.photos)), self.arrange()))
+        close_photos(self.workspace, np.delete(np.arange(len(self.workspace.album.photos)), self.arrange()))

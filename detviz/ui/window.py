@@ -33,6 +33,7 @@ from detviz.workspace.collector import keep_pauses_short
 from detviz.workspace.events import Change
 from detviz.workspace.opening import Opened, Request
 from detviz.workspace.preferences import Preferences
+from detviz.workspace.revising import close_photos
 from detviz.workspace.workspace import Workspace
 
 _SIDEBAR_WIDTH = 340
@@ -163,7 +164,7 @@ class Window(QMainWindow):
 
     def close_photo(self) -> None:
         if (index := self.workspace.index) is not None:
-            self.workspace.close_photos([index])
+            close_photos(self.workspace, [index])
 
     def close_all(self) -> None:
         self.workspace.set_album(Album())

@@ -1,7 +1,7 @@
 """What is open, set and selected. Views read it, and change it through its methods alone."""
 
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,6 @@ from detviz.workspace.verdict import Judge, Objects, Scoring, Verdict
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
 NOT_IN_FILE = "The file has no detections for this photo, as the labels do not list it."
-_FEW_PHOTOS = 500
 REST = 0.08  # seconds without a move, after which a drag counts as resting
 
 
@@ -153,29 +152,6 @@ class Workspace:
         self.announce(Change.ALBUM | Change.RESULTS)
         self.go_to(album.index_of.get(show, min(place or 0, len(album.photos) - 1)))
         self.survey.update()
-
-    def revise_album(
-        self, key: str, revise: Callable[[Album], Album], title: str = "", done: Callable[[Album], object] | None = None
-    ) -> None:
-        """In the background, and again if the album changes meanwhile. `done` gets the album that was replaced."""
-        before = self.album
-
-        def take(revised: Album) -> None:
-            if self.album is not before:
-                self.revise_album(key, revise, title, done)
-                return
-            self.set_album(revised)
-            if done:
-                done(before)
-
-        self.files.submit(key, lambda _: revise(before).prepared(), take, title)
-
-    def close_photos(self, indexes: Iterable[int]) -> None:
-        keys = [self.album.photos[index].key for index in indexes]
-        if len(self.album.photos) <= _FEW_PHOTOS:  # at once, even while files are being read or saved
-            self.set_album(self.album.without(set(keys)))
-        else:
-            self.revise_album(f"close {id(keys)}", lambda album: album.without(set(keys)), "Closing photos")
 
     @property
     def index(self) -> int | None:

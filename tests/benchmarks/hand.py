@@ -1,9 +1,11 @@
 """Works the real window as a hand would, and times its answers."""
 
+import tempfile
 import time
 from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt, QTimer
@@ -27,6 +29,8 @@ def new_window():
     application = QApplication.instance() or QApplication([])
     application.setStyle("Fusion")
     window = Window("cpu", remember=False)
+    window.scratch = tempfile.TemporaryDirectory()
+    window.workspace.editor.journal.folder = Path(window.scratch.name)
     window.resize(1600, 1000)
     window.show()
     preloading = preload(window)
@@ -117,6 +121,20 @@ class Drags:
                 QApplication.sendEvent(canvas, QEvent(QEvent.Type.Leave))
                 canvas.camera.look_at(None)
 
+    def try_boxes(self, view):
+        """Clicks across the photo, and the drawing of a box, which is taken back where it made a label."""
+        workspace = self.window.workspace
+        for canvas in shown(self.window, Canvas)[:1]:
+            selection = workspace.selection
+            self.drag(f"{view}: click", partial(frame_times, self.window, partial(_click, canvas)))
+            _send(canvas, QEvent.Type.MouseButtonPress, 0, Qt.LeftButton, Qt.ShiftModifier)
+            self.drag(f"{view}: draw", partial(frame_times, self.window, partial(_draw, canvas)))
+            _send(canvas, QEvent.Type.MouseButtonRelease, 0, Qt.LeftButton, Qt.ShiftModifier)
+            workspace.editor.undo()
+            workspace.select(selection)
+            canvas.camera.look_at(None)
+            QApplication.sendEvent(canvas, QEvent(QEvent.Type.Leave))
+
     def row(self, title):
         every_frame = np.concatenate(list(self.frames.values()))
         figures = [
@@ -135,9 +153,22 @@ def _slide(bar, share):
     bar.setValue(int(bar.maximum() * (0.15 + 0.65 * share)))
 
 
+def _send(canvas, kind, share, button=Qt.NoButton, keys=Qt.NoModifier):
+    spot = QPointF(canvas.width() * (0.2 + 0.6 * share), canvas.height() * (0.3 + 0.3 * share))
+    QApplication.sendEvent(canvas, QMouseEvent(kind, spot, spot, button, button, keys))
+
+
 def _hover(canvas, share):
-    spot, none = QPointF(canvas.width() * (0.2 + 0.6 * share), canvas.height() * (0.3 + 0.3 * share)), Qt.NoButton
-    QApplication.sendEvent(canvas, QMouseEvent(QEvent.Type.MouseMove, spot, spot, none, none, Qt.NoModifier))
+    _send(canvas, QEvent.Type.MouseMove, share)
+
+
+def _click(canvas, share):
+    for kind in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonRelease):
+        _send(canvas, kind, share, Qt.LeftButton)
+
+
+def _draw(canvas, share):
+    _send(canvas, QEvent.Type.MouseMove, share, Qt.LeftButton, Qt.ShiftModifier)
 
 
 def _pan(canvas, share):

@@ -109,7 +109,6 @@ def measure():
     with tempfile.TemporaryDirectory() as name:
         window, folder, rows = new_window(), Path(name), []
         window.workspace.survey.cache.folder = folder / "cache"
-        window.workspace.editor.journal.folder = folder / "journal"
         window.start(Request([SAMPLES]))
         settle(window)
         with longest_stall(rows, "first visit to each stage and page"):

@@ -25,6 +25,8 @@ def view_rows(title, detector, path=PHOTO, only=None):
     sliders, mouse, rows = Drags(window), Drags(window), []
     for name in only or [*window.stages, *(name for name, button in window.places.items() if button.isVisible())]:
         (window.toggle_place if name in window.places else window.show_stage)(name)
+        settle(window)
+        mouse.try_boxes(name)
         for mode in modes(window, name):
             sliders.try_sliders(mode, skipped=() if mode == name or name in window.places else ONLY_IN_FIRST_MODE)
             mouse.try_mouse(mode)
@@ -34,9 +36,9 @@ def view_rows(title, detector, path=PHOTO, only=None):
             view.level.group.buttons()[-1].click()
             settle(window)
             with_all.try_mouse(name)
-            rows.append(with_all.row(f"{title}: the same with all {len(view.dense.grid):,} anchors on"))
+            rows.append(with_all.row(f"{title}: hover, pan and zoom with all {len(view.dense.grid):,} anchors on"))
     window.close()
-    return [sliders.row(f"{title}: sliders"), mouse.row(f"{title}: hover, pan and zoom"), *rows]
+    return [sliders.row(f"{title}: sliders"), mouse.row(f"{title}: hover, pan, zoom, click and draw"), *rows]
 
 
 def measure():

@@ -15,6 +15,7 @@ from detviz.ui.intake import SAMPLES
 from detviz.ui.preloading import preload
 from detviz.ui.widgets import prose
 from detviz.ui.widgets.inspector import Inspector
+from detviz.workspace.revising import close_photos
 
 
 def test_the_window_opens_without_numba_or_torch():
@@ -94,12 +95,12 @@ def test_a_photo_that_is_overwritten_gets_a_new_thumbnail(launch, tmp_path):
 
 
 def test_photos_of_a_large_album_close_in_the_background_and_an_edit_meanwhile_stays(launch, monkeypatch):
-    monkeypatch.setattr("detviz.workspace.workspace._FEW_PHOTOS", 0)
+    monkeypatch.setattr("detviz.workspace.revising._FEW_PHOTOS", 0)
     user = launch()
     workspace, names = user.workspace, [entry.name for entry in user.workspace.album.photos]
     objects = len(workspace.objects)
-    workspace.close_photos([1])
-    workspace.close_photos([3])
+    close_photos(workspace, [1])
+    close_photos(workspace, [3])
     workspace.editor.add("dog", np.array([5, 5, 50, 50]))
     assert len(workspace.album.photos) == 4
     user.settle()

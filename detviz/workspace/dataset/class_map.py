@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from detviz.datasets.notes import listed
 from detviz.workspace.album import Album
+from detviz.workspace.revising import revise_album
 from detviz.workspace.verdict import class_mapping
 from detviz.workspace.workspace import Workspace
 
@@ -62,4 +63,4 @@ class Corrections:
             if before.results is not None and (results := workspace.album.results) is not None:
                 workspace.withdraw((set(before.results.notes) - set(results.notes)).__contains__)
 
-        workspace.revise_album(self._JOB, match, "Matching the classes", withdraw_old_notes)
+        revise_album(workspace, self._JOB, match, "Matching the classes", withdraw_old_notes)

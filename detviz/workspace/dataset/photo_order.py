@@ -6,6 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from detviz.datasets.tables import Labels
+from detviz.ops.ordering import rising_order
 from detviz.pipeline.memo import remember_last
 from detviz.workspace.album import Album
 from detviz.workspace.figures import Figures
@@ -34,8 +35,7 @@ class PhotoOrder:
         counts = {Sorting.FALSE_ALARMS: false_alarms, Sorting.MISSES: misses}.get(self.sorting, false_alarms + misses)
         errors = np.full(len(album.photos) + 1, -1)  # the spare place takes the photos that have just been closed
         errors[self._judged(album, figures.matches.labels)] = counts
-        # A plain sort of unique keys gives the stable order, and is faster.
-        return np.sort(-errors[shown] * len(errors) + shown) % len(errors)
+        return shown[rising_order(-errors[shown])]
 
     @remember_last
     def _filtered(self, album: Album, class_name: str | None, split: str | None) -> np.ndarray:

@@ -19,6 +19,7 @@ from detviz.workspace.labelling.journal import Journal, Record
 from detviz.workspace.labelling.marks import Mark, Sheet, corners, same, without
 from detviz.workspace.labelling.restoring import RESTORED
 from detviz.workspace.labelling.saving import save_album
+from detviz.workspace.revising import revise_album
 from detviz.workspace.verdict import class_mapping
 
 if TYPE_CHECKING:
@@ -260,7 +261,7 @@ class Editor:
 
     def _read_detections_again(self) -> None:
         """A file's detections on a photo or of a class that the labels lacked were skipped, and count now."""
-        self._workspace.revise_album("detections", lambda album: album.with_detections(album.detections_file))
+        revise_album(self._workspace, "detections", lambda album: album.with_detections(album.detections_file))
 
 
 def _extent(album: Album) -> tuple[int, tuple[str, ...]] | None:
