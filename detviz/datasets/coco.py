@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -27,6 +27,7 @@ _PACKED_FLOAT = np.dtype([("tag", "u1"), ("value", ">f8")])
 _PACKED_BOX = np.dtype([("tag", "u1"), ("numbers", _PACKED_FLOAT, 4)])
 
 _Id = int | float | str
+_Flag = bool | Annotated[float, msgspec.Meta(ge=0, le=1)] | None  # data frames write 0.0
 
 
 class _Detection(msgspec.Struct, gc=False):
@@ -41,8 +42,8 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: _Id
     bbox: tuple[float, ...] | None = None
     area: float | None = None
-    iscrowd: bool | None = None
-    difficult: bool | None = None
+    iscrowd: _Flag = None
+    difficult: _Flag = None
     score: float | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
 

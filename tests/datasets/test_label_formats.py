@@ -198,3 +198,12 @@ def test_category_ids_written_as_text_keep_their_numeric_order(tmp_path):
         json.dumps({"images": [{"id": 1}], "categories": categories, "annotations": []})
     )
     assert load_labels(tmp_path / "labels.json").class_names == ("class 2", "class 9", "class 10")
+
+
+@pytest.mark.parametrize("flags", [(0, 1), (0.0, 1.0), (False, True), ("0", "1"), ("false", "true"), (None, 1)])
+def test_coco_flags_however_they_are_written(tmp_path, flags):
+    boxes = [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 5, 5], "iscrowd": f, "difficult": f} for f in flags]
+    content = {"images": [{"id": 1}], "categories": [{"id": 1, "name": "cat"}], "annotations": boxes}
+    (path := tmp_path / "labels.json").write_text(json.dumps(content))
+    labels = load_labels(path)
+    assert labels.crowd.tolist() == labels.difficult.tolist() == [False, True]
