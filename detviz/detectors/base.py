@@ -56,9 +56,11 @@ class Detector(ABC):
         self.device = device
 
     def use_bfloat16(self) -> None:
-        """Trade the third digit of the results for speed, where the hardware has bfloat16. There is no way back."""
+        """Trade the third digit of the results for speed. There is no way back."""
         if not self.fused:
             raise InputError(f"{self.info.title} has modules or hooks of its own, so it runs in float32 only")
+        if not has_fast_bfloat16(self.device):  # emulated, it takes ten times as long as float32
+            return
         fusing.lower_precision(self.network, torch.bfloat16)
         self.precision = "bfloat16"
         vars(self).pop("fingerprint", None)
@@ -145,6 +147,12 @@ def pyramid_levels(maps: Iterable[Tensor], frame: Frame) -> tuple[Level, ...]:
             name += "′"
         levels.append(Level(name, frozen(features[0]), stride))
     return tuple(levels)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:

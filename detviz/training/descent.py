@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from torchvision.transforms.functional import normalize
 
 from detviz.datasets.files import write_atomically
+from detviz.detectors.base import has_fast_bfloat16
 from detviz.detectors.networks import IMAGE_MEAN, IMAGE_STD
 from detviz.detectors.weights import TRUNK_PREFIX, Family
 from detviz.errors import InputError
@@ -58,12 +59,6 @@ def _optimiser(networks: nn.ModuleDict) -> torch.optim.AdamW:
     return torch.optim.AdamW(
         [{"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()], fused=True
     )
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Descent:
@@ -131,7 +126,7 @@ class Descent:
         torch.manual_seed(self.schedule.seed * 1_000_003 + self.step)
         images = draw(plan, self.photos.pixels, self.schedule.canvas)
         inputs = normalize(images, list(IMAGE_MEAN), list(IMAGE_STD)).contiguous(memory_format=torch.channels_last)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_fast_bfloat16(self.device)):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
             first = self.families[0]
             stages = {} if first == "rcnn" else self.networks[first].get_submodule("backbone.body")(inputs)
             batch = Batch(images, stages, plan.boxes, plan.classes, plan.regions)

@@ -135,6 +135,12 @@ class ModelButton(QToolButton):
             return
         self.model = model
         self.workspace.use_runner(outcome)
+        if isinstance(model, str | PathLike) and (self.precision, outcome.detector.precision) == (
+            "bfloat16",
+            "float32",
+        ):
+            self.precision = "float32"
+            self.workspace.notify("This hardware has no bfloat16 instructions, so the detector stays in float32.")
         if is_news and (assumed := self._assumptions()):
             self.workspace.notify(
                 f"Assumed for {Path(model).name}: {assumed.summary}. Model › Assumptions corrects them."

@@ -50,7 +50,8 @@ def _compare(
     peer = f"torchvision {stock * 1000:,.0f} ms" + (f"; target {target:g}×" if target else "")
     return [
         (f"Trace and replay, {work}, {precision}", f"{seconds * 1000:,.0f} ms ({stock / seconds:.1f}×)", peer)
-        for precision, seconds in zip(precisions, ours, strict=True)
+        for precision, detector, seconds in zip(precisions, detectors, ours, strict=True)
+        if detector.precision == precision
     ]
 
 

@@ -323,7 +323,8 @@ def test_live_modules_that_replay_would_misreport_are_refused():
 
 
 @pytest.mark.parametrize("builder", [MOBILE, "fcos_resnet50_fpn"])
-def test_bfloat16_stays_close_and_records_float32(builder):
+def test_bfloat16_stays_close_and_records_float32(builder, monkeypatch):
+    monkeypatch.setattr("detviz.detectors.base.has_fast_bfloat16", lambda _: True)
     network = small_mobile() if builder == MOBILE else seeded(builder, num_classes=3, **SMALL)
     exact, rough = (load_detector(network, "cpu", precision=precision) for precision in ("float32", "bfloat16"))
     a, b = exact.trace(PIXELS), rough.trace(PIXELS)

@@ -206,6 +206,15 @@ def test_settings_of_format_1_open_whole_and_damaged_ones_give_the_defaults():
     assert Preferences.load() == Preferences()
 
 
+@pytest.mark.parametrize(("is_fast", "precision"), [(True, "bfloat16"), (False, "float32")])
+def test_bfloat16_is_used_only_where_the_hardware_has_it(launch, monkeypatch, is_fast, precision):
+    monkeypatch.setattr("detviz.detectors.base.has_fast_bfloat16", lambda _: is_fast)
+    user = launch(SAMPLES / "cat.jpg", model=None)
+    user.command("Compute in bfloat16")
+    assert user.workspace.runner.detector.precision == user.window.model_button.precision == precision
+    assert any("stays in float32" in notice for notice in user.workspace.notices) != is_fast
+
+
 def test_the_tour_runs_on_the_first_launch_only(launch):
     user = launch(remember=True)
     for stage, _ in STOPS:
