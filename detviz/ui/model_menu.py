@@ -135,10 +135,7 @@ class ModelButton(QToolButton):
             return
         self.model = model
         self.workspace.use_runner(outcome)
-        if isinstance(model, str | PathLike) and (self.precision, outcome.detector.precision) == (
-            "bfloat16",
-            "float32",
-        ):
+        if isinstance(model, str | PathLike) and self.precision == "bfloat16" != outcome.detector.precision:
             self.precision = "float32"
             self.workspace.notify("This hardware has no bfloat16 instructions, so the detector stays in float32.")
         if is_news and (assumed := self._assumptions()):

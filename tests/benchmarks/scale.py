@@ -119,10 +119,11 @@ def measure():
                 window.toggle_place(place)
                 settle(window)
             window.show_stage("detections")
-        rows += menu_rows(window, folder)
         rows += dataset_rows(window, folder) if VOC.is_dir() and Path("/proc").is_dir() else []
         window.close_all()
         window.workspace.resume()
         rows += large_photo_rows(window, folder)
+        replace_photos(window, SAMPLES)
+        rows += menu_rows(window, folder)
         window.close()
     return rows
