@@ -4,6 +4,7 @@ import numpy as np
 from numpy import uint32, uint64
 
 from detviz.ops.compiled import compiled
+from detviz.ops.scalars import larger, smaller
 
 _FAR = 1 << 29
 _PAIR, _HALVES = uint32(0x00FF00FF), uint32(0x00800080)
@@ -83,7 +84,7 @@ def paint_density(pixels: np.ndarray, boxes: np.ndarray, view: np.ndarray, thick
                 corners[uint64(upper), right] -= sign
                 corners[uint64(lower), left] -= sign
                 corners[uint64(lower), right] += sign
-                top, bottom = upper if upper < top else top, lower if lower > bottom else bottom
+                top, bottom = smaller(top, upper), larger(bottom, lower)
     steps, words, darkest = np.zeros(width, np.int16), np.empty(width, uint32), uint64(len(shades) - 1)
     for y in range(uint64(top), uint64(bottom)):
         for x in range(uint64(width)):
@@ -91,7 +92,7 @@ def paint_density(pixels: np.ndarray, boxes: np.ndarray, view: np.ndarray, thick
         count = np.uint16(0)
         for x in range(uint64(width)):
             count = np.uint16(count + steps[x])
-            words[x] = shades[uint64(count) if uint64(count) < darkest else darkest]
+            words[x] = shades[smaller(darkest, uint64(count))]
         for x in range(uint64(width)):
             pixels[y, x] = _over(words[x], pixels[y, x])
 

@@ -46,14 +46,13 @@ class DenseOutput:
 
     def rank(self, anchor: int, label: int, use_centerness: bool) -> int:
         """The place, from 1, of an anchor-class pair on its level."""
-        key, rivals = self._rivals(anchor, label, use_centerness)
-        return int(np.count_nonzero(self._key(self.logits[rivals], rivals[:, None], use_centerness) > key)) + 1
+        return self._counted_rank(*self._rivals(anchor, label, use_centerness), use_centerness)
 
     def quick_rank(self, anchor: int, label: int, top_k: int, use_centerness: bool) -> tuple[int, bool]:
         """`rank` and False; or, far down a level of many classes, the best rank that it could have and True."""
         key, rivals = self._rivals(anchor, label, use_centerness)
         if len(rivals) * self.logits.shape[1] <= _MOST_COUNTED:
-            return self.rank(anchor, label, use_centerness), False
+            return self._counted_rank(key, rivals, use_centerness), False
         ranked, _ = self._ranking(_depth_for(top_k), use_centerness)
         ranked = ranked[np.flatnonzero(self.grid.level_of(ranked.sources) == self.grid.cell(anchor).level)]
         ahead = self._key(self.logits[ranked.sources, ranked.labels], ranked.sources, use_centerness) > key
@@ -64,6 +63,9 @@ class DenseOutput:
         """A pair's key, and the anchors of its level whose best class reaches that."""
         key = self._key(self.logits[anchor, label], np.array(anchor), use_centerness)
         return key, self._anchors_reaching(self.grid.cell(anchor).level, key, use_centerness)
+
+    def _counted_rank(self, key: np.ndarray, rivals: np.ndarray, use_centerness: bool) -> int:
+        return int(np.count_nonzero(self._key(self.logits[rivals], rivals[:, None], use_centerness) > key)) + 1
 
     @remember_last
     def top(self, top_k: int, use_centerness: bool) -> Detections:
