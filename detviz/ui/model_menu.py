@@ -137,7 +137,7 @@ class ModelButton(QToolButton):
         self.workspace.use_runner(outcome)
         if isinstance(model, str | PathLike) and self.precision == "bfloat16" != outcome.detector.precision:
             self.precision = "float32"
-            self.workspace.notify("This hardware has no bfloat16 instructions, so the detector stays in float32.")
+            self.workspace.notify("detviz has no fast bfloat16 on this hardware, so the detector stays in float32.")
         if is_news and (assumed := self._assumptions()):
             self.workspace.notify(
                 f"Assumed for {Path(model).name}: {assumed.summary}. Model › Assumptions corrects them."
