@@ -13,10 +13,10 @@ from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
 from detviz.cli.explain import explain
 from detviz.cli.models import models
-from detviz.cli.options import DeviceOption
+from detviz.cli.options import DeviceOption, ForceOption
 from detviz.cli.terminal import printable
 from detviz.cli.train import train
-from detviz.errors import InputError
+from detviz.errors import InputError, Occupied
 from detviz.pipeline.model import STAGES
 
 app = typer.Typer(
@@ -37,6 +37,7 @@ def show(
     stage: Annotated[str | None, typer.Option(help=f"The stage to open on: {', '.join(STAGES)}.")] = None,
     screenshot: Annotated[Path | None, typer.Option(help="Save the window once results are drawn, then exit.")] = None,
     device: DeviceOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Open the window."""
     from detviz.ui import launch
@@ -51,7 +52,7 @@ def show(
         with _unavailable("cuda.bindings"):
             import_module("detviz.ui.window")
         import_module("detviz.ui.stages.detections")
-    launch.show(paths or (), model, labels, detections, stage, screenshot, device)
+    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force)
 
 
 @contextmanager
@@ -86,7 +87,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="detviz")
     except InputError as error:
-        _refuse(str(error))
+        can_force = isinstance(error, Occupied) and arguments[0] in ("show", "detect")
+        _refuse(f"{str(error).removesuffix('.')}, or add --force to replace it." if can_force else str(error))
     except OSError as error:  # even asking whether a path exists can fail
         if error.filename is None:
             raise

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detviz.cli.model import load_model
-from detviz.cli.options import DeviceOption, ModelOption
+from detviz.cli.options import DeviceOption, ForceOption, ModelOption
 from detviz.detectors import catalogue
 from detviz.errors import InputError
 
@@ -34,35 +34,26 @@ def detect(
     score_floor: Annotated[float | None, typer.Option(help="Drop lower scores. By default, the model's own.")] = None,
     nms_iou: Annotated[float | None, typer.Option(min=0, max=1, help="By default, the model's own.")] = None,
     device: DeviceOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Run a detector over photos, and write its detections as COCO JSON."""
     from detviz.datasets.coco_writer import save_detections
+    from detviz.datasets.files import check_writable
     from detviz.datasets.images import find_images, read_header
+    from detviz.datasets.outputs import Output, check_output
+    from detviz.detectors.model_files import model_files
 
     photos = find_images(paths)
     if not photos:
         raise InputError(f"{', '.join(map(str, paths))}: found no photos.")
     for photo in photos:  # so that a bad file stops the run at its start, and not hours in
         read_header(photo)
-    _check_output(out, [*photos, Path(model)])
+    check_output(out, Output.DETECTIONS, [*photos, *model_files(model)], force)
+    check_writable(out)
     settings = {
         name: value for name, value in (("score_floor", score_floor), ("nms_iou", nms_iou)) if value is not None
     }
     class_names, found = detect_images(photos, load_model(model, device), **settings)
+    check_output(out, Output.DETECTIONS, force=force)  # a file may have arrived during the run
     save_detections(out, photos, class_names, found)
     typer.echo(f"Wrote {sum(map(len, found)):,} detections on {len(photos):,} photos to {out}", err=True)
-
-
-def _check_output(out: Path, inputs: Sequence[Path]) -> None:
-    """Earlier detections may be replaced, since they can be made again."""
-    from detviz.datasets.files import check_writable, tolerating
-    from detviz.datasets.sources import kind_of
-
-    if out.is_dir() or out.resolve() in map(Path.resolve, inputs):
-        raise InputError(f"{out}: is a folder, the model or one of the photos; --out names the JSON file to write.")
-    kind = None
-    with tolerating([]):
-        kind = kind_of(out)
-    if kind and not kind.is_detections:
-        raise InputError(f"{out}: holds {kind.value} labels, which would be lost. Choose another --out.")
-    check_writable(out)

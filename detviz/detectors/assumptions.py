@@ -89,7 +89,8 @@ class Assumptions:
         return replace(self, builder=builder, min_size=usual.min_size, max_size=usual.max_size)
 
     def save(self, checkpoint: Path) -> Path:
-        """Write the file beside a checkpoint, which every later load reads."""
+        """Write the file beside a checkpoint, which every later load reads. One that cannot be read is kept."""
+        self.corrected_beside(checkpoint)
         path, fields = path_beside(checkpoint), {"format": FORMAT_VERSION, **asdict(self)}
         lines = (
             msgspec.json.format(msgspec.json.encode({key: value}), indent=0)[1:-1] for key, value in fields.items()

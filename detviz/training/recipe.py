@@ -8,8 +8,10 @@ import msgspec
 import torch
 
 from detviz.datasets.files import check_writable
+from detviz.datasets.outputs import Output, check_output
 from detviz.datasets.tables import Labels
 from detviz.detectors.base import choose_device
+from detviz.detectors.model_files import SHARED_TRUNK
 from detviz.detectors.region_networks import RCNN
 from detviz.detectors.weights import FAMILIES, Family, save_network, weights_path
 from detviz.errors import InputError
@@ -19,7 +21,6 @@ from detviz.training.start import starting_networks
 
 DEFAULT_EPOCHS, LEAST_DEFAULT_STEPS = 12, 300
 CANVAS = (512, 384)
-SHARED_TRUNK = "resnet18.safetensors"
 
 
 def parse_families(text: str) -> list[Family]:
@@ -53,7 +54,16 @@ def _prepare_output(out: Path, paths: Sequence[Path], checkpoint: Path, resume: 
     for path in [out / SHARED_TRUNK, *paths] if is_folder else paths:
         if not resume and path.exists():
             raise InputError(f"{path}: already exists; choose another --out, or delete it")
+    _check_own(out, paths)
     check_writable(checkpoint)
+
+
+def _check_own(out: Path, paths: Sequence[Path]) -> None:
+    """A resumed run may meet the files that it had begun to write, and any run a file that has arrived since."""
+    for path in paths:
+        check_output(path, Output.WEIGHTS)
+    if len(paths) > 1:
+        check_output(out / SHARED_TRUNK, Output.BACKBONE)
 
 
 def train(
@@ -96,6 +106,7 @@ def train(
             from detviz.training.region_scorers import describe_regions, fit_scorers  # loads scikit-learn
 
             fit_scorers(network, describe_regions(network, photos, seed, progress), seed, progress)
+        _check_own(out, paths)
         save_network(network, msgspec.structs.replace(spec, trunk_file=SHARED_TRUNK if several else None), path)
     checkpoint.unlink()
     return paths

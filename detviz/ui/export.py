@@ -1,7 +1,7 @@
 """Taking things out of the window: pictures, animations, detections and thresholds."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,11 +12,12 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QWidget
 
-from detviz.datasets.files import write_atomically
 from detviz.datasets.notes import listed
+from detviz.datasets.outputs import Output, check_output, write_output
+from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
 from detviz.ui.svg import svg_of
-from detviz.ui.widgets.pictures import png_bytes
+from detviz.ui.widgets.pictures import marked_picture
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.exports import export_detections, is_exporting, torchvision_keywords
@@ -37,8 +38,9 @@ def _frame(widget: QWidget) -> Image.Image:
 
 def _write_animation(frames: list[Image.Image], out: Path) -> None:
     content, durations = io.BytesIO(), [_FRAME_MS] * (len(frames) - 1) + [_LAST_FRAME_MS]
-    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
-    write_atomically(out, content.getvalue())
+    marker = Output.ANIMATION.marker
+    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, comment=marker)
+    write_output(out, Output.ANIMATION, content.getvalue())
 
 
 class Exporter(QObject):
@@ -52,17 +54,23 @@ class Exporter(QObject):
 
     def ask_for_picture(self) -> None:
         kinds = {"PNG picture": "png", "SVG drawing": "svg"}
-        ask_where_to_save(self.window, "Export the view", kinds, self._picture_name(), self.save_picture)
+        self._ask(Output.VIEW, "Export the view", kinds, self._picture_name(), self.save_picture)
 
     def ask_for_animation(self) -> None:
         if self._player():
             title = "Export the player as an animation"
-            ask_where_to_save(self.window, title, {"Animated GIF": "gif"}, self._picture_name(), self.save_animation)
+            self._ask(Output.ANIMATION, title, {"Animated GIF": "gif"}, self._picture_name(), self.save_animation)
 
     def ask_for_detections(self) -> None:
-        ask_where_to_save(
-            self.window, "Export the detections", {"COCO JSON": "json"}, Path("detections"), self.save_detections
-        )
+        kinds = {"COCO JSON": "json"}
+        self._ask(Output.DETECTIONS, "Export the detections", kinds, Path("detections"), self.save_detections)
+
+    def open_files(self) -> Iterator[Path]:
+        """What the window is showing, which no export may replace."""
+        album, model = self.workspace.album, self.window.model_button.model
+        yield from (entry.path for entry in album.photos if entry.path)
+        yield from (table.source for table in (album.labels, album.results) if table is not None and table.source)
+        yield from model_files(model)
 
     def copy_picture(self) -> None:
         QGuiApplication.clipboard().setPixmap(self.window.page.grab())
@@ -89,8 +97,11 @@ class Exporter(QObject):
 
     def save_picture(self, out: Path) -> None:
         page = self.window.page
-        content = svg_of(page) if out.suffix.lower() == ".svg" else partial(png_bytes, page.grab().toImage())
-        self._write(out, lambda: write_atomically(out, content()))
+        if out.suffix.lower() == ".svg":
+            content = svg_of(page)
+        else:
+            content = partial(marked_picture, page.grab().toImage(), Output.VIEW.marker)
+        self._write(out, lambda: write_output(out, Output.VIEW, content()))
 
     def save_animation(self, out: Path) -> None:
         """Play the visible player from its start, in at most MOST_FRAMES even strides."""
@@ -113,6 +124,11 @@ class Exporter(QObject):
         self._record = record
         player.go(0)
         self.recording.start()
+
+    def _ask(self, output: Output, title: str, kinds: dict[str, str], name: Path, save: Callable[[Path], None]) -> None:
+        ask_where_to_save(
+            self.window, title, kinds, name, save, lambda out: check_output(out, output, self.open_files())
+        )
 
     def _players(self) -> list[Player]:
         return [player for player in self.window.page.findChildren(Player) if player.isVisible()]

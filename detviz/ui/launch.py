@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from detviz.datasets.outputs import Output, check_output
 from detviz.errors import InputError
 from detviz.pipeline.model import STAGES
 from detviz.ui.preflight import check_qt
@@ -28,15 +29,19 @@ def show(
     stage: str | None = None,
     screenshot: AnyPath | None = None,
     device: str | None = None,
+    force: bool = False,
 ) -> "Window":
     """Open the window on photos, folders or a dataset; with none, on the sample photos.
 
     `detector` is a loaded detector or anything that `load_detector` takes. A script waits here until the window
-    closes. IPython, and a program that runs Qt's event loop itself, get the window back at once.
+    closes. IPython, and a program that runs Qt's event loop itself, get the window back at once. With `force`, a
+    `screenshot` may replace a file that is not an earlier one.
     """
     if stage not in (None, *STAGES):
         raise InputError(f"{stage}: no such stage. The stages are {', '.join(STAGES)}.")
     named = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    if screenshot is not None:
+        check_output(Path(screenshot), Output.SCREENSHOT, named, force)
     check_qt(may_be_offscreen=screenshot is not None)
     application = _application()
 
@@ -51,7 +56,7 @@ def show(
     )
     window.show()
     if screenshot is not None:
-        save_when_drawn(window, Path(screenshot), stage)
+        save_when_drawn(window, Path(screenshot), stage, force)
         return window
     preload(window)
     if _hand_loop_to_ipython() or application.thread().loopLevel():

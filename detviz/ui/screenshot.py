@@ -5,11 +5,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 
+from detviz.datasets.files import write_atomically
+from detviz.datasets.outputs import Output, check_output
 from detviz.errors import InputError
+from detviz.ui.widgets.pictures import marked_picture
 from detviz.ui.window import Window
 
 
-def save_when_drawn(window: Window, out: Path, stage: str | None) -> None:
+def save_when_drawn(window: Window, out: Path, stage: str | None, force: bool = False) -> None:
     workspace, loop = window.workspace, QEventLoop()
     timer = QTimer(interval=30)
     timer.timeout.connect(lambda: loop.quit() if window.settled() else None)
@@ -26,7 +29,9 @@ def save_when_drawn(window: Window, out: Path, stage: str | None) -> None:
         for notice in workspace.notices:
             print(notice, file=sys.stderr)
         window.status.poll()
-        if not window.grab().save(str(out)):
-            raise InputError(f"{out}: cannot be written. Check that its folder exists and that it ends in .png.")
+        if not (content := marked_picture(window.grab().toImage(), Output.SCREENSHOT.marker, out.suffix[1:])):
+            raise InputError(f"{out}: cannot be written. Check that it ends in .png.")
+        check_output(out, Output.SCREENSHOT, window.exporter.open_files(), force)
+        write_atomically(out, content)
     finally:
         window.close()

@@ -8,6 +8,7 @@ import numpy as np
 
 from detviz.datasets.apart import write_apart
 from detviz.datasets.coco_writer import save_detections, save_results
+from detviz.datasets.outputs import Output, check_output
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.sieve import Detections, Sieve
@@ -22,11 +23,15 @@ def export_detections(workspace: Workspace, out: Path, done: Callable[[None], ob
     entries, stored = [entry for entry in album.photos if entry.path], workspace.survey.cache
     found: list[Detections] = []  # outlives a turn given up to more urgent work
 
+    def write(save: Callable[[], None], boxes: int) -> None:
+        check_output(out, Output.DETECTIONS)  # a file may have arrived since the name was chosen
+        write_apart(save, out, boxes)
+
     def work(progress: Progress) -> None:
         if runner is None or upstream is None:
             if album.labels is None or album.results is None:
                 raise InputError("There are no detections to export.")
-            write_apart(partial(save_results, out, album.labels, album.results), out, len(album.results))
+            write(partial(save_results, out, album.labels, album.results), len(album.results))
             return
         for entry in entries[len(found) :]:
             progress(len(found) / len(entries))
@@ -37,7 +42,7 @@ def export_detections(workspace: Workspace, out: Path, done: Callable[[None], ob
             candidates = candidates[np.flatnonzero(candidates.scores > settings.score_floor)]
             found.append(Sieve.run(candidates, settings.nms_iou, settings.max_detections).kept)
         photos, names = [entry.path for entry in entries if entry.path], runner.detector.info.class_names
-        write_apart(partial(save_detections, out, photos, names, found), out, sum(map(len, found)))
+        write(partial(save_detections, out, photos, names, found), sum(map(len, found)))
 
     workspace.network.submit(f"export {out}", work, done, f"Writing {out.name}", Priority.SOON)
 

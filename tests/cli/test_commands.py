@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import detviz
 from detviz.cli.app import main
 from detviz.paths import RESOURCES
 
-SAMPLES = RESOURCES / "samples"
+SAMPLES, WEIGHTS = RESOURCES / "samples", RESOURCES / "weights"
 MAIN = Path(__file__).parents[2] / "main.py"
 
 
@@ -51,8 +52,18 @@ def test_detect_replaces_detections_and_never_labels(capsys, tmp_path):
     arguments = "detect", SAMPLES / "cat.jpg", "--device", "cpu", "--out", out
     code, _, error = run(capsys, *arguments)
     assert (code, out.read_text()) == (2, labels) and "a.json: holds COCO labels" in error
-    out.write_text("[]")
-    assert run(capsys, *arguments)[0] == 0 and json.loads(out.read_text())["annotations"]
+    assert "--force" in error
+    assert run(capsys, *arguments, "--force")[0] == 0 and json.loads(out.read_text())["annotations"]
+    assert run(capsys, *arguments, "--score-floor", 1)[0] == 0 and not json.loads(out.read_text())["annotations"]
+
+
+@pytest.mark.parametrize("name", ["cat.jpg", "fcos.safetensors", "resnet18.safetensors"])
+def test_force_does_not_replace_what_the_run_reads(capsys, tmp_path, name):
+    for file in (SAMPLES / "cat.jpg", WEIGHTS / "fcos.safetensors", WEIGHTS / "resnet18.safetensors"):
+        shutil.copy(file, tmp_path)
+    model = tmp_path / "fcos.safetensors"
+    code, _, error = run(capsys, "detect", tmp_path, "--model", model, "--out", tmp_path / name, "--force")
+    assert code == 2 and f"{name}: is one of the files being read" in error
 
 
 def test_a_photo_too_thin_for_the_model_is_named(tmp_path, detector_named):
@@ -74,7 +85,7 @@ def test_models_lists_the_catalogue(capsys):
         (["--stage", "nowhere"], "nowhere: no such stage"),
         (["detect", MAIN, "--out", "x.json"], "main.py: cannot be read as a photo"),
         (["detect", SAMPLES, "--model", "yolo", "--out", "x.json"], "yolo: no such model"),
-        (["detect", SAMPLES / "cat.jpg", "--out", SAMPLES / "cat.jpg"], "one of the photos"),
+        (["detect", SAMPLES / "cat.jpg", "--out", SAMPLES / "cat.jpg"], "one of the files being read"),
         (["detect", SAMPLES, "--model", "yolo", "--out", MAIN / "in" / "x.json"], "x.json: "),
         (["eval", "--labels", "x" * 300, "--model", "fcos"], "xxx: "),
         (["detect", "\x1b[2J.jpg", "--out", "x.json"], "\\x1b[2J.jpg: No such file"),

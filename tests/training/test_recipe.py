@@ -92,6 +92,10 @@ def test_a_resumed_run_equals_an_uninterrupted_one(labels, tmp_path, monkeypatch
         recipe.train(families, labels, parts, seed=5, **TINY)
     with pytest.raises(InputError, match="other seed"):
         recipe.train(families, labels, parts, seed=6, resume=True, **TINY)
+    (theirs := parts / recipe.SHARED_TRUNK).write_bytes(b"arrived since")
+    with pytest.raises(InputError, match=r"resnet18\.safetensors: is a checkpoint"):
+        recipe.train(families, labels, parts, seed=5, resume=True, **TINY)
+    shutil.copy(whole / recipe.SHARED_TRUNK, theirs)  # as if the run had stopped while it wrote its weights
     recipe.train(families, labels, parts, seed=5, resume=True, **TINY)
 
     names = sorted(path.name for path in parts.iterdir())

@@ -37,8 +37,19 @@ def blank_image(width: float, height: float, ratio: float, opaque: bool = False)
 
 
 def png_bytes(image: QImage) -> bytes:
+    return _encoded(image, "png")
+
+
+def marked_picture(image: QImage, marker: str, suffix: str = "png") -> bytes:
+    """A file's content with `marker` among its metadata. Empty where Qt cannot write that format."""
+    marked = QImage(image)
+    marked.setText("Software", marker)
+    return _encoded(marked, suffix)
+
+
+def _encoded(image: QImage, suffix: str) -> bytes:
     buffer = QBuffer()
-    image.save(buffer, "PNG")  # type: ignore[call-overload]
+    image.save(buffer, suffix)  # type: ignore[call-overload]
     return bytes(buffer.data().data())
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detviz.datasets.files import write_atomically
+from detviz.datasets.outputs import Output, write_output
 from detviz.evaluation.errors import Errors
 from detviz.evaluation.report import evaluate
 from detviz.workspace.dataset.class_table import ClassTable
@@ -33,7 +33,9 @@ def write_figures(
     for line in _lines(figures, confidence, cap, settings or {}):
         if not (isinstance(line[-1], float) and np.isnan(line[-1])):
             writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in line)
-    write_atomically(out, content.getvalue().encode("utf-8-sig", "replace"))  # Excel knows UTF-8 by the mark
+    write_output(
+        out, Output.FIGURES, content.getvalue().encode("utf-8-sig", "replace")
+    )  # Excel knows UTF-8 by the mark
 
 
 def _lines(figures: Figures, confidence: float, cap: int | None, settings: dict[str, object]) -> Iterator[Line]:

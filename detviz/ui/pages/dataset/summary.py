@@ -1,6 +1,7 @@
 """The dataset page's side panel: the protocol, the headline figures, and what they leave out."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.datasets.notes import counted
+from detviz.datasets.outputs import Output, check_output
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, PROTOCOLS
 from detviz.evaluation.report import Report
 from detviz.ui.pages.dataset.tab import points
@@ -75,7 +77,8 @@ class Summary(QWidget):
         )
 
     def _ask_where(self) -> None:
-        ask_where_to_save(self, "Export the figures", {"CSV table": "csv"}, Path("figures.csv"), self.save_csv)
+        check = partial(check_output, output=Output.FIGURES)
+        ask_where_to_save(self, "Export the figures", {"CSV table": "csv"}, Path("figures.csv"), self.save_csv, check)
 
     def _follow(self, target: str) -> None:
         if target == "mapping":
