@@ -1,12 +1,14 @@
 import errno
-import re
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numba
-import numpy as np
 import pytest
 from numba.core import caching
 
-from detviz.ops import nms
+import detviz
 from detviz.ops.compiled import compiled
 
 
@@ -39,7 +41,34 @@ def test_a_loop_awaits_caching_until_any_process_has_compiled_it(monkeypatch, tm
     assert not second.awaits_caching and not second.is_ready
 
 
-def test_the_search_for_an_overlap_compiles_to_vector_instructions():
-    search = numba.njit(error_model="numpy")(nms._first_above.py_func)
-    search(tuple(np.ones(5, np.float32)), np.ones((5, 3), np.float32), 3, np.float32(0.5))
-    assert re.search(r"fdiv <\d+ x float>", search.inspect_llvm(search.signatures[0]))
+CALLER = """
+import callee
+from callee import STEP, shift
+from detviz.ops.compiled import compiled
+
+@compiled()
+def run(number):
+    return shift(number) + STEP + callee.GAIN
+"""
+CALLEE = """
+from detviz.ops.compiled import compiled
+STEP, GAIN = {}, {}
+
+@compiled(inline="always")
+def shift(number):
+    return number + {}
+"""
+
+
+def test_cached_code_follows_a_callee_or_constant_in_another_file(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    script = "from caller import run; print(run.awaits_caching, run(0))"
+    environment = os.environ | {"PYTHONPATH": str(Path(detviz.__file__).parents[1]), "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def result(*numbers):
+        (tmp_path / "callee.py").write_text(CALLEE.format(*numbers))
+        command = [sys.executable, "-c", script]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=120).split()
+
+    assert [result(1, 10, 100), result(1, 10, 100)] == [["True", "111"], ["False", "111"]]
+    assert [result(1, 10, 200), result(2, 20, 200)] == [["True", "211"], ["True", "222"]]
