@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from detviz.detectors.networks import build_trunk
 from detviz.detectors.weights import BUNDLED, Family, ModelSpec, build_network, default_spec, load_network, weights_path
@@ -15,13 +16,20 @@ IMAGENET_REPOSITORY = "timm/resnet18.a1_in1k"
 CLASS_LAYERS = ("predictor.", ".cls_logits.", "softmax_head.", "svm.", "regressor.")  # shaped by the list of classes
 
 
-def _imagenet_file() -> str:
+def _imagenet_tensors() -> dict[str, Tensor]:
     from huggingface_hub import hf_hub_download
 
     try:
-        return hf_hub_download(IMAGENET_REPOSITORY, "model.safetensors")
-    except OSError as error:
-        raise InputError(f"cannot download {IMAGENET_REPOSITORY} from Hugging Face: {error}") from error
+        path = hf_hub_download(IMAGENET_REPOSITORY, "model.safetensors")
+    except Exception as error:  # each of the client's transports has errors of its own, with no common base
+        raise InputError(
+            f"cannot download {IMAGENET_REPOSITORY} from Hugging Face: {error}. "
+            "Try again, or start from the bundled weights with --start bundled"
+        ) from error
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise InputError(f"{path}: it is damaged or cut short; delete it, and detviz downloads it again") from error
 
 
 def _earlier_networks(start: str, families: Sequence[Family]) -> dict[Family, tuple[nn.Module, ModelSpec]]:
@@ -44,7 +52,7 @@ def starting_networks(
     trunk = build_trunk()
     earlier = {}
     if start == "imagenet":
-        trunk.load_state_dict(load_file(_imagenet_file()))
+        trunk.load_state_dict(_imagenet_tensors())
     else:
         earlier = _earlier_networks(start, families)
     networks = {}
