@@ -1,9 +1,11 @@
 """Loading the model that a command names, with no guess left unsaid."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from detviz.cli.terminal import print_notes
+from detviz.detectors.assumptions import path_beside
 from detviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,13 +17,11 @@ def load_model(model: str, device: str | None, labels: "Labels | None" = None) -
     """One that can name none of the classes of `labels` is refused here, before it runs."""
     from detviz.datasets.classes import match_classes
     from detviz.datasets.notes import listed
-    from detviz.detectors.assumptions import path_beside
     from detviz.detectors.loading import load_detector
 
     detector = load_detector(model, device)
     info, assumed = detector.info, detector.assumptions
-    if assumed:
-        print_notes([f"Assumed for {info.title}: {assumed.summary}. {path_beside(Path(model))} corrects them."])
+    print_notes(assumption_notes(detector, model))
     if labels is not None and len(labels) and (match_classes(info.class_names, labels.class_names).targets < 0).all():
         advice = f' Set "class_names" in {path_beside(Path(model))}.' if assumed else ""
         raise InputError(
@@ -29,3 +29,17 @@ def load_model(model: str, device: str | None, labels: "Labels | None" = None) -
             f"({listed(labels.class_names)}).{advice}"
         )
     return detector
+
+
+def assumed_values(detector: "Detector") -> dict[str, object]:
+    """Everything that a checkpoint did not record, ready for JSON. `settings` holds the builder's thresholds."""
+    if detector.assumptions is None:
+        return {}
+    return {**asdict(detector.assumptions), "settings": asdict(detector.info.defaults)}
+
+
+def assumption_notes(detector: "Detector", model: str) -> list[str]:
+    """The same in a sentence. `load_model` has already printed it."""
+    if (assumed := detector.assumptions) is None:
+        return []
+    return [f"Assumed for {detector.info.title}: {assumed.summary}. {path_beside(Path(model))} corrects them."]

@@ -37,6 +37,8 @@ class Assumptions:
     image_std: tuple[float, float, float] = (0.229, 0.224, 0.225)
     norm_eps: float = NORM_EPS
     """Batch norm's. It is 0 in a model that began as one of three COCO files: see the catalogue."""
+    norm_groups: int = 32
+    """Group norm's, in the heads of FCOS and of some RetinaNets."""
 
     def __post_init__(self) -> None:
         if self.builder not in TORCHVISION:
@@ -50,6 +52,8 @@ class Assumptions:
                 raise InputError(f"{name} must be between 32 and {_LARGEST_INPUT}, not {getattr(self, name)}")
         if not 0 <= self.norm_eps < 1:
             raise InputError(f"norm_eps must be from 0 to below 1, not {self.norm_eps}")
+        if self.norm_groups < 1:
+            raise InputError(f"norm_groups must be 1 or more, not {self.norm_groups}")
 
     @classmethod
     def usual(cls, builder: str) -> Self:
@@ -77,10 +81,15 @@ class Assumptions:
 
     @property
     def summary(self) -> str:
+        """Every assumption, as part of a sentence."""
         names = f"{len(self.class_names)} named classes" if self.class_names else "unnamed classes"
         return (
             f"{self.builder}, {names}, label 0 {'is' if self.background else 'is not'} the background, "
-            f"input {self.min_size} px, anchors {written(self.anchor_sizes)}"
+            f"input {self.min_size} px and at most {self.max_size}, anchors {written(self.anchor_sizes)} "
+            f"at aspect ratios {written(self.aspect_ratios)}, pixel mean {written(self.image_mean)} "
+            f"and deviation {written(self.image_std)}, batch-norm eps {self.norm_eps:g}"
+            f"{'' if self.two_stage else f', {self.norm_groups} groups in any group norm'}, "
+            "and the builder's thresholds and box coding"
         )
 
     def with_builder(self, builder: str) -> Self:

@@ -4,8 +4,9 @@ import copy
 import hashlib
 import math
 import time
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -47,6 +48,7 @@ class Detector(ABC):
     assumptions: Assumptions | None = None
     """What was taken for granted about a checkpoint that does not record it."""
     precision = "float32"
+    is_from_file = False
 
     def __init__(self, network: nn.Module, info: ModelInfo, device: torch.device) -> None:
         network = network.eval().requires_grad_(False).to(device, torch.float32)
@@ -81,9 +83,11 @@ class Detector(ABC):
             raise InputError(f"{image}: {error}") from error
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Equal for two detectors only if they give the same results."""
-        digest = hashlib.sha256(repr((self.info, self.network)).encode())
+    def fingerprint(self) -> Hashable:
+        """Equal for two detectors only if they give the same results. Only a string means that in other processes."""
+        if not self.is_from_file:  # a live module's results also depend on its Python code, which no digest covers
+            return uuid.uuid4()
+        digest = hashlib.sha256(repr((self.info, self.network, self.device.type, torch.__version__)).encode())
         for module in self.network.modules():
             digest.update(repr({k: v for k, v in vars(module).items() if _is_plain(v) and k[0] != "_"}).encode())
         for tensor in self.network.state_dict().values():

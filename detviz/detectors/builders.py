@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torchvision.models import ResNet, get_model
@@ -13,11 +13,12 @@ from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.models.resnet import BasicBlock, Bottleneck
+from torchvision.ops import Conv2dNormActivation
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from detviz.detectors.assumptions import Assumptions, Contradiction, split_background
 from detviz.detectors.catalogue import TORCHVISION
-from detviz.detectors.checkpoints import CLASS_LAYERS, Checkpoint
+from detviz.detectors.checkpoints import CLASS_LAYERS, Checkpoint, require_finite
 from detviz.errors import InputError
 
 _OTHER_HEADS = ("roi_heads.mask_", "roi_heads.keypoint_")
@@ -55,7 +56,8 @@ def assume(checkpoint: Checkpoint) -> Assumptions:
             usual = replace(usual.with_builder(entry.name), norm_eps=entry.norm_eps)
         elif named:
             usual = usual.with_builder(entry.name)
-    return replace(usual, class_names=usual_class_names(label_count(checkpoint)))
+    labels = label_count(checkpoint)
+    return replace(usual, class_names=usual_class_names(labels), background=labels > 1)
 
 
 def build(checkpoint: Checkpoint, assumed: Assumptions) -> nn.Module:
@@ -73,11 +75,18 @@ def build(checkpoint: Checkpoint, assumed: Assumptions) -> nn.Module:
         )
         _fit_resnet(network, checkpoint.tensors)
         _fit_anchors(network, checkpoint, assumed)
+        if not assumed.two_stage:
+            _fit_towers(network.head, checkpoint.tensors)
     _load(network, checkpoint)
     _check(checkpoint, assumed)  # last, so that nobody is asked about a file that could never load
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.eps = assumed.norm_eps
+        elif isinstance(module, nn.GroupNorm):
+            if module.num_channels % assumed.norm_groups:
+                reason = f"its {module.num_channels} channels do not make {assumed.norm_groups} equal groups"
+                raise Contradiction(checkpoint.path, assumed, "norm_groups", reason)
+            module.num_groups = assumed.norm_groups
     return network.eval()
 
 
@@ -85,7 +94,9 @@ def _builder(tensors: dict[str, Tensor]) -> str:
     if CLASS_LAYERS[0] not in tensors:
         if "head.regression_head.bbox_ctrness.weight" in tensors:
             return "fcos_resnet50_fpn"
-        return "retinanet_resnet50_fpn" + "_v2" * ("head.classification_head.conv.0.1.weight" in tensors)
+        # Fine-tuning replaces the heads, so the pyramid tells: v2 makes P6 from the backbone's wider last stage.
+        p6 = tensors.get("backbone.fpn.extra_blocks.p6.weight")
+        return "retinanet_resnet50_fpn" + "_v2" * (p6 is not None and p6.shape[1:2] != p6.shape[:1])
     if "backbone.body.0.0.weight" in tensors:
         return "fasterrcnn_mobilenet_v3_large_fpn"
     family = "maskrcnn" if any(name.startswith(_OTHER_HEADS[0]) for name in tensors) else "fasterrcnn"
@@ -142,6 +153,16 @@ def _fit_anchors(network: Any, checkpoint: Checkpoint, assumed: Assumptions) -> 
     owner.anchor_generator = AnchorGenerator(sizes, (tuple(assumed.aspect_ratios),) * len(sizes))
 
 
+def _fit_towers(head: Any, tensors: dict[str, Tensor]) -> None:
+    """Give each of RetinaNet's two towers group norm or none, as the file has it. FCOS's always have it."""
+    for name in ("classification_head", "regression_head"):
+        tower = getattr(head, name).conv
+        norm = partial(nn.GroupNorm, 1) if f"head.{name}.conv.0.1.weight" in tensors else None
+        for place, layer in enumerate(tower):
+            if isinstance(layer, Conv2dNormActivation):
+                tower[place] = Conv2dNormActivation(layer.out_channels, layer.out_channels, norm_layer=norm)
+
+
 def _load(network: nn.Module, checkpoint: Checkpoint) -> None:
     # A plain dict carries no version numbers, so torchvision's modules rename their older keys themselves.
     tensors = {
@@ -155,9 +176,7 @@ def _load(network: nn.Module, checkpoint: Checkpoint) -> None:
         first_fault = str(error).partition("\n")[2].strip().partition("\n")[0].partition('", ')[0].rstrip(". ")
         builder = _builder(checkpoint.tensors)
         raise InputError(f"{checkpoint.path}: it does not fit {builder}: {first_fault}. {_USE_LIVE}") from error
-    for name, tensor in network.state_dict().items():
-        if not torch.isfinite(tensor.sum()):
-            raise InputError(f"{checkpoint.path}: {name} is not finite, as happens when training diverges")
+    require_finite(network.state_dict().items(), checkpoint.path)
 
 
 def _check(checkpoint: Checkpoint, assumed: Assumptions) -> None:

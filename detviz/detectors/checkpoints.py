@@ -2,10 +2,11 @@
 
 import argparse
 import pickle
+import pickletools
 import warnings
 import zipfile
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,13 @@ from detviz.errors import InputError
 CLASS_LAYERS = ("roi_heads.box_predictor.cls_score.weight", "head.classification_head.cls_logits.weight")
 _USUAL_WRAPPERS = {"model", "module", "state_dict", "model_state_dict"}
 # Training scripts store these packages' objects beside the weights. They are skipped, never imported.
-_BOOKKEEPING = {"collections", "datetime", "lightning", "lightning_fabric", "numpy", "omegaconf", "pathlib"}
-_BOOKKEEPING |= {"pytorch_lightning", "typing"}
-_PLAIN_TYPES = {f"builtins.{name}" for name in ("dict", "list", "tuple", "int", "float", "str", "bool")}
+_BOOKKEEPING = (
+    *("collections.", "datetime.", "decimal.", "fractions.", "pathlib.", "types.SimpleNamespace", "typing.", "uuid."),
+    *("torch.amp.", "torch.nn.", "torch.optim.", "torch.torch_version.", "torchvision."),
+    *("lightning.", "lightning_fabric.", "numpy.", "omegaconf.", "pytorch_lightning."),
+)
+_PLAIN_TYPES = {f"builtins.{kind.__name__}" for kind in (bool, dict, float, frozenset, int, list, range, str, tuple)}
+_LEGACY_PICKLES = 4  # a magic number, the format's version, the writer's platform, and then the content
 _HOW_TO_SAVE = "Save the weights alone, with torch.save(model.state_dict(), path)"
 
 
@@ -52,6 +57,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
     except Exception as error:  # damaged bytes surface from torch as errors of nearly every type
         cause = str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
         raise InputError(f"{path}: it is damaged, cut short or no checkpoint ({cause})") from error
+    if _holds_module(content) and not _detector_prefixes(tensors):
+        raise InputError(f"{path}: it holds a whole pickled model, which only running code rebuilds. {_HOW_TO_SAVE}")
     arguments = content.get("args") if isinstance(content, Mapping) else None
     prefix = _detector_prefix(path, tensors)
     return Checkpoint(
@@ -61,30 +68,73 @@ def read_checkpoint(path: Path) -> Checkpoint:
     )
 
 
+def require_finite(tensors: Iterable[tuple[str, Tensor]], source: object) -> None:
+    """Refuse weights with a NaN or an infinity, which would pass for a model that finds nothing."""
+    for name, tensor in tensors:
+        if not torch.isfinite(tensor.sum(dtype=torch.float32)):
+            raise InputError(f"{source}: {name} is not finite, as happens when training diverges")
+
+
 class _Skipped:
     def __init__(self, *_arguments: object) -> None: ...
 
     def __setstate__(self, _state: object) -> None: ...
 
 
+class _SkippedModule(_Skipped): ...
+
+
+# torch's reader fills no containers but its own few.
 class _SkippedMapping:
     def __new__(cls, *_arguments: object) -> Any:
-        return OrderedDict()  # torch's reader fills no mappings but its own few
+        return OrderedDict()
+
+
+class _SkippedSequence:
+    def __new__(cls, *_arguments: object) -> Any:
+        return []
+
+
+def _stand_in(name: str) -> type | None:
+    """What to build in place of a class that a file names. None for one that is not known as bookkeeping."""
+    if name == "argparse.Namespace":
+        return argparse.Namespace
+    if not name.startswith(_BOOKKEEPING) and name not in _PLAIN_TYPES:
+        return None
+    if name.startswith(("torch.nn.", "torchvision.models.")):
+        return _SkippedModule
+    if name == "collections.deque":
+        return _SkippedSequence
+    return _SkippedMapping if name.lower().endswith("dict") else _Skipped
 
 
 def _unpickle(path: Path) -> object:
-    named = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
-    allowed: list[Any] = [(argparse.Namespace, "argparse.Namespace")]
-    for name in sorted(set(named) - {"argparse.Namespace"}, reverse=True):
-        if name.startswith(("torch.nn.", "torchvision.models.")):
-            raise InputError(
-                f"{path}: it holds a whole pickled model, which only running code rebuilds. {_HOW_TO_SAVE}"
-            )
-        if name.partition(".")[0] not in _BOOKKEEPING and name not in _PLAIN_TYPES:
+    if zipfile.is_zipfile(path):
+        named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    else:  # torch's reader refuses any other name by itself
+        named = [name for name in _legacy_globals(path) if _stand_in(name)]
+    allowed: list[Any] = []
+    for name in sorted(set(named)):
+        if (stand_in := _stand_in(name)) is None:
             raise InputError(f"{path}: it asks for {name}, and detviz runs no code from a file. {_HOW_TO_SAVE}")
-        allowed.append((_SkippedMapping if name.lower().endswith("dict") else _Skipped, name))
+        allowed.append((stand_in, name))
     with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
         return torch.load(file, map_location="cpu", weights_only=True)
+
+
+def _legacy_globals(path: Path) -> Iterator[str]:
+    """The classes and functions named in a file of torch's format from before version 1.6."""
+    with path.open("rb") as file:
+        for _ in range(_LEGACY_PICKLES):
+            for operation, argument, _ in pickletools.genops(file):
+                if operation.name == "GLOBAL":
+                    yield str(argument).replace("__builtin__ ", "builtins ").replace(" ", ".")
+
+
+def _holds_module(content: object) -> bool:
+    return isinstance(content, _SkippedModule) or (
+        isinstance(content, Mapping) and any(isinstance(value, _SkippedModule) for value in content.values())
+    )
 
 
 def _named_tensors(content: object, prefix: str = "", depth: int = 3) -> Iterator[tuple[str, Tensor]]:
@@ -98,8 +148,12 @@ def _named_tensors(content: object, prefix: str = "", depth: int = 3) -> Iterato
                 yield from _named_tensors(value, f"{name}.", depth - 1)
 
 
+def _detector_prefixes(tensors: dict[str, Tensor]) -> list[str]:
+    return [name.removesuffix(end) for name in tensors for end in CLASS_LAYERS if f".{name}".endswith(f".{end}")]
+
+
 def _detector_prefix(path: Path, tensors: dict[str, Tensor]) -> str:
-    found = [name.removesuffix(end) for name in tensors for end in CLASS_LAYERS if f".{name}".endswith(f".{end}")]
+    found = _detector_prefixes(tensors)
     if not found:
         content = f"its tensors start with {next(iter(tensors))}" if tensors else "it has no named tensors"
         raise InputError(f"{path}: it holds no torchvision Faster R-CNN, Mask R-CNN, RetinaNet or FCOS: {content}")

@@ -8,6 +8,7 @@ from torchvision.models.detection import FCOS, FasterRCNN, RetinaNet
 from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork
 
+from detviz.detectors.checkpoints import require_finite
 from detviz.errors import InputError
 
 # Replay stands in for these methods, so it would misreport a model that has its own.
@@ -31,6 +32,7 @@ def private_copy(model: nn.Module) -> nn.Module:
             if isinstance(part, kind) and getattr(getattr(part, method), "__func__", None) is not getattr(kind, method):
                 raise InputError(f"{title}: it has its own {method}, and detviz replays only torchvision's")
     network = copy.deepcopy(model).float().eval()
+    require_finite(network.named_parameters(), title)
     network.zero_grad()
     if isinstance(network, FasterRCNN):
         for name in [name for name in network.roi_heads._modules if name.startswith(("mask_", "keypoint_"))]:

@@ -57,6 +57,7 @@ def load_detector(
         detector = _load_trained(path, path.name, chosen)
     else:
         detector = _load_checkpoint(path, class_names, assumptions, chosen)
+    detector.is_from_file = not isinstance(model, nn.Module)
     if precision == "bfloat16":
         detector.use_bfloat16()
     return detector
@@ -88,9 +89,12 @@ def _load_checkpoint(
 ) -> Detector:
     checkpoint = read_checkpoint(path)
     assumed, count = assumed or builders.assume(checkpoint).corrected_beside(path), builders.label_count(checkpoint)
+    _require_a_class(path, count, assumed.two_stage)
     if class_names:
         background, names = _read_names(class_names, count, assumed.two_stage)
         assumed = replace(assumed, class_names=names, background=background)
+    elif count == 1:
+        assumed = replace(assumed, class_names=split_background(assumed.class_names)[1], background=False)
     elif assumed.background and len(assumed.class_names) == count:
         assumed = replace(assumed, class_names=split_background(assumed.class_names)[1])
     network = builders.build(checkpoint, assumed)
@@ -103,6 +107,7 @@ def _load_live(model: nn.Module, class_names: Sequence[str] | None, device: torc
     network = live.private_copy(model)
     title, count = type(network).__name__, live.label_count(network)
     two_stage = isinstance(network, FasterRCNN)
+    _require_a_class(title, count, two_stage)
     if class_names:
         background, names = _read_names(class_names, count, two_stage)
         if background + len(names) != count:
@@ -115,12 +120,20 @@ def _load_live(model: nn.Module, class_names: Sequence[str] | None, device: torc
     return _adapt(network, title, label_names(names, background, count), device)
 
 
+def _require_a_class(model: object, count: int, two_stage: bool) -> None:
+    if two_stage and count == 1:
+        raise InputError(
+            f"{model}: its one label is the background, so it can detect nothing. "
+            "A Faster R-CNN's num_classes counts the background: train it with one more"
+        )
+
+
 def _read_names(given: Sequence[str], count: int, two_stage: bool) -> tuple[bool, tuple[str, ...]]:
     """Whether label 0 is the background, and the other labels' names, from a list for `count` labels."""
     if two_stage and len(given) == count:
         return True, tuple(given[1:])
     named_first, names = split_background(given)
-    return named_first or len(names) != count, names
+    return count > 1 and (named_first or len(names) != count), names
 
 
 def _adapt(network: nn.Module, title: str, names: tuple[str, ...], device: torch.device) -> Detector:

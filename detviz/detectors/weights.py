@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torchvision.models import ResNet
 
 from detviz.datasets.files import write_atomically
+from detviz.detectors.checkpoints import require_finite
 from detviz.detectors.networks import build_faster_rcnn, build_fcos, build_retinanet, build_trunk
 from detviz.detectors.region_networks import RCNN, FastRCNN
 from detviz.errors import InputError
@@ -121,6 +122,7 @@ def load_network(path: Path | str) -> tuple[nn.Module, ModelSpec]:
         network.load_state_dict(tensors)
     except RuntimeError as error:
         raise InputError(f"{path}: the tensors do not fit a {spec.family} network: {error}") from error
+    require_finite(network.state_dict().items(), path)
     return network, spec
 
 

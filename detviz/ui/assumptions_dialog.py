@@ -32,6 +32,7 @@ _NUMBERS = {
     "image_mean": ("Pixel mean", "Red, green and blue, from 0 to 1"),
     "image_std": ("Pixel deviation", "Red, green and blue"),
     "norm_eps": ("Batch-norm eps", "0 if training began from the first COCO weights of a ResNet-50 R-CNN or RetinaNet"),
+    "norm_groups": ("Group-norm groups", "In the heads of FCOS and of some RetinaNets"),
 }
 
 

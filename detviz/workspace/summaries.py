@@ -21,19 +21,19 @@ from detviz.pipeline.sieve import Detections
 from detviz.pipeline.trace import Replay
 
 CACHE_BYTES = 1 << 30
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 
 
 @dataclass(frozen=True)
 class Upstream:
     """Everything that decides a photo's candidates. NMS, the detection limit and a raised floor come after it."""
 
-    fingerprint: str
+    fingerprint: Hashable
     input_size: int
     settings: Settings
 
     @classmethod
-    def of(cls, model: ModelInfo, fingerprint: str, input_size: int | None, settings: Settings) -> Self:
+    def of(cls, model: ModelInfo, fingerprint: Hashable, input_size: int | None, settings: Settings) -> Self:
         usual = model.defaults
         floor = min(settings.score_floor, usual.score_floor)
         settings = replace(settings, score_floor=floor, nms_iou=usual.nms_iou, max_detections=usual.max_detections)
@@ -70,13 +70,18 @@ class SummaryCache:
         self._limit = limit
         self._room = 0
 
-    def file_for(self, photo: Path, upstream: Upstream) -> Path:
+    def file_for(self, photo: Path, upstream: Upstream) -> Path | None:
+        """None for a detector whose fingerprint holds in this process alone, as a live module's does."""
+        if not isinstance(upstream.fingerprint, str):
+            return None
         with naming(photo), photo.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(repr((_CACHE_VERSION, upstream)).encode())
         return self.folder / f"{digest.hexdigest()}.npz"
 
-    def read(self, file: Path, upstream: Upstream) -> Summary | None:
+    def read(self, file: Path | None, upstream: Upstream) -> Summary | None:
+        if file is None:
+            return None
         # A zip file checks each member's CRC, so damage cannot pass for results.
         with suppress(Exception), np.load(io.BytesIO(file.read_bytes())) as stored:
             arrays = dict(stored)
@@ -88,7 +93,9 @@ class SummaryCache:
             return summary
         return None
 
-    def write(self, file: Path, summary: Summary) -> None:
+    def write(self, file: Path | None, summary: Summary) -> None:
+        if file is None:
+            return
         content = io.BytesIO()
         reach = {field.name: getattr(summary.reach, field.name) for field in fields(Reach) if summary.reach}
         np.savez(content, proposals=summary.proposals, **vars(summary.candidates), **reach)

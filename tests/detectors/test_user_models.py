@@ -5,8 +5,8 @@ import collections
 import json
 import subprocess
 import sys
-from dataclasses import replace
-from functools import cache
+from dataclasses import fields, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +21,18 @@ from torchvision.models.detection import FCOS, FasterRCNN, RetinaNet
 from torchvision.models.detection._utils import overwrite_eps
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.models.detection.retinanet import RetinaNetClassificationHead, RetinaNetHead
 from torchvision.ops import MultiScaleRoIAlign
+from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 from torchvision.transforms.functional import to_tensor
 
 from detviz import InputError, load_detector
+from detviz.cli.model import assumed_values, assumption_notes
 from detviz.detectors import onednn
 from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
 from detviz.detectors.catalogue import TORCHVISION
 from detviz.detectors.checkpoints import read_checkpoint
+from detviz.detectors.weights import load_network, save_network, weights_path
 
 PIXELS = np.random.default_rng(1).integers(0, 256, (45, 60, 3), dtype=np.uint8)
 SMALL = {"min_size": 96, "max_size": 160}
@@ -68,7 +72,18 @@ def lightning_file(tensors):
     return {"state_dict": prefixed("model.", tensors) | {"loss_weight": torch.ones(1)}, "callbacks": extras}
 
 
+def training_state(tensors):
+    criterion = nn.Sequential(nn.CrossEntropyLoss(torch.ones(3)), nn.ModuleDict({"box": nn.SmoothL1Loss()}))
+    recent = [collections.deque([0.5, 0.4], maxlen=20), collections.deque()]
+    optimizer = torch.optim.SGD(nn.Linear(1, 1).parameters())
+    return {"model": tensors, "torch": torch.__version__, "recent": recent, "loss": criterion, "optimizer": optimizer}
+
+
 FORMS = {
+    "state.pth": lambda tensors, path: torch.save(training_state(tensors), path),
+    "legacy-state.pth": lambda tensors, path: torch.save(
+        training_state(tensors) | {"loss": None}, path, _use_new_zipfile_serialization=False
+    ),
     "bare.pth": torch.save,
     "parallel.pt": lambda tensors, path: torch.save(prefixed("module.", tensors), path),
     "compiled.pt": lambda tensors, path: torch.save({"model_state_dict": prefixed("_orig_mod.", tensors)}, path),
@@ -239,6 +254,7 @@ def test_files_that_are_no_detector_say_why(checkpoint, tmp_path):
     tensors, path = small_mobile().state_dict(), tmp_path / "other.pth"
     for content, message in [
         (nn.Linear(1, 1), "whole pickled model"),
+        ({"model": nn.Linear(1, 1), "best": torch.ones(1)}, "whole pickled model"),
         (nn.Linear(1, 1).state_dict(), "holds no torchvision"),
         ([1, 2], "no named tensors"),
         ({key: value for key, value in tensors.items() if ".fpn." not in key}, "does not fit .*Missing key"),
@@ -250,6 +266,71 @@ def test_files_that_are_no_detector_say_why(checkpoint, tmp_path):
         path.write_bytes(content) if isinstance(content, bytes) else torch.save(content, path)
         with pytest.raises(InputError, match=f"other.pth: .*{message}"):
             load_detector(path, "cpu")
+
+
+def resnet18_pyramid(**options):
+    return resnet_fpn_backbone(backbone_name="resnet18", weights=None, **options)
+
+
+def one_stage_pyramid(p6_from=256):
+    return resnet18_pyramid(returned_layers=[2, 3, 4], extra_blocks=LastLevelP6P7(p6_from, 256))
+
+
+@pytest.mark.parametrize("kind", [RetinaNet, FCOS])
+def test_a_head_with_one_output_has_no_background(kind, tmp_path):
+    network, path = calibrated(kind(one_stage_pyramid(), 1, **SMALL)), tmp_path / "one.pth"
+    torch.save(network.state_dict(), path)
+    detector = load_detector(path, "cpu")
+    assert (detector.info.class_names, detector.assumptions.background) == (("class 0",), False)
+    assert load_detector(network, "cpu").info.class_names == ("class 0",)
+    for names in (["weed"], ["__background__", "weed"]):
+        path_beside(path).write_text(json.dumps({"class_names": names, "background": True}))
+        for model, given in [(path, None), (path, names), (network, names)]:
+            assert load_detector(model, "cpu", given).info.class_names == ("weed",)
+
+
+def test_a_softmax_over_the_background_alone_is_refused(tmp_path):
+    network = FasterRCNN(resnet18_pyramid(), 1)
+    torch.save(network.state_dict(), tmp_path / "one.pth")
+    for model in (network, tmp_path / "one.pth"):
+        with pytest.raises(InputError, match="its one label is the background"):
+            load_detector(model, "cpu")
+
+
+@pytest.mark.parametrize(("v2", "groups"), [(False, 32), (False, 8), (True, None)])
+def test_a_retinanet_whose_class_head_was_swapped_replays(v2, groups, tmp_path):
+    def norm(groups):
+        return groups and partial(nn.GroupNorm, groups)
+
+    head = RetinaNetHead(256, 9, 91, norm(32 if v2 else None))
+    head.classification_head = RetinaNetClassificationHead(256, 9, 3, norm_layer=norm(groups))
+    network = calibrated(RetinaNet(one_stage_pyramid(512 if v2 else 256), 3, head=head, **SMALL))
+    torch.save(network.state_dict(), tmp_path / "swapped.pth")
+    if groups == 8:
+        path_beside(tmp_path / "swapped.pth").write_text('{"norm_groups": 8}')
+    detector = load_detector(tmp_path / "swapped.pth", "cpu")
+    assert detector.assumptions.builder.endswith("_v2") == v2
+    assert_replays(detector, network, 96)
+
+
+def test_weights_that_are_not_finite_are_refused_however_they_arrive(tmp_path):
+    network, spec = load_network(weights_path("fcos"))
+    network.head.regression_head.bbox_reg.weight.data[0, 0, 0, 0] = torch.nan
+    save_network(network, spec, tmp_path / "trained.safetensors")
+    save_file(small_mobile().state_dict() | {"rpn.head.cls_logits.bias": torch.full([15], torch.inf)}, tmp_path / "own")
+    for model in (network, tmp_path / "trained.safetensors", tmp_path / "own"):
+        with pytest.raises(InputError, match="is not finite"):
+            load_detector(model, "cpu")
+
+
+def test_commands_list_every_assumption(checkpoint, detector_named):
+    detector = load_detector(checkpoint, "cpu")
+    values = json.loads(json.dumps(assumed_values(detector)))
+    assert values.keys() == {field.name for field in fields(Assumptions)} | {"settings"}
+    assert values["settings"]["score_floor"] == small_mobile().roi_heads.score_thresh
+    (note,) = assumption_notes(detector, str(checkpoint))
+    assert all(text in note for text in (MOBILE, "1333", "0.5, 1, 2", "0.485", "0.229", "1e-05", "thresholds"))
+    assert (assumed_values(detector_named("fcos")), assumption_notes(detector_named("fcos"), "fcos")) == ({}, [])
 
 
 class OwnBackbone(nn.Module):

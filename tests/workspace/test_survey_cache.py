@@ -9,6 +9,8 @@ import numpy as np
 import platformdirs
 import pytest
 
+from detviz import load_detector
+from detviz.detectors.weights import load_network, weights_path
 from detviz.explain.causes import Cause
 from detviz.paths import RESOURCES
 from detviz.workspace.album import Album
@@ -148,3 +150,20 @@ def test_a_photo_that_is_overwritten_gets_its_own_results_on_show_and_in_the_cac
     assert opened.settle().workspace.verdict.name(0).startswith("person")
     for first, second in (opened.survey.pool.summaries, session().survey.pool.summaries):
         np.testing.assert_array_equal(first.candidates.boxes, second.candidates.boxes)
+
+
+@pytest.mark.parametrize("difference", ["box coder", "forward"])
+def test_live_modules_that_differ_only_in_code_get_their_own_results(album, difference):
+    first, second = (load_network(weights_path("retinanet"))[0] for _ in range(2))
+    if difference == "box coder":
+        second.box_coder.weights = (2.0, 2.0, 2.0, 2.0)
+    else:
+        for network, gain in ((first, 1.0), (second, 1.1)):
+            network.backbone.body.relu.forward = lambda maps, gain=gain: maps.relu() * gain
+    for network in (first, second):
+        detector = load_detector(network, "cpu")
+        session = Session(album, detector)
+        found = session.settle().survey.pool.summaries[0].candidates
+        session.workspace.close()
+        np.testing.assert_array_equal(found.boxes, detector.trace(album.photos[0].path).replay().nms.candidates.boxes)
+    assert not SummaryCache().folder.exists()

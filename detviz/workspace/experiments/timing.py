@@ -1,6 +1,6 @@
 """Detectors' measured times on the current photo. All run on the network's thread, so never two at once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from detviz.workspace.workspace import Workspace
 
 _WORTH_REPEATING = 3.0
 _SECONDS_TO_SETTLE = 0.3
-_Key = tuple[str, int | None]
+_Key = tuple[Hashable, int | None]
 """A detector's fingerprint, and any input size of the user's."""
 
 
