@@ -5,12 +5,13 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from detviz.datasets.files import PathLike, absolute, check_file, tolerating, walk
+from detviz.datasets.jpeg_end import with_end_marker
 from detviz.errors import InputError
 
 IMAGE_SUFFIXES = frozenset(
@@ -52,21 +53,18 @@ class ImageHeader(NamedTuple):
 
 def read_image(path: PathLike) -> np.ndarray:
     """The upright photo, H×W×3 uint8 RGB."""
-    with _opened(path) as image:
-        return _upright_pixels(image)
+    return _read(path)
 
 
 def read_thumbnail(path: PathLike, side: int = 160) -> np.ndarray:
     """As `read_image`, shrunk to fit a square. A JPEG is decoded at a fraction of its size."""
-    with _opened(path) as image:
-        image.draft(None, (side, side))
-        return _upright_pixels(image, side)
+    return _read(path, side)
 
 
 def read_header(path: PathLike) -> ImageHeader:
     with _opened(path) as image:
         orientation = _orientation(image)
-        width, height = image.size[::-1] if orientation >= 5 else image.size
+        width, height = _stored_size(image)[:: -1 if orientation >= 5 else 1]
         return ImageHeader(width, height, orientation)
 
 
@@ -96,11 +94,22 @@ def find_images(paths: PathLike | Iterable[PathLike], problems: list[InputError]
     return list(dict.fromkeys(found))
 
 
+def _read(path: PathLike, fit_side: int | None = None) -> np.ndarray:
+    with _opened(path) as image:
+        try:
+            return _upright_pixels(image, fit_side)
+        except OSError:
+            if image.format != "JPEG" or (whole := with_end_marker(Path(path).read_bytes())) is None:
+                raise
+        return _upright_pixels(_identify(io.BytesIO(whole)), fit_side)
+
+
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     check_file(Path(path), MAX_IMAGE_BYTES)
     try:
-        with _identify(path) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles it if its sides are swapped.
+        with Path(path).open("rb") as file, _identify(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -114,19 +123,25 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be read as a photo: {cause}.") from error
 
 
-def _identify(path: PathLike) -> Image.Image:
+def _identify(file: BinaryIO) -> Image.Image:
     try:
-        return Image.open(Path(path), formats=_COMMON_FORMATS)
+        return Image.open(file, formats=_COMMON_FORMATS)
     except UnidentifiedImageError:
         import pillow_heif  # slow to import, and most photos never need it
 
         pillow_heif.register_heif_opener()
-        return Image.open(Path(path), formats=_OTHER_FORMATS)
+        return Image.open(file, formats=_OTHER_FORMATS)
+
+
+def _stored_size(image: Image.Image) -> tuple[int, int]:
+    """A TIFF's `size` is turned already, but only where its own tag gives the orientation, and not its XMP."""
+    if image.format != "TIFF":
+        return image.size
+    tags = image.getexif()
+    return tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
 
 
 def _orientation(image: Image.Image) -> int:
-    if image.format == "TIFF":  # its decoder turns the picture itself
-        return 1
     try:
         # The base method, because PNG's own decodes the whole picture to look for EXIF behind it.
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
@@ -136,7 +151,9 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _upright_pixels(image: Image.Image, fit_side: int | None = None) -> np.ndarray:
-    orientation = _orientation(image)
+    orientation = 1 if image.format == "TIFF" else _orientation(image)  # its decoder turns the picture itself
+    if fit_side:
+        image.draft(None, (fit_side, fit_side))
     image.load()
     if image.mode.startswith(("I", "F")):
         image = _as_bytes(image)

@@ -1,12 +1,16 @@
+import io
 import struct
 import zlib
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
-from detviz.datasets.images import find_images, image_size, read_image, read_thumbnail
+from detviz.datasets.images import find_images, image_size, read_header, read_image, read_thumbnail
 from detviz.errors import InputError
 
 pillow_heif.register_heif_opener()
@@ -14,6 +18,7 @@ pillow_heif.register_heif_opener()
 _Y, _X = np.mgrid[:48, :64]
 PIXELS = np.dstack([_X * 4, _Y * 5, 255 - _X * 2 - _Y]).astype(np.uint8)
 GREY = np.dstack([PIXELS[..., 0]] * 3)
+PHOTOS = Path(__file__).parents[1] / "fixtures" / "photos"
 SUFFIXES = ["jpg", "png", "webp", "tif", "avif", "heic"]
 
 
@@ -39,6 +44,53 @@ def test_exif_rotation_is_applied_once(tmp_path, suffix, orientation):
     Image.fromarray(PIXELS).save(path := tmp_path / f"a.{suffix}", exif=stored.getexif().tobytes())
     assert error_of(path, upright) < 3
     assert read_thumbnail(path, 16).shape == (upright.shape[0] // 4, upright.shape[1] // 4, 3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [
+        *product(["L", "P", "I;16", "RGB", "RGBA", "CMYK"], ["raw", "tiff_lzw", "tiff_adobe_deflate", "packbits"]),
+        *product(["L", "RGB", "YCbCr"], ["jpeg"]),
+        ("YCbCr", "tiff_lzw"),
+    ],
+)
+def test_a_tiff_is_upright_in_every_orientation(tmp_path, mode, compression):
+    stored = Image.fromarray(_X.astype(np.uint16) * 700 + _Y.astype(np.uint16) * 300)
+    stored = stored if mode == "I;16" else Image.fromarray(PIXELS).convert(mode)
+    stored.save(path := tmp_path / "a.tif", compression=compression)
+    plain = Image.fromarray(read_image(path))
+    for orientation in range(1, 9):
+        plain.getexif()[0x0112] = orientation
+        upright = np.array(ImageOps.exif_transpose(plain))
+        for tags in ({0x0112: orientation}, {700: b'<x tiff:Orientation="%d"/>' % orientation}):
+            stored.save(path, compression=compression, tiffinfo=tags)
+            assert error_of(path, upright) == 0
+            assert read_header(path).orientation == orientation
+
+
+def test_a_turned_grey_tiff_is_not_scrambled():
+    stored = np.frombuffer((PHOTOS / "ramp-o6.tif").read_bytes()[-64 * 128 :], np.uint8).reshape(64, 128)
+    assert image_size(PHOTOS / "ramp-o6.tif") == (64, 128)
+    np.testing.assert_array_equal(read_image(PHOTOS / "ramp-o6.tif")[..., 0], np.rot90(stored, -1))
+
+
+def test_a_jpeg_without_its_end_marker_opens():
+    whole = Image.open(io.BytesIO((PHOTOS / "no-eoi.jpg").read_bytes() + b"\xff\xd9"))
+    assert error_of(PHOTOS / "no-eoi.jpg", np.array(whole.convert("RGB"))) == 0
+    assert max(read_thumbnail(PHOTOS / "no-eoi.jpg", 16).shape) == 16
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}, {"optimize": True}])
+def test_a_jpeg_cut_anywhere_is_refused_unless_every_pixel_is_there(tmp_path, options):
+    noise = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
+    Image.fromarray(noise).save(path := tmp_path / "a.jpg", **options)
+    whole, expected, opened = path.read_bytes(), read_image(path), []
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with suppress(InputError):
+            assert error_of(path, expected) == 0
+            opened.append(len(whole) - length)
+    assert {1, 2} <= set(opened) <= {1, 2, 3, 4}
 
 
 @pytest.mark.parametrize(
