@@ -1,13 +1,16 @@
 """The `detviz` command. Without the name of a subcommand, it opens the window."""
 
+import errno
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
@@ -65,6 +68,17 @@ def _unavailable(module: str) -> Iterator[None]:
             del sys.modules[module]
 
 
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where the parser would keep the last without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                raise InputError(f"{option.opts[0]} takes one value, but was given {times} times.")
+        return super().parse_args(ctx, args)
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "show": show,
     "detect": detect,
@@ -74,18 +88,19 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "models": models,
 }
 for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+    app.command(_name, cls=_Command)(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if arguments == ["--version"]:
-        print(f"detviz {import_module('importlib.metadata').version('detviz')}")
-        return
-    if not arguments or arguments[0] not in (*COMMANDS, "--help"):
+    if not arguments or (arguments[0] not in (*COMMANDS, "--help") and arguments != ["--version"]):
         arguments.insert(0, "show")
     try:
-        app(arguments, prog_name="detviz")
+        with _writing_standard_output():
+            if arguments == ["--version"]:
+                print(f"detviz {import_module('importlib.metadata').version('detviz')}")
+            else:
+                app(arguments, prog_name="detviz")
     except InputError as error:
         can_force = isinstance(error, Occupied) and arguments[0] in ("show", "detect")
         _refuse(f"{str(error).removesuffix('.')}, or add --force to replace it." if can_force else str(error))
@@ -93,6 +108,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if error.filename is None:
             raise
         _refuse(f"{error.filename}: {error.strerror}.")
+
+
+@contextmanager
+def _writing_standard_output() -> Iterator[None]:
+    """A reader that has seen enough, such as `head`, ends the command quietly, and a full disk with a message."""
+    try:
+        try:
+            yield
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except OSError as error:
+        if error.filename or error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
+            raise
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try what is left in its buffer again on the way out
+        if error.errno == errno.EPIPE:
+            sys.exit(1)
+        raise InputError(f"The output cannot be written: {error.strerror}.") from error
 
 
 def _refuse(message: str) -> NoReturn:

@@ -9,7 +9,7 @@ import typer
 def printable(text: str) -> str:
     """A name from a file must not steer the terminal, nor stop the output where it cannot be encoded."""
     plain = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    encoding = sys.stdout.encoding or "utf-8"
+    encoding = (sys.stdout and sys.stdout.encoding) or "utf-8"
     return plain.encode(encoding, "backslashreplace").decode(encoding)
 
 

@@ -14,6 +14,7 @@ from detviz.cli.app import main
 from detviz.paths import RESOURCES
 
 SAMPLES, WEIGHTS = RESOURCES / "samples", RESOURCES / "weights"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 MAIN = Path(__file__).parents[2] / "main.py"
 
 
@@ -81,6 +82,10 @@ def test_models_lists_the_catalogue(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["--detections", "a.json", "--detections", "b.json"], "--detections takes one value, but was given 2 times"),
+        (["eval", "--labels", "l", "--detections=a", "--detections", "b"], "--detections takes one value"),
+        (["detect", SAMPLES, "--out", "x.json", "--model", "fcos", "--model", "rcnn"], "--model takes one value"),
+        (["train", "fcos", "--labels", "a", "--labels", "b", "--out", "x"], "--labels takes one value"),
         (["missing.jpg"], "missing.jpg: No such file"),
         (["--stage", "nowhere"], "nowhere: no such stage"),
         (["detect", MAIN, "--out", "x.json"], "main.py: cannot be read as a photo"),
@@ -95,6 +100,24 @@ def test_bad_input_exits_with_2_and_names_the_cause(capsys, arguments, message):
     code, out, error = run(capsys, *arguments)
     assert (code, out) == (2, "")
     assert message in error
+
+
+EVAL = ["eval", "--labels", SAMPLES / "labels.json", "--detections", FIXTURES / "released" / "exports" / "detect.json"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", [["models"], ["--version"], ["--help"], EVAL, [*EVAL, "--json"]])
+def test_a_full_or_closed_standard_output_ends_without_a_traceback(arguments):
+    def end(stdout):
+        ended = subprocess.run([sys.executable, MAIN, *arguments], stdout=stdout, stderr=subprocess.PIPE, text=True)
+        return ended.returncode, [line for line in ended.stderr.splitlines() if not line.startswith("Note:")]
+
+    with Path("/dev/full").open("w") as full:
+        assert end(full) == (2, ["detviz: The output cannot be written: No space left on device."])
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as abandoned:
+        assert end(abandoned) == (1, [])
 
 
 def test_a_screenshot_needs_no_display(tmp_path):
