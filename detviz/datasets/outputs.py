@@ -82,10 +82,15 @@ def check_output(path: Path, output: Output, inputs: Iterable[Path] = (), force:
             raise InputError(f"{path}: is a folder. Name the file to write.")
         if not path.is_file():
             return
-        if any(each.exists() and path.samefile(each) for each in inputs):
-            raise InputError(f"{path}: is one of the files being read, and would be lost. Choose another name.")
-        if not force and (content := _other_content(path, output)):
-            raise Occupied(f"{path}: {content}. Choose another name.")
+        is_input = any(each.exists() and path.samefile(each) for each in inputs)
+        if force and not is_input:
+            return
+        written, what = _identify(path)
+    if is_input:
+        raise InputError(f"{path}: {what}, and is one of the files being read. Choose another name.")
+    # Scripts make an empty file to hold a name. An empty .txt is the label of a photo without objects.
+    if written is not output and (path.stat().st_size or path.suffix.lower() == ".txt"):
+        raise Occupied(f"{path}: {what}, not {output.value} that detviz saved. Choose another name.")
 
 
 def write_output(path: Path, output: Output, content: bytes) -> None:
@@ -94,26 +99,21 @@ def write_output(path: Path, output: Output, content: bytes) -> None:
     write_atomically(path, content)
 
 
-def _other_content(path: Path, output: Output) -> str | None:
-    """What the file is, unless it may be replaced."""
+def _identify(path: Path) -> tuple[Output | None, str]:
+    """Which output the file is, if any, and the words for it."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     suffix = path.suffix.lower()
-    # Scripts make an empty file to hold a name. An empty .txt is the label of a photo without objects.
-    if not head and suffix != ".txt":
-        return None
     written = next((each for each, start in _BEGINNINGS.items() if re.match(start, head, re.DOTALL)), None)
     if written is Output.DETECTIONS or (written is None and suffix == ".json"):
         coco = _read_coco(path)
         if coco and coco.holds_labels:
-            return "holds COCO labels, which would be lost"
+            return None, "holds COCO labels"
         written = written if coco and coco.detviz else None
-    if written is output:
-        return None
     if written and written is not Output.BACKBONE:  # any torchvision detector begins as a backbone does
-        return f"holds {written.value} that detviz saved, not {output.value}"
-    kind = "a photo" if is_image(path) else next((kind for kind in _KINDS if suffix in _KINDS[kind]), "a file")
-    return f"is {kind}, not {output.value} that detviz saved"
+        return written, f"holds {written.value}"
+    kind = "a photo" if is_image(path) else next((kind for kind in _KINDS if suffix in _KINDS[kind]), "another file")
+    return written, f"is {kind}"
 
 
 def _read_coco(path: Path) -> _Coco | None:

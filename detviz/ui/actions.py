@@ -58,8 +58,8 @@ def menus_of(window: "Window") -> dict[str, Sequence[Action | Submenu | None]]:
             Action(
                 "Compute in bfloat16",
                 "",
-                lambda: models.set_precision("float32" if models.precision == "bfloat16" else "bfloat16"),
-                lambda: models.precision == "bfloat16",
+                lambda: workspace.set_precision("float32" if workspace.precision == "bfloat16" else "bfloat16"),
+                lambda: workspace.precision == "bfloat16",
             ),
             None,
             Action("Stop", "Esc", workspace.cancel),

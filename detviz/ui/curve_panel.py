@@ -8,8 +8,10 @@ from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from detviz.evaluation.curves import Curve, OperatingPoint
 from detviz.ui import theme
+from detviz.ui.changed_settings import ChangedSettings
 from detviz.ui.widgets.layout import live_label
 from detviz.ui.widgets.plots import Plot
+from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
@@ -79,30 +81,34 @@ class CurvePanel(QWidget):
         self.workspace = workspace
         self.title, self.reading, self.plot = live_label("heading"), live_label(), CurvePlot()
         self.plot.setToolTip("All classes ranked together. The dot is the confidence: click or drag to move it")
-        self.title.setToolTip("The mean AP of the classes that have objects. It is not the area of this one curve")
+        self.title.setToolTip(
+            "The mean AP of the classes that have objects. It is not the area of this one curve.\n"
+            "The Dataset page (D) sets the protocol"
+        )
+        self.changed = ChangedSettings(workspace)
         self.plot.chosen.connect(workspace.set_confidence)
         self.plot.hovered.connect(self._read)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(1)
-        for widget in (self.title, self.reading, self.plot):
+        for widget in (self.title, self.reading, self.changed, self.plot):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, widget.sizePolicy().verticalPolicy())
             layout.addWidget(widget, widget is self.plot)
 
     def refresh(self, change: Change) -> None:
         if not change & (Change.FIGURES | Change.THRESHOLDS | Change.ALBUM):
             return
+        self.changed.refresh()
         workspace, survey = self.workspace, self.workspace.survey
         figures = survey.figures
         self.plot.show_curve(figures.curves.overall if figures else None)
         self.plot.show_point(figures.curves.overall.at(workspace.confidence) if figures else None)
         if figures:
-            count, mean_ap = len(figures.matches.labels.images), figures.curves.mean_ap
-            score = (
-                "No object counts"
-                if np.isnan(mean_ap)
-                else f"mAP {100 * mean_ap:.1f} at IoU {figures.matches.threshold:.2f}"
-            )
+            matches, mean_ap = figures.matches, figures.curves.mean_ap
+            count, score = len(matches.labels.images), "No object counts"
+            if not np.isnan(mean_ap):
+                name = measure_name(matches.protocol.name)
+                score = f"{name} {100 * mean_ap:.1f} at IoU {number_text(matches.threshold)}"
             state = " · stale" if survey.stale else " so far" if survey.remaining else ""
             self.title.setText(f"{score} on {count:,} photo{'s' * (count != 1)}{state}")
         else:

@@ -47,7 +47,7 @@ class Explorer(Page):
         self.splitter.addWidget(row((self.canvases[0], 1), (self.canvases[1], 1), spacing=1))
         self.splitter.addWidget(dock)
         self.splitter.setStretchFactor(0, 1)
-        self.splitter.setSizes([400, 200])
+        self.splitter.setSizes([380, 220])
         fill(self, self.splitter)
         workspace.subscribe(self._detach_outdated)
 

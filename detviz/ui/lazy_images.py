@@ -55,10 +55,9 @@ class LazyImages:
         return NO_PICTURE
 
     def _drop_outdated(self, change: Change) -> None:
-        """Opening a photo tells whether its file has been written again."""
-        if Change.PHOTO in change and (photo := self._workspace.photo):
+        if Change.FILES in change:
             for key, picture in list(self._pictures.items()):
-                if key[0] == photo.key and picture.version != photo.version:
+                if self._workspace.is_outdated(key[0], picture.version):
                     del self._pictures[key]
                     self._view.viewport().update()
 

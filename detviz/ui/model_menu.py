@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QToolButton, QWidget
 
 from detviz.detectors import catalogue
-from detviz.detectors.assumptions import Assumptions, Contradiction
+from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
 from detviz.pipeline.head import Progress
 from detviz.ui.assumptions_dialog import AssumptionsDialog
 from detviz.ui.widgets.layout import literal
@@ -39,7 +39,10 @@ class ModelButton(QToolButton):
         self.workspace, self.device = workspace, device
         self.model: Any = None
         """What the detector in use was loaded from."""
-        self.precision = "float32"
+        self._precision = workspace.precision
+        """That of the last request to load."""
+        self._coming: tuple[Any, Assumptions | None] = None, None
+        self._corrected: Assumptions | None = None
         self._obstacle = ""
         self.dialog: AssumptionsDialog | None = None
         self.setToolTip("Choose a detector (M)")
@@ -48,6 +51,7 @@ class ModelButton(QToolButton):
         self.setMenu(QMenu(self, toolTipsVisible=True))
         self.menu().aboutToShow.connect(self._fill)
         workspace.subscribe(self._check_classes)
+        workspace.subscribe(self._keep_up)
         self.refresh()
 
     def choose(self, model: Any, assumptions: Assumptions | None = None) -> None:
@@ -57,7 +61,8 @@ class ModelButton(QToolButton):
         if entry and not entry.downloaded:
             self._download(entry)
             return
-        options = {"device": self.device, "precision": self.precision, "assumptions": assumptions}
+        self._coming, self._precision = (model, assumptions), self.workspace.precision
+        options = {"device": self.device, "precision": self._precision, "assumptions": assumptions}
 
         def load(progress: Progress) -> Runner | Contradiction:
             try:
@@ -71,7 +76,7 @@ class ModelButton(QToolButton):
         self.workspace.network.submit(
             "model",
             load,
-            partial(self._take, model, assumptions is None),
+            partial(self._take, model, assumptions),
             title,
             Priority.FIRST,
             self.failed.emit,
@@ -88,17 +93,13 @@ class ModelButton(QToolButton):
         else:
             self.workspace.notify("Nothing was assumed: only a torchvision checkpoint leaves things unsaid.")
 
-    def set_precision(self, precision: str) -> None:
-        self.precision = precision
-        if isinstance(self.model, str | PathLike):
-            self.choose(self.model, self._assumptions())
-
     def show_file(self) -> None:
         """The detections file, in place of any detector."""
         self.workspace.network.cancel("model")
         self.workspace.downloads.cancel()
         self.model = None
-        self.workspace.use_runner(None)
+        self.workspace.use_runner(None, keep_settings=self.workspace.runner is None)
+        self.loaded.emit()
 
     def refresh(self) -> None:
         model, file = self.workspace.model, self.workspace.album.detections_file
@@ -114,6 +115,19 @@ class ModelButton(QToolButton):
             if obstacle:
                 self.workspace.notify(obstacle)
 
+    def _keep_up(self, change: Change) -> None:
+        """Load the detector again for another precision, or because its files have changed."""
+        workspace, runner = self.workspace, self.workspace.runner
+        changed = runner.changed_files() if runner and Change.WEIGHTS in change else []
+        if not changed and workspace.precision == self._precision:
+            return
+        self._precision = workspace.precision
+        if workspace.network.has("model"):
+            self.choose(*self._coming)
+        elif isinstance(self.model, str | PathLike) and not workspace.downloads.has("model"):
+            is_overruled = path_beside(Path(self.model).absolute()) in changed
+            self.choose(self.model, None if is_overruled else self._corrected)
+
     def _download(self, entry: catalogue.Pretrained) -> None:
         from detviz.detectors.download import fetch  # urllib is slow to import
 
@@ -126,19 +140,21 @@ class ModelButton(QToolButton):
         runner = self.workspace.runner
         return runner.detector.assumptions if runner and isinstance(self.model, str | PathLike) else None
 
-    def _take(self, model: Any, is_news: bool, outcome: Runner | Contradiction) -> None:
+    def _take(self, model: Any, corrected: Assumptions | None, outcome: Runner | Contradiction) -> None:
         if isinstance(outcome, Contradiction):
             self.failed.emit(str(outcome))
             self._ask(
                 outcome.checkpoint, outcome.assumptions, f"The checkpoint's shapes say otherwise: {outcome.reason}."
             )
             return
-        self.model = model
-        self.workspace.use_runner(outcome)
-        if isinstance(model, str | PathLike) and self.precision == "bfloat16" != outcome.detector.precision:
-            self.precision = "float32"
-            self.workspace.notify("detviz has no fast bfloat16 on this hardware, so the detector stays in float32.")
-        if is_news and (assumed := self._assumptions()):
+        is_same, before = model == self.model, self._assumptions()
+        self.model, self._corrected = model, corrected
+        if self._precision != outcome.detector.precision:
+            if isinstance(model, str | PathLike):
+                self.workspace.notify("detviz has no fast bfloat16 on this hardware, so the detector stays in float32.")
+            self._precision = self.workspace.precision = outcome.detector.precision
+        self.workspace.use_runner(outcome, keep_settings=is_same)
+        if corrected is None and (assumed := self._assumptions()) and not (is_same and assumed == before):
             self.workspace.notify(
                 f"Assumed for {Path(model).name}: {assumed.summary}. Model › Assumptions corrects them."
             )

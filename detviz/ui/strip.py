@@ -40,7 +40,7 @@ class Chip(QAbstractButton):
             painter.setFont(theme.font(12, True))
             painter.setPen(QColor(colours.on_accent if self.isChecked() else colours.text))
             painter.drawText(plate.adjusted(0, 0, 0, -15), Qt.AlignmentFlag.AlignCenter, self.text())
-            painter.setFont(theme.font(11))
+            painter.setFont(theme.font(11 if len(self.count) <= 8 else 9))
             painter.setPen(QColor(colours.on_accent if self.isChecked() else colours.muted))
             painter.drawText(plate.adjusted(0, 16, 0, 0), Qt.AlignmentFlag.AlignCenter, self.count or "·")
             painter.setPen(QColor(colours.muted))

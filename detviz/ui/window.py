@@ -11,12 +11,13 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
 from detviz.paths import RESOURCES
 from detviz.pipeline.model import STAGES
-from detviz.ui import actions, memory, theme
+from detviz.ui import actions, theme
 from detviz.ui.explorer import Explorer
 from detviz.ui.export import Exporter
 from detviz.ui.filmstrip import Filmstrip
 from detviz.ui.help import show_page
 from detviz.ui.intake import SAMPLES, Intake, paths_in
+from detviz.ui.memory import Memory
 from detviz.ui.model_menu import ModelButton
 from detviz.ui.pacing import Pacer
 from detviz.ui.pages.base import Page
@@ -32,7 +33,7 @@ from detviz.workspace.album import Album
 from detviz.workspace.collector import keep_pauses_short
 from detviz.workspace.events import Change
 from detviz.workspace.opening import Opened, Request
-from detviz.workspace.preferences import Preferences
+from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos
 from detviz.workspace.workspace import Workspace
 
@@ -48,8 +49,8 @@ class Window(QMainWindow):
         super().__init__()
         self.setAcceptDrops(True)
         self.setWindowIcon(QIcon(str(RESOURCES / "icons" / "detviz.svg")))
-        self.preferences = Preferences.load() if remember else Preferences(tour_seen=True)
-        self._remember = remember
+        self._memory = Memory(self, uses_file=remember)
+        self.preferences = self._memory.preferences
         # Qt lets go of the interpreter in many calls, and would wait 5 ms for a busy worker after each.
         sys.setswitchinterval(min(sys.getswitchinterval(), 2e-4))
         keep_pauses_short()
@@ -70,7 +71,6 @@ class Window(QMainWindow):
         self.intake.opened.connect(self._opened)
         self.model_button = ModelButton(workspace, device)
         self.model_button.failed.connect(self._model_failed)
-        self.model_button.loaded.connect(lambda: memory.restore_tuning(self, self.preferences))
         self.intake.checkpoint_dropped.connect(self.model_button.choose)
         self.exporter, self.tour = Exporter(self), Tour()
         self.tour.stage_wanted.connect(self.show_stage)
@@ -93,7 +93,7 @@ class Window(QMainWindow):
         self.commands = actions.install(self)
         room, usual = self.screen().availableSize(), QSize(1280, 720)
         self.resize(usual.expandedTo(room * 0.8).boundedTo(room - _TITLE_BAR) if remember else usual)
-        memory.restore_layout(self, self.preferences)
+        self._memory.attach()
         self.flush()
 
     def start(self, request: Request, detector: Any = None, stage: str | None = None) -> None:
@@ -159,7 +159,9 @@ class Window(QMainWindow):
         show_page(self, self.page.manual)
 
     def run_again(self) -> None:
+        """Resume what was stopped, with photos, weights and detections as their files are now."""
         self._ensure_detector()
+        refresh(self.workspace)
         self.workspace.resume()
 
     def close_photo(self) -> None:
@@ -228,8 +230,8 @@ class Window(QMainWindow):
         if self.exporter.holds_up_quitting():
             event.ignore()
             return
-        if self._remember and self.isVisible():
-            memory.store(self, self.preferences)
+        if self.isVisible():
+            self._memory.store()
         self.hide()
         self.exporter.recording.stop()
         self.pacer.stop()
@@ -303,7 +305,7 @@ class Window(QMainWindow):
         workspace = self.workspace
         coming = workspace.network.has("model") or workspace.downloads.has("model")
         if workspace.runner is None and workspace.album.results is None and not coming:
-            self.model_button.choose(memory.last_model(self.preferences))
+            self.model_button.choose(self._memory.last_model())
 
     def _model_failed(self, message: str) -> None:
         self.failures.append(message)

@@ -17,3 +17,7 @@ class Change(Flag):
     FIGURES = auto()
     """The dataset's matches and curves."""
     NOTICES = auto()
+    FILES = auto()
+    """Some photos' files were looked at again. What was made from an earlier version of one is outdated."""
+    WEIGHTS = auto()
+    """Detectors whose files have changed are to be loaded again."""

@@ -2,15 +2,18 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from detviz.datasets.images import read_image
 from detviz.datasets.tables import ImageEntry
+from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Trace
@@ -30,6 +33,12 @@ def _weight(trace: Trace) -> int:
     return sum(level.features.nbytes for level in trace.levels) + (trace.dense.logits.nbytes if trace.dense else 0)
 
 
+def _version_if_any(file: Path) -> Hashable:
+    with suppress(InputError):
+        return version_of(file)
+    return None
+
+
 @cache
 def _load_libraries() -> None:
     """On the network's thread, so that the window does not wait for torch."""
@@ -41,10 +50,12 @@ class Runner:
     def __init__(self, detector: "Detector") -> None:
         self.detector = detector
         self.fingerprint = detector.fingerprint
+        self._files: dict[Path, Hashable] = {}
         self._traces: OrderedDict[tuple[Hashable, int], Trace] = OrderedDict()
 
     @classmethod
     def load(cls, model: "str | PathLike[str] | Detector", progress: Progress, **options: Any) -> Self:
+        files = {file: _version_if_any(file) for file in model_files(model)}  # first, as training may be writing them
         with warming_up():
             _load_libraries()
             from detviz.detectors.base import Detector
@@ -53,7 +64,13 @@ class Runner:
             detector = model if isinstance(model, Detector) else load_detector(model, progress=progress, **options)
             # A first run loads kernels and packs weights, which would otherwise pass for the first photo's time.
             detector.trace(np.zeros((_TRIAL_SIDE, _TRIAL_SIDE, 3), np.uint8), _TRIAL_SIDE)
-        return cls(detector)
+        runner = cls(detector)
+        runner._files = files
+        return runner
+
+    def changed_files(self) -> list[Path]:
+        """Those of the detector that have been written since it was loaded. Any thread may ask."""
+        return [file for file, version in self._files.items() if _version_if_any(file) != version]
 
     def cached(self, photo: Photo, input_size: int | None) -> Trace | None:
         return self._traces.get(self._key(photo.version, input_size))

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from detviz.explain.reach import Sought, keys_by_image
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
-from detviz.workspace.album import Album, Photo, version_of
+from detviz.workspace.album import Album, version_of
 from detviz.workspace.events import Change
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.jobs import Priority
@@ -48,6 +48,15 @@ def summarise(
         summary = Summary.of(trace.replay(upstream.settings, progress=progress), upstream, sought)
         stored.write(file, summary)
     return replace(summary, version=version)
+
+
+def outdated_among(summaries: Mapping[Hashable, Summary | None], workspace: "Workspace") -> list[Hashable]:
+    """By the files that the workspace looked at last. None stands for a photo that could not be run."""
+    return [
+        key
+        for key, version in workspace.versions.items()
+        if key in summaries and ((summary := summaries[key]) is None or summary.version != version)
+    ]
 
 
 class Survey:
@@ -118,12 +127,18 @@ class Survey:
         """The gap before the next frame is the time to work out the figures."""
         self._workspace.sums.hurry("figures")
 
-    def check(self, photo: Photo) -> None:
-        """Run a photo again if its file has been overwritten since."""
-        if (summary := self.summaries.get(photo.key)) and summary.version != photo.version:
-            del self.summaries[photo.key]
-            self._plan, self._version = None, self._version + 1
-            self.update()
+    def drop_outdated(self) -> None:
+        """Run again the photos whose files have been overwritten since."""
+        if outdated := outdated_among(self.summaries, self._workspace):
+            for key in outdated:
+                del self.summaries[key]
+            self._version += 1
+            self.plan_again()
+
+    def plan_again(self) -> None:
+        """Which also gives the photos that were left out another try."""
+        self._plan = None
+        self.update()
 
     def _made_at(self, upstream: Upstream | None) -> dict[Hashable, Summary]:
         if upstream not in self._upstreams:  # as at most moves of a drag, which have no time to go through them

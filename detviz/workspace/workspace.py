@@ -1,7 +1,7 @@
 """What is open, set and selected. Views read it, and change it through its methods alone."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from detviz.workspace.labelling.editor import Editor
 from detviz.workspace.runner import Runner
 from detviz.workspace.selection import Selection, best_label, opening_selection
 from detviz.workspace.survey import Survey
+from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, DetectorTuning, Tuning
 from detviz.workspace.verdict import Judge, Objects, Scoring, Verdict
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
@@ -41,8 +42,10 @@ class Workspace:
         """None while a detector loads, and when the detections come from a file."""
         self.settings = Settings()
         self.input_size: int | None = None
-        self.confidence = 0.5
-        self.match_iou = 0.5
+        self.precision = "float32"
+        """That which detectors are to be loaded in."""
+        self.confidence = USUAL_CONFIDENCE
+        self.match_iou = USUAL_MATCH_IOU
         self.protocol = "coco"
         self.cap: int | None = None
         """COCO's limit on the detections of one photo and class that count; None for its usual 100."""
@@ -53,6 +56,8 @@ class Workspace:
         self.obstacle = ""
         """Why the current photo has no results, where that is not a matter of waiting."""
         self.notices: list[str] = []
+        self.versions: Mapping[Hashable, Hashable] = {}
+        """Of the photos' files that were looked at last; None for one that is gone."""
         self.survey, self.editor = Survey(self), Editor(self)
         self._judge = Judge()
         self._moved_at = -REST
@@ -121,6 +126,10 @@ class Workspace:
         return self.runner is None and self.album.results is not None
 
     @property
+    def usual_protocol(self) -> str:
+        return "coco" if self.album.labels is None else self.album.labels.usual_protocol
+
+    @property
     def scoring(self) -> Scoring:
         return Scoring(self.protocol, self.match_iou, self.cap if self.protocol == "coco" else None)
 
@@ -142,9 +151,10 @@ class Workspace:
 
     def set_album(self, album: Album, show: Hashable | None = None) -> None:
         """Stay on the current photo if it is still there, unless `show` gives the key of another."""
-        if album.labels is not None and (self.album.labels is None or self.album.labels.source != album.labels.source):
-            self.protocol = album.labels.usual_protocol
-        place, self.album = self.index, album
+        was_usual = self.protocol == self.usual_protocol
+        place, self.album = self.index, album if album.photos else replace(album, class_overrides={})
+        if was_usual:
+            self.protocol = self.usual_protocol
         if show not in album.index_of:
             show = self.current.key if self.current else None
         if self.objects is None or (self.selection.truth or 0) >= len(self.objects):
@@ -167,6 +177,9 @@ class Workspace:
                 self._open_selection()
                 self.announce(Change.SELECTION)
             return
+        self._show(entry, near, truth)
+
+    def _show(self, entry: ImageEntry | None, near: np.ndarray | None, truth: int | None) -> None:
         self.current, self.photo, self.replay, self.obstacle = entry, None, None, ""
         self.selection, self._kept_box = Selection(truth=truth), near
         self.files.cancel("photo")
@@ -187,7 +200,18 @@ class Workspace:
         self.announce(Change.PHOTO | Change.RESULTS)
         self._trace()
         self._open_selection()
-        self.survey.check(photo)
+        self.take_versions({photo.key: photo.version})
+
+    def read_photo_again(self) -> None:
+        self._show(self.current, None, self.selection.truth)
+
+    def is_outdated(self, key: Hashable, version: Hashable) -> bool:
+        return self.versions.get(key, version) != version
+
+    def take_versions(self, versions: Mapping[Hashable, Hashable]) -> None:
+        self.versions = versions
+        self.survey.drop_outdated()
+        self.announce(Change.FILES)
 
     def _obstruct(self, message: str) -> None:
         self._keep_selected_object()
@@ -196,13 +220,13 @@ class Workspace:
 
     # The detector
 
-    def use_runner(self, runner: Runner | None) -> None:
+    def use_runner(self, runner: Runner | None, keep_settings: bool = False) -> None:
         """Switch detector, keeping the photo and the selected object. None shows the detections file instead."""
+        tuning = DetectorTuning.of(self) if keep_settings else DetectorTuning()
         self._keep_selected_object()
         self._cancel_photo_work()
-        self.runner, self.replay, self.input_size = runner, None, None
-        model = self.model
-        self.settings, self.confidence = (model.defaults, model.confidence) if model else (Settings(), 0.5)
+        self.runner, self.replay = runner, None
+        self._tune_detector(tuning)
         self.obstacle = self.obstacle if self.photo is None else ""
         self.survey.forget()
         self.announce(Change.MODEL | Change.RESULTS | Change.THRESHOLDS | Change.SELECTION)
@@ -319,13 +343,29 @@ class Workspace:
         self.protocol, self.cap = protocol, cap
         self._thresholds_moved()
 
+    def set_precision(self, precision: str) -> None:
+        self.precision = precision
+        self.announce(Change.THRESHOLDS)
+
     def reset(self) -> None:
-        """Every threshold back to the model's own."""
-        model, self.match_iou = self.model, 0.5
-        self.set_confidence(model.confidence if model else 0.5)
-        self.change(**vars(model.defaults if model else Settings()))
-        if self.input_size:
-            self.set_input_size(None)
+        """Every setting back to its default."""
+        self.tune(Tuning())
+
+    def tune(self, tuning: Tuning) -> None:
+        """Set everything at once, so that no figure is worked out half-way."""
+        size = self.input_size
+        self._tune_detector(tuning.detector)
+        self.match_iou, self.cap, self.precision = tuning.match_iou, tuning.cap, tuning.precision
+        self.protocol = tuning.protocol or self.usual_protocol
+        self.change()
+        if size != self.input_size:
+            self._trace()
+
+    def _tune_detector(self, tuning: DetectorTuning) -> None:
+        model = self.model
+        settings, confidence = (model.defaults, model.confidence) if model else (Settings(), USUAL_CONFIDENCE)
+        self.settings, self.input_size = replace(settings, **tuning.settings), tuning.input_size
+        self.confidence = confidence if tuning.confidence is None else tuning.confidence
 
     def _thresholds_moved(self) -> None:
         self.announce(Change.THRESHOLDS)

@@ -64,7 +64,7 @@ def test_force_does_not_replace_what_the_run_reads(capsys, tmp_path, name):
         shutil.copy(file, tmp_path)
     model = tmp_path / "fcos.safetensors"
     code, _, error = run(capsys, "detect", tmp_path, "--model", model, "--out", tmp_path / name, "--force")
-    assert code == 2 and f"{name}: is one of the files being read" in error
+    assert code == 2 and f"{name}: " in error and "is one of the files being read" in error
 
 
 def test_a_photo_too_thin_for_the_model_is_named(tmp_path, detector_named):

@@ -41,7 +41,7 @@ def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace
     user.enter("NMS IoU", 0.95)
     expected = [mean_ap(detector_named("fcos"), labels, nms_iou=0.95), mean_ap(detector_named("retinanet"), labels)]
     assert [figures.curves.mean_ap for figures in page.comparison.figures] == pytest.approx(expected)
-    assert page.curves.title.text() == "mAP at IoU 0.50 on the same 4 photos"
+    assert page.curves.title.text() == "COCO mAP at IoU 0.50 on the same 4 photos"
     assert f"RetinaNet {100 * expected[1]:.1f}" in page.curves.key.text()
     user.enter("Its confidence", 0.9)
     assert [side.confidence for side in page.comparison.sides] == [0.5, 0.9]
@@ -90,7 +90,7 @@ def test_a_file_of_detections_is_compared_and_stopping_can_be_undone(launch, tmp
     user.command("Run again")
     assert [side.title for side in page.comparison.sides] == ["perfect.json", "Faster R-CNN"]
     assert page.comparison.figures[0].curves.mean_ap == pytest.approx(1)
-    assert page.curves.title.text() == "mAP at IoU 0.50 on the same 4 photos"
+    assert page.curves.title.text() == "COCO mAP at IoU 0.50 on the same 4 photos"
 
 
 def test_stopping_and_running_again_from_another_page_brings_the_second_detector_back(launch):

@@ -106,7 +106,7 @@ def small(launch, tmp_path):
 
 def test_the_page_shows_cocos_published_figures_and_exports_them(cocoapi, tmp_path):
     page = cocoapi.go("dataset")
-    assert "mAP 69.70 at match IoU 0.50 mAP 50.46 over" in summary(cocoapi)
+    assert "COCO mAP 69.70 at match IoU 0.50 COCO mAP 50.46 over" in summary(cocoapi)
     assert (
         "AP 50.46 AR at 1 38.68 AP50 69.70 AR at 10 59.37 AP75 57.30 AR at 100 59.54 AP small 58.56 AR small 63.98 "
         "AP medium 51.94 AR medium 56.64 AP large 50.14 AR large 56.43"

@@ -28,7 +28,7 @@ def choose(user, path):
     ("place", "command", "theirs", "kind", "name"),
     [
         ("detections", "Export the view…", "astronaut.jpg", "is a photo", "view.png"),
-        ("detections", "Export the view…", "cat.jpg", "is one of the files being read", "view.svg"),
+        ("detections", "Export the view…", "cat.jpg", "is a photo, and is one of the files being read", "view.svg"),
         ("detections", "Export the detections…", "labels.json", "holds COCO labels", "found.json"),
         ("nms", "Export the player as an animation…", "astronaut.jpg", "is a photo", "nms.gif"),
         ("dataset", None, "labels.json", "holds COCO labels", "figures.csv"),

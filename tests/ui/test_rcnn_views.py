@@ -117,7 +117,7 @@ def test_mining_shows_true_margins_and_keeps_its_features(launch, small_samples,
     outcome = page.mining.outcome
     assert page.classes.combo.currentText() == "person (5)"
     assert (len(outcome.positives), outcome.held_out.sum()) == (4, 1)
-    assert page.curves.title.text() == "On 1 held-out photo, with 1 object"
+    assert page.curves.title.text() == "COCO AP on 1 held-out photo, with 1 object"
     assert "The curve is on astronaut.jpg" in page.inspector.toPlainText()
     assert page.curves.curves == [outcome.rounds[1].held_out.examples, outcome.rounds[0].held_out.examples]
     user.pick(page.measured_as, 1)
@@ -133,7 +133,7 @@ def test_mining_shows_true_margins_and_keeps_its_features(launch, small_samples,
         page.classes.show_index(0)
         user.pick(page.measured_on, 1)
     assert len(page.mining.outcome.positives) == 2
-    assert page.curves.title.text() == "On 2 fitted photos, with 2 objects"
+    assert page.curves.title.text() == "COCO AP on 2 fitted photos, with 2 objects"
     assert not user.workspace.notices
 
     crop = page.gallery.crops.crop_at(0)

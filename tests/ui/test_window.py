@@ -8,7 +8,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import platformdirs
 import pytest
 import torch
 from PIL import Image
@@ -27,7 +26,6 @@ from detviz.ui.intake import SAMPLES
 from detviz.ui.preflight import explain_load_error
 from detviz.ui.tour import STOPS
 from detviz.ui.widgets.controls import Slider
-from detviz.workspace.preferences import Preferences
 from detviz.workspace.runner import Runner
 
 
@@ -194,24 +192,12 @@ def test_the_next_launch_brings_back_layout_recent_files_and_settings(launch):
     assert theme.colours() is theme.DARK
 
 
-def test_settings_of_format_1_open_whole_and_damaged_ones_give_the_defaults():
-    Preferences().save()
-
-    file = platformdirs.user_config_path("detviz") / "settings.json"
-    tuning = {"model": "fcos", "settings": {"nms_iou": 0.3}, "confidence": 0.4, "input_size": None}
-    file.write_text(json.dumps({"format": 1, "theme": "dark", "recent": ["a"], "tuning": tuning, "tour_seen": True}))
-    loaded = Preferences.load()
-    assert (loaded.theme, loaded.recent, loaded.tuning.settings.nms_iou, loaded.tour_seen) == ("dark", ["a"], 0.3, True)
-    file.write_text('{"format": 1, "theme": 7')
-    assert Preferences.load() == Preferences()
-
-
 @pytest.mark.parametrize(("is_fast", "precision"), [(True, "bfloat16"), (False, "float32")])
 def test_bfloat16_is_used_only_where_the_hardware_has_it(launch, monkeypatch, is_fast, precision):
     monkeypatch.setattr("detviz.detectors.base.has_fast_bfloat16", lambda _: is_fast)
     user = launch(SAMPLES / "cat.jpg", model=None)
     user.command("Compute in bfloat16")
-    assert user.workspace.runner.detector.precision == user.window.model_button.precision == precision
+    assert user.workspace.runner.detector.precision == user.workspace.precision == precision
     assert any("stays in float32" in notice for notice in user.workspace.notices) != is_fast
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from detviz.datasets.notes import counted
 from detviz.detectors import catalogue
+from detviz.ui.changed_settings import ChangedSettings
 from detviz.ui.model_menu import pick_checkpoint
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.compare_times import TimeChart
@@ -17,7 +18,7 @@ from detviz.ui.widgets.controls import Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, strong
+from detviz.ui.widgets.prose import Markup, heading, join, measure_name, note, number_text, paragraph, strong
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.comparison import Comparison, Side, usual_rival
@@ -28,7 +29,7 @@ _ABOUT = (
     "The detector in use is on the left, and a second one on the right. "
     "Both curves are measured on the same photos, and both times on this one."
 )
-_DOCK_HEIGHT = 210
+_DOCK_HEIGHT = 230
 
 
 class _SideScene(Scene):
@@ -59,7 +60,9 @@ class ComparePage(Page):
         self.curves.setToolTip("Each dot is that detector's confidence")
         self.times.setToolTip("The detectors run one after the other. The final NMS is replayed, and is not counted")
         times = column(plain_label("Measured on this photo, in milliseconds", "heading"), (self.times, 1))
-        dock = configured(row((self.curves, 1), (times, 1), margin=8, spacing=14), role="panel")
+        self.changed = ChangedSettings(workspace)
+        curves = column((self.curves, 1), self.changed, spacing=2)
+        dock = configured(row((curves, 1), (times, 1), margin=8, spacing=14), role="panel")
         dock.setFixedHeight(_DOCK_HEIGHT)
         photos = row((self.canvases[0], 1), (self.canvases[1], 1), spacing=1)
         fill(self, column((photos, 1), rule(), dock, spacing=0))
@@ -128,6 +131,7 @@ class ComparePage(Page):
             canvas.set_photo(*((photo.previews, photo.size) if photo else ((),)))
         self.times.show_runs(comparison.timing.runs)
         self._show_curves(sides)
+        self.changed.refresh()
         self.inspector.present(self._describe(sides))
 
     def _show_curves(self, sides: tuple[Side, Side]) -> None:
@@ -148,7 +152,8 @@ class ComparePage(Page):
             named.append((f"{side.title} {'–' if np.isnan(score) else f'{100 * score:.1f}'}", curve))
         count, total = len(both[0].matches.labels.images), len(labels.images)
         photos = counted(count, "photo") if count == total else f"{count:,} of {counted(total, 'photo')}"
-        title = f"{'mAP' if number < 0 else 'AP'} at IoU {both[0].matches.threshold:.2f} on the same {photos}"
+        measure = measure_name(both[0].matches.protocol.name, "mAP" if number < 0 else "AP")
+        title = f"{measure} at IoU {number_text(both[0].matches.threshold)} on the same {photos}"
         self.curves.show_curves(title + " · stale" * self.workspace.survey.stale, *named)
         self.curves.show_confidences(*(side.confidence for side in sides))
 

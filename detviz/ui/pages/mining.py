@@ -12,6 +12,7 @@ from detviz.evaluation.curves import Curve
 from detviz.pipeline.memo import remember_last
 from detviz.training.region_labels import learnable
 from detviz.ui import theme
+from detviz.ui.changed_settings import ChangedSettings
 from detviz.ui.gallery import Crop, Gallery
 from detviz.ui.pages.base import Page
 from detviz.ui.widgets.controls import Choice, Menu, Slider
@@ -20,7 +21,7 @@ from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.plots import Bar, Bars
-from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, table
+from detviz.ui.widgets.prose import Markup, heading, inked, join, measure_name, note, paragraph, table
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.mining import Mining
 from detviz.workspace.experiments.mining_rounds import MOST_ROUNDS, Outcome, Recipe, Round
@@ -60,9 +61,11 @@ class MiningPage(Page):
         self.bars.picked.connect(self.player.go)
         self.bars.setToolTip("The AP after each round, and the negatives with a margin above 0, on the curve's photos")
         self.bars.setMinimumHeight(19 * MOST_ROUNDS)
+        self.changed = ChangedSettings(self.workspace, only=("precision", "protocol", "cap", "nms_iou", "match_iou"))
+        curves = column((self.curves, 1), self.changed, spacing=2)
         rounds = column(self.player, (self.bars, 1), spacing=4)
         top = column(self.caption, (self._shelf, 1), margin=10)
-        fill(self, column((top, 1), rule(), row((self.curves, 1), (rounds, 1), margin=8, spacing=14), spacing=0))
+        fill(self, column((top, 1), rule(), row((curves, 1), (rounds, 1), margin=8, spacing=14), spacing=0))
         self.curves.setMaximumHeight(19 * MOST_ROUNDS + 32)
 
     def _build_sidebar(self) -> None:
@@ -130,6 +133,7 @@ class MiningPage(Page):
         if labels is not self._listed:
             self._list_classes(labels)
         mining.update(self.recipe)
+        self.changed.refresh()
         self._progress_row.setVisible(mining.ready < mining.wanted)
         state = "Running the CNN" if mining.running else "Stopped"
         self.progress.setText(f"{state}: {mining.ready} of {counted(mining.wanted, 'photo')} ready")
@@ -183,7 +187,7 @@ class MiningPage(Page):
         photos = counted(int(np.sum(outcome.held_out == held_out)), "held-out photo" if held_out else "fitted photo")
         shown = dict.fromkeys((number, 0))
         self.curves.show_curves(
-            f"On {photos}, with {counted(curves[0].objects, 'object')}",
+            f"{measure_name(outcome.protocol, 'AP')} on {photos}, with {counted(curves[0].objects, 'object')}",
             *((f"Round {each}: AP {_percent(curves[each])}", curves[each]) for each in shown),
         )
         self.bars.show_bars(

@@ -28,7 +28,7 @@ class InputView(StageView):
         tip = "The length of the photo's shorter side, unless the longer would pass its limit. The network runs again"
         if not self.trace.levels:
             tip = "The most that the photo's longer side may measure before regions are cut. The network runs again"
-        self.size = self.add_slider(Slider("Input size", tip, 96, 1280, self.model.input_size, 0))
+        self.size = self.add_slider(Slider("Input size", tip, 96, 1280, self.model.input_size, 0, limits=(32, 4096)))
         self.size.moved.connect(lambda size: workspace.set_input_size(int(size)))
         self.timings = Bars()
         self.timing_title = plain_label(role="heading")

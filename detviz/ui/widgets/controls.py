@@ -6,21 +6,21 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QPointF, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import (
-    QAbstractSpinBox,
     QButtonGroup,
     QCheckBox,
     QComboBox,
-    QDoubleSpinBox,
     QHBoxLayout,
     QLabel,
     QSizePolicy,
     QSlider,
     QToolButton,
+    QToolTip,
     QWidget,
 )
 
 from detviz.ui import theme
 from detviz.ui.widgets.layout import configured, literal, plain_label, tool_button
+from detviz.ui.widgets.number_box import NumberBox
 
 _NAME_WIDTH = 92
 _STEPS = 1000
@@ -57,30 +57,33 @@ class Slider(_Row):
     moved = Signal(float)
 
     def __init__(
-        self, name: str, tip: str, low: float, high: float, default: float, decimals: int = 2, logarithmic: bool = False
+        self,
+        name: str,
+        tip: str,
+        low: float,
+        high: float,
+        default: float,
+        decimals: int = 2,
+        logarithmic: bool = False,
+        limits: tuple[float, float] | None = None,
     ) -> None:
+        """A typed number may pass the slider's ends as far as `limits`."""
         super().__init__(name, tip)
         self._warp: Callable[[float], float] = math.log if logarithmic else float
         self._unwarp: Callable[[float], float] = math.exp if logarithmic else float
         self.slider = configured(_MarkedSlider(Qt.Orientation.Horizontal), maximum=_STEPS, singleStep=10, pageStep=100)
-        self.box = configured(QDoubleSpinBox(decimals=decimals, singleStep=10.0**-decimals), keyboardTracking=False)
-        self.box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
-        self.box.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.box.setFixedWidth(48)
+        self.box, self._limits = NumberBox(decimals), limits or ()
         self.reset = tool_button("restore", "Back to the default", lambda: self._take(self.default))
         for widget in (self.slider, self.box, self.reset):
             widget.setAccessibleName(name)
             self.row.addWidget(widget)
         self.slider.valueChanged.connect(self._slid)
-        self.box.valueChanged.connect(self._take)
+        self.box.valueChanged.connect(self._typed)
         self.value = default
         self.set_range(low, high, default)
 
     def set_range(self, low: float, high: float, default: float) -> None:
         self.low, self.high, self.default = min(low, default), max(high, default), default
-        if (self.box.minimum(), self.box.maximum()) != (self.low, self.high):  # or the layouts are worked out again
-            with QSignalBlocker(self.box):
-                self.box.setRange(self.low, self.high)
         self.slider.mark = self._share(default)
         self.reset.setToolTip(f"Back to the default, {default:g}")
         self._show(min(max(self.value, self.low), self.high))
@@ -107,7 +110,18 @@ class Slider(_Row):
 
     def _slid(self, position: int) -> None:
         low, high = self._warp(self.low), self._warp(self.high)
-        self._take(round(self._unwarp(low + position / _STEPS * (high - low)), self.box.decimals()), move_handle=False)
+        self._take(round(self._unwarp(low + position / _STEPS * (high - low)), self.box.places), move_handle=False)
+
+    def _typed(self, typed: float) -> None:
+        low, high = min((self.low, *self._limits)), max((self.high, *self._limits))
+        value, before = min(max(typed, low), high), self.value
+        if value != typed:
+            corner = self.box.mapToGlobal(self.box.rect().bottomLeft())
+            QToolTip.showText(corner, f"{self.name} goes from {low:g} to {high:g}", self.box)
+        self.show_value(value)
+        self._show(value)
+        if value != before:
+            self.moved.emit(value)
 
     def _take(self, value: float, move_handle: bool = True) -> None:
         if value != self.value:

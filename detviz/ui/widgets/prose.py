@@ -65,6 +65,17 @@ def box_text(box: np.ndarray) -> str:
     return f"{x2 - x1:.0f}×{y2 - y1:.0f} at ({x1:.0f}, {y1:.0f})"
 
 
+def number_text(value: float, places: int = 2) -> str:
+    """With `places` decimals, or as many more, up to four, as the value has."""
+    places = next((more for more in range(places, 4) if abs(round(value, more) - value) < 1e-9), max(places, 4))
+    return f"{value:.{places}f}"
+
+
+def measure_name(protocol: str, measure: str = "mAP") -> str:
+    """The same boxes have another AP under another protocol, so none is shown without it."""
+    return f"{protocol.upper()} {measure}"
+
+
 def short_count(count: int) -> str:
     if count >= 1_000_000:
         return f"{count / 1e6:.1f}M"

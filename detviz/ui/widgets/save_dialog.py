@@ -46,7 +46,8 @@ def ask_where_to_save(
 
 def _refuse(parent: QWidget, title: str, out: Path, error: InputError, ask_again: Callable[[], object]) -> None:
     text = str(error).replace(f"{out}: ", f"{out.name} ", 1)
-    box = QMessageBox(QMessageBox.Icon.Warning, title, text, QMessageBox.StandardButton.Cancel, parent)
+    box = QMessageBox(QMessageBox.Icon.Warning, title, text, parent=parent)
+    box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDefaultButton(box.addButton("Choose another name…", QMessageBox.ButtonRole.AcceptRole))
     box.accepted.connect(ask_again)

@@ -35,11 +35,13 @@ class Sweep:
     """At each of NMS_IOUS."""
     photos: int
     match_iou: float
+    protocol: str
 
 
 class Costs(NamedTuple):
     of_kind: dict[str, float]
     match_iou: float
+    protocol: str
 
 
 def sweep_nms(pool: Pool, settings: Settings, scoring: Scoring, progress: Progress) -> Sweep:
@@ -47,7 +49,7 @@ def sweep_nms(pool: Pool, settings: Settings, scoring: Scoring, progress: Progre
     for limit in NMS_IOUS.tolist():
         progress(len(mean_aps) / len(NMS_IOUS))
         mean_aps.append(Curves(match(pool.labels, pool.results(replace(settings, nms_iou=limit)), *scoring)).mean_ap)
-    return Sweep(np.array(mean_aps), len(pool.summaries), scoring.iou)
+    return Sweep(np.array(mean_aps), len(pool.summaries), scoring.iou, scoring.protocol)
 
 
 def rest_for(matches: Matches) -> float:
@@ -118,9 +120,8 @@ class Analysis:
 
     def costs(self, errors: Errors) -> Costs | None:
         matches = errors.matches
-        return self._costs.ask(
-            self.subject, errors, lambda _: Costs(errors.costs, matches.threshold), self._delay(matches)
-        )
+        rules = matches.threshold, matches.protocol.name
+        return self._costs.ask(self.subject, errors, lambda _: Costs(errors.costs, *rules), self._delay(matches))
 
     def confused_first(self, errors: Errors) -> np.ndarray | None:
         """An order of the classes that holds still while the confidence moves."""

@@ -43,6 +43,8 @@ def _lines(figures: Figures, confidence: float, cap: int | None, settings: dict[
     names, protocol = matches.labels.class_names, matches.protocol.name
     report = evaluate(matches.labels, matches.results, protocol, max_detections=cap)
     used = {"protocol": protocol, "match IoU": matches.threshold, "confidence": confidence}
+    if cap is not None:
+        used["cap per class"] = cap
     for name, value in (settings | used | {"photos": len(matches.labels.images)}).items():
         yield "setting", "", name, value
     yield from (("note", "", "", note) for note in report.notes)

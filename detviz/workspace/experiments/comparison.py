@@ -13,13 +13,14 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.trace import Replay
 from detviz.workspace.album import Album, Photo
+from detviz.workspace.events import Change
 from detviz.workspace.experiments.timing import Timing, loading_options
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, Upstream
-from detviz.workspace.survey import summarise
+from detviz.workspace.survey import outdated_among, summarise
 from detviz.workspace.verdict import Judge, Objects, Scoring, Verdict
 from detviz.workspace.workspace import NOT_IN_FILE, STOPPED, Workspace
 
@@ -64,6 +65,7 @@ class Comparison:
         self._pools: Callable[[], tuple[Pool | None, Pool]] | None = None
         self._pooled: tuple[object, ...] = ()
         self._pooled_at = 0.0
+        workspace.subscribe(self._drop_outdated)
 
     @property
     def figures(self) -> tuple[Figures, Figures] | None:
@@ -111,6 +113,15 @@ class Comparison:
     @property
     def _is_working(self) -> bool:
         return any(map(self._workspace.network.has, (_LOAD, _TRACE)))
+
+    def _drop_outdated(self, change: Change) -> None:
+        if Change.WEIGHTS in change and self.runner and self.runner.changed_files():
+            self.runner, self.replay, self._summaries = None, None, {}  # for `update` to load again
+            self._workspace.network.cancel(_TRACE)
+            self._workspace.network.cancel(_SURVEY)
+        for key in outdated_among(self._summaries, self._workspace) if Change.FILES in change else ():
+            del self._summaries[key]
+            self._pooled = ()
 
     def _take_runner(self, runner: Runner) -> None:
         self.runner, self.confidence = runner, runner.detector.info.confidence

@@ -10,6 +10,7 @@ import numpy as np
 from detviz.datasets.tables import Labels
 from detviz.pipeline.memo import remember_last
 from detviz.training.region_labels import learnable
+from detviz.workspace.events import Change
 from detviz.workspace.experiments.mining_rounds import Outcome, Recipe, choose_photos, mine
 from detviz.workspace.experiments.region_features import Described, describe, make_room
 from detviz.workspace.jobs import Priority
@@ -39,6 +40,7 @@ class Mining:
         self._submitted: object = None
         """The last step that was started. If it is still the next and is not running, it was stopped."""
         self._was_paused = False
+        workspace.subscribe(self._drop_outdated)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -98,6 +100,13 @@ class Mining:
             lambda progress: mine(labels.subset(images), described, held_out, recipe, nms_iou, scoring, progress),
             REST if self.outcome else 0,
         )
+
+    def _drop_outdated(self, change: Change) -> None:
+        if Change.FILES in change:
+            self._unreadable.difference_update(self._workspace.versions)
+            for path, described in list(self.described.items()):
+                if self._workspace.is_outdated(path, described.version):
+                    del self.described[path]
 
     @remember_last
     def _plan(self, labels: Labels, recipe: Recipe) -> list[_Wanted]:

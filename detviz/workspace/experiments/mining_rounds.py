@@ -79,6 +79,7 @@ class Round:
 @dataclass(frozen=True, eq=False)
 class Outcome:
     recipe: Recipe
+    protocol: str
     labels: Labels
     """Of the photos that took part; `Regions.image_index` counts among them."""
     held_out: np.ndarray
@@ -132,7 +133,15 @@ def mine(
             margins, added = svm.margins(features), Regions(image_index[svm.added], boxes[svm.added])
             unseen = measure(margins, held_out) if (positive & is_held_out).any() else None
             rounds.append(Round(svm, added, measure(margins, ~held_out), unseen))
-    return Outcome(recipe, labels, held_out, Regions(image_index[taught], boxes[taught]), int(eligible.sum()), rounds)
+    return Outcome(
+        recipe,
+        scoring.protocol,
+        labels,
+        held_out,
+        Regions(image_index[taught], boxes[taught]),
+        int(eligible.sum()),
+        rounds,
+    )
 
 
 def _examples(labels: Labels, image: int, described: Described, recipe: Recipe) -> tuple[np.ndarray, ...]:

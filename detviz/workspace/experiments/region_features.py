@@ -1,6 +1,6 @@
 """R-CNN's features of a sample of each photo's regions, kept from one fit to the next."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ import numpy as np
 
 from detviz.datasets.images import read_image
 from detviz.pipeline.head import Progress
+from detviz.workspace.album import version_of
 
 if TYPE_CHECKING:
     from detviz.detectors.base import Detector
@@ -25,6 +26,8 @@ class Described:
     """n×D, of the first n regions."""
     objects: np.ndarray
     object_features: np.ndarray
+    version: Hashable = None
+    """Of the photo's file."""
 
     def covers(self, count: int, objects: np.ndarray) -> bool:
         return len(self.features) >= min(count, len(self.regions)) and np.array_equal(objects, self.objects)
@@ -40,16 +43,16 @@ def describe(
 
     assert isinstance(detector, RcnnDetector)
     progress(0)
-    pixels = read_image(path)
+    version, pixels = version_of(path), read_image(path)
+    before = before if before and before.version == version else None
     regions = before.regions if before else np.random.default_rng(0).permutation(propose(pixels))
     boxes = np.concatenate([objects, regions[len(before.features) if before else 0 : count]])
     if before and not len(boxes):
-        return Described(regions, before.features, objects, before.object_features[:0])
+        return Described(regions, before.features, objects, before.object_features[:0], version)
     frame, warping = detector.warping(pixels)
     of_objects, of_regions = np.split(warping.features(frame.to_input(boxes), progress), [len(objects)])
-    return Described(
-        regions, np.concatenate([before.features, of_regions]) if before else of_regions, objects, of_objects
-    )
+    features = np.concatenate([before.features, of_regions]) if before else of_regions
+    return Described(regions, features, objects, of_objects, version)
 
 
 def make_room(kept: dict[Path, Described], needed: Collection[Path]) -> None:

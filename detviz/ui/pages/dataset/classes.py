@@ -13,6 +13,7 @@ from detviz.ui import theme
 from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.widgets.layout import column, fill
+from detviz.ui.widgets.prose import measure_name
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
 from detviz.workspace.figures import Figures
@@ -125,7 +126,7 @@ class ClassesTab(Tab):
         else:  # NaN sorts last either way
             keys = table.columns[self.sorted_by][table.numbers] * (-1 if self.descending else 1)
             self.order = table.numbers[np.argsort(keys, kind="stable")].tolist()
-        self._show_headings(tuple(self.headings), self.sorted_by, self.descending)
+        self._show_headings(tuple(self.headings), self.sorted_by, self.descending, matches.protocol.name)
         self.grid.setRowCount(len(self.order))
         self.view.viewport().update()
         if not self.order:
@@ -145,11 +146,12 @@ class ClassesTab(Tab):
         return ClassTable.of(figures, confidence, report)
 
     @remember_last
-    def _show_headings(self, headings: tuple[str, ...], sorted_by: str, descending: bool) -> None:
+    def _show_headings(self, headings: tuple[str, ...], sorted_by: str, descending: bool, protocol: str) -> None:
         header = self.view.horizontalHeader()
         self.grid.setColumnCount(len(headings))
         for place, heading in enumerate(headings):
-            item = QStandardItem(heading + (" ▾" if descending else " ▴") * (heading == sorted_by))
+            title = measure_name(protocol, heading) if heading == "AP" else heading
+            item = QStandardItem(title + (" ▾" if descending else " ▴") * (heading == sorted_by))
             item.setToolTip(_TIPS[heading])
             item.setTextAlignment(_RIGHT if place else _LEFT)
             self.grid.setHorizontalHeaderItem(place, item)

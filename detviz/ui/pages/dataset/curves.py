@@ -17,6 +17,7 @@ from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.widgets.controls import Slider
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars, Plot
+from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import MOST_CLASS_CURVES, NMS_IOUS, Analysis, Sweep
 from detviz.workspace.figures import Figures
 
@@ -129,7 +130,8 @@ class CurvesTab(Tab):
         if chosen is None:
             self.title.setText("All classes ranked together")
         else:
-            score = f"AP {points(curve.ap)}" if curve.objects else "no objects that count"
+            measure = measure_name(figures.matches.protocol.name, "AP")
+            score = f"{measure} {points(curve.ap)}" if curve.objects else "no objects that count"
             self.title.setText(f"{figures.matches.labels.class_names[chosen]}: {score}")
         self._show_classes(figures)
         self._show_point(point)
@@ -184,9 +186,10 @@ class CurvesTab(Tab):
         elif known:
             best = known.mean_aps.argmax()
             state = (
-                f"best {points(known.mean_aps[best])} at {NMS_IOUS[best]:.2f} · match IoU {known.match_iou:.2f} · "
+                f"best {points(known.mean_aps[best])} at {NMS_IOUS[best]:.2f} · "
+                f"match IoU {number_text(known.match_iou)} · "
                 f"{counted(known.photos, 'photo')}{' · updating…' * self.analysis.sweeps.busy}"
             )
         else:
             state = "no objects that count" if sweep else "working…"
-        self.sweep_title.setText(f"mAP against NMS IoU: {state}")
+        self.sweep_title.setText(f"{measure_name(known.protocol) if known else 'mAP'} against NMS IoU: {state}")

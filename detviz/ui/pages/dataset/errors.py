@@ -8,6 +8,7 @@ from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.tab import Tab
 from detviz.ui.widgets.layout import column, fill, live_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
+from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.figures import Figures
 
@@ -42,8 +43,10 @@ class ErrorsTab(Tab):
         if self.picked is None:
             self.picked = max(counts, key=counts.__getitem__), self.counts
         kind, bars = self.picked
-        self.counts_title.setText(f"How many, at confidence {confidence:.2f} and IoU {errors.matches.threshold:.2f}")
-        self.costs_title.setText(f"Cost in mAP, at IoU {costs.match_iou:.2f}" if costs else "Cost in mAP: working…")
+        limits = f"confidence {number_text(confidence)} and IoU {number_text(errors.matches.threshold)}"
+        self.counts_title.setText(f"How many, at {limits}")
+        measure = f"{measure_name(costs.protocol)}, at IoU {number_text(costs.match_iou)}" if costs else "mAP: working…"
+        self.costs_title.setText(f"Cost in {measure}")
         self._show(self.counts, counts, "{:,}")
         self._show(self.costs, {name: 100 * cost for name, cost in costs.of_kind.items()} if costs else {}, "{:.2f}")
         reach = confidence if bars is self.counts else -np.inf  # AP, and so a cost, takes in every detection

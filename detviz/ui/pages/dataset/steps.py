@@ -19,7 +19,19 @@ from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, row
 from detviz.ui.widgets.player import Player
-from detviz.ui.widgets.prose import Markup, heading, inked, join, link, muted, note, paragraph, strong, table
+from detviz.ui.widgets.prose import (
+    Markup,
+    heading,
+    inked,
+    join,
+    link,
+    measure_name,
+    muted,
+    note,
+    paragraph,
+    strong,
+    table,
+)
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.album import Photo
 from detviz.workspace.dataset.analysis import Analysis, staircase
@@ -178,6 +190,7 @@ class StepsTab(Tab):
         )
         if self.analysis.chosen_class is None and np.count_nonzero(matches.objects_per_class) > 1:
             method += " This is not mAP, which ranks each class by itself: choose one above."
+        measure = measure_name(matches.protocol.name, "AP")
         recall = strong(f"{point.recall:.3f}") if point.objects else "–"
         precision = strong(f"{point.precision:.3f}")
         figures = (
@@ -187,7 +200,7 @@ class StepsTab(Tab):
             ),
             ("recall", join(muted("hits / objects = "), f"{point.hits:,} / {point.objects:,} = ", recall)),
             ("new point", f"({point.recall:.3f}, {point.precision:.3f})"),
-            ("area so far", join(strong(points(step.area)), muted(f" of {points(curve.ap)} in the end"))),
+            ("area so far", join(strong(points(step.area)), muted(f" of {points(curve.ap)} in the end ({measure})"))),
         )
         return join(
             heading(f"{name} {point.confidence:.3f}", muted(" on "), photo),

@@ -12,11 +12,24 @@ from detviz.datasets.notes import counted
 from detviz.datasets.outputs import Output, check_output
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, PROTOCOLS
 from detviz.evaluation.report import Report
+from detviz.ui.changed_settings import ChangedSettings
 from detviz.ui.pages.dataset.tab import points
 from detviz.ui.widgets.controls import Choice, Slider
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.prose import Markup, heading, join, link, muted, note, paragraph, strong, table
+from detviz.ui.widgets.prose import (
+    Markup,
+    heading,
+    join,
+    link,
+    measure_name,
+    muted,
+    note,
+    number_text,
+    paragraph,
+    strong,
+    table,
+)
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import cap_for_all
@@ -46,14 +59,15 @@ class Summary(QWidget):
         self.cap = Slider("Cap per class", _CAP_TIP, 1, 10_000, COCO_MAX_DETECTIONS, 0, logarithmic=True)
         self.cap.moved.connect(lambda cap: workspace.set_protocol(workspace.protocol, int(cap)))
         self.export = push_button("Export CSV…", "Save every figure of this page as one table", self._ask_where)
-        self.inspector = Inspector()
+        self.changed, self.inspector = ChangedSettings(workspace, most_lines=4), Inspector()
         self.inspector.followed.connect(self._follow)
         title = row(plain_label("Dataset", "title"), None, self.export)
-        fill(self, column(title, self.about, self.protocol, self.cap, rule(), (self.inspector, 1)))
+        fill(self, column(title, self.about, self.protocol, self.cap, rule(), self.changed, (self.inspector, 1)))
 
     def refresh(self, about: str) -> None:
         workspace, figures = self.workspace, self.workspace.survey.figures
         self.about.setText(about)
+        self.changed.refresh()
         self.protocol.show_index(list(PROTOCOLS).index(workspace.protocol))
         self.cap.setVisible(workspace.protocol == "coco")
         self.cap.show_value(workspace.cap or COCO_MAX_DETECTIONS)
@@ -68,6 +82,8 @@ class Summary(QWidget):
         settings: dict[str, object] = {"detections": model.title if model else str(figures.matches.results.source)}
         if model:
             settings |= asdict(workspace.settings) | {"input_size": workspace.input_size or model.input_size}
+        if workspace.runner:
+            settings["computed in"] = workspace.runner.detector.precision
         settings["state"] = "stale" if survey.stale else "unfinished" if survey.remaining else "complete"
         workspace.files.write(
             out,
@@ -92,9 +108,10 @@ class Summary(QWidget):
         if survey.remaining and not survey.stale:
             photos = f"{len(matches.labels.images):,} of {counted(survey.total, 'photo')} so far"
         state = strong("Stale. ") if survey.stale else ""
+        headline = partial(_headline, matches.protocol.name)
         return join(
-            _headline(figures.curves.mean_ap, f"at match IoU {matches.threshold:.2f}"),
-            "" if matches.protocol.is_voc else _headline(report.mean_ap if report else -1, "over IoU 0.50 to 0.95"),
+            headline(figures.curves.mean_ap, f"at match IoU {number_text(matches.threshold)}"),
+            "" if matches.protocol.is_voc else headline(report.mean_ap if report else -1, "over IoU 0.50 to 0.95"),
             note(state, f"{photos} · {counted(figures.curves.overall.objects, 'object')}"),
             self._scope(figures),
             self._notes(report, matches.notes) if report else self._problem(),
@@ -130,8 +147,8 @@ class Summary(QWidget):
         return paragraph(problem[0].upper(), problem[1:], " ", link("mapping", "See the mapping"))
 
 
-def _headline(mean_ap: float, where: str) -> Markup:
-    figure = Markup(f"<span style='font-size:19px; font-weight:600'>mAP {points(mean_ap)}</span>")
+def _headline(protocol: str, mean_ap: float, where: str) -> Markup:
+    figure = Markup(f"<span style='font-size:19px; font-weight:600'>{measure_name(protocol)} {points(mean_ap)}</span>")
     return paragraph(figure, "\u00a0\u00a0", muted(where))
 
 
@@ -146,4 +163,5 @@ def _twelve(report: Report) -> Markup:
 def _hardest(figures: Figures) -> Markup:
     aps, names = figures.curves.class_aps, figures.matches.labels.class_names
     rows = [(names[n], points(aps[n])) for n in np.argsort(aps, kind="stable")[:_HARDEST] if aps[n] >= 0]
-    return join(heading("The classes of lowest AP"), table(rows)) if len(rows) > 1 else Markup()
+    measure = measure_name(figures.matches.protocol.name, "AP")
+    return join(heading("The classes of lowest ", measure), table(rows)) if len(rows) > 1 else Markup()
