@@ -20,7 +20,7 @@ from detviz.cli.options import DeviceOption, ForceOption
 from detviz.cli.terminal import printable
 from detviz.cli.train import train
 from detviz.errors import InputError, Occupied
-from detviz.pipeline.model import STAGES
+from detviz.pipeline.architecture import STAGES
 
 app = typer.Typer(
     help="A debugger for object detectors. `detviz [PATH...]` is short for `detviz show [PATH...]`.",

@@ -13,7 +13,7 @@ from detviz.errors import InputError
 
 if TYPE_CHECKING:
     from detviz.detectors.base import Detector
-    from detviz.pipeline.sieve import Detections
+    from detviz.pipeline.detections import Detections
 
 
 def detect_images(

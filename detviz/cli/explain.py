@@ -16,9 +16,9 @@ from detviz.errors import InputError
 
 if TYPE_CHECKING:
     from detviz.detectors.base import Detector
+    from detviz.evaluation.scoring import Scoring
     from detviz.explain.causes import Cause
     from detviz.workspace.album import Album
-    from detviz.workspace.verdict import Scoring
 
 
 class _Row(NamedTuple):
@@ -56,7 +56,7 @@ def explain(
     album = _open(path, labels)
     assert album.labels is not None
 
-    from detviz.workspace.verdict import Scoring
+    from detviz.evaluation.scoring import Scoring
 
     detector = load_model(model, device, album.labels)
     confidence = detector.info.confidence if confidence is None else confidence
@@ -97,19 +97,19 @@ def _explain_all(album: "Album", detector: "Detector", scoring: "Scoring", confi
     from rich.console import Console
     from rich.progress import track
 
+    from detviz.datasets.classes import match_classes
+    from detviz.explain.case import Case
     from detviz.explain.remedies import find_remedies
     from detviz.explain.trail import Trail
-    from detviz.workspace.causes.inquiry import case_of
-    from detviz.workspace.verdict import class_mapping
 
     assert album.labels is not None
-    mapping = class_mapping(album, detector.info)
+    mapping = match_classes(detector.info.class_names, album.labels.class_names)
     for image, entry in enumerate(
         track(album.labels.images, "Explaining", console=Console(stderr=True), transient=True)
     ):
         if entry.path is None or not len(objects := album.labels.subset([image])):
             continue
-        case = case_of(objects, mapping, scoring, detector.trace(entry.path).replay())
+        case = Case(objects, mapping, scoring, detector.trace(entry.path).replay())
         retrace = cache(partial(detector.trace, entry.path))
         for index in range(len(objects)):
             trail = Trail(case, index, confidence)

@@ -1,6 +1,5 @@
 """Loading the model that a command names, with no guess left unsaid."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +34,11 @@ def assumed_values(detector: "Detector") -> dict[str, object]:
     """Everything that a checkpoint did not record, ready for JSON. `settings` holds the builder's thresholds."""
     if detector.assumptions is None:
         return {}
-    return {**asdict(detector.assumptions), "settings": asdict(detector.info.defaults)}
+    defaults = detector.info.defaults
+    return {
+        **detector.assumptions.values,
+        "settings": {name: getattr(defaults, name) for name in detector.info.parameters},
+    }
 
 
 def assumption_notes(detector: "Detector", model: str) -> list[str]:

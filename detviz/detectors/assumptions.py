@@ -9,13 +9,22 @@ from typing import Any, Self
 import msgspec
 
 from detviz.datasets.files import write_atomically
-from detviz.detectors.catalogue import NORM_EPS, TORCHVISION
+from detviz.detectors.catalogue import NORM_EPS, OCTAVES, TORCHVISION, StockFamily
 from detviz.errors import InputError
 
 FORMAT_VERSION = 1
 BACKGROUND = "background"
 _LARGEST_INPUT = 8192
-_OCTAVES = (32, 64, 128, 256, 512)
+_WORDS = {
+    "min_size": "input {} px",
+    "max_size": "at most {} px",
+    "anchor_sizes": "anchors {}",
+    "aspect_ratios": "aspect ratios {}",
+    "image_mean": "pixel mean {}",
+    "image_std": "pixel deviation {}",
+    "norm_eps": "batch-norm eps {}",
+    "norm_groups": "{} groups in any group norm",
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Assumptions:
     """In label order, without the background. With none, the classes go by their numbers."""
     background: bool = True
     """Whether label 0 is the background, so that the first class is label 1."""
-    anchor_sizes: tuple[tuple[float, ...], ...] = tuple((size,) for size in _OCTAVES)
+    anchor_sizes: tuple[tuple[float, ...], ...] = tuple((size,) for size in OCTAVES)
     """For each pyramid level, finest first."""
     aspect_ratios: tuple[float, ...] = (0.5, 1.0, 2.0)
     """Height over width, on every level."""
@@ -58,38 +67,30 @@ class Assumptions:
     @classmethod
     def usual(cls, builder: str) -> Self:
         """A builder's own defaults."""
-        usual = cls(builder)
-        if builder.startswith("retinanet"):
-            thirds = tuple(tuple(int(size * 2 ** (third / 3)) for third in range(3)) for size in _OCTAVES)
-            return replace(usual, anchor_sizes=thirds)
-        if builder.startswith("fcos"):
-            return replace(usual, anchor_sizes=tuple((size // 4,) for size in _OCTAVES), aspect_ratios=(1.0,))
-        if "mobilenet" in builder:
-            usual = replace(usual, anchor_sizes=(_OCTAVES,) * 3)
-        return replace(usual, min_size=320, max_size=640) if "_320_" in builder else usual
+        return cls(builder, **TORCHVISION[builder].usual) if builder in TORCHVISION else cls(builder)
+
+    @property
+    def family(self) -> StockFamily:
+        return TORCHVISION[self.builder].family
 
     @property
     def builder_choices(self) -> tuple[str, ...]:
         """The builders whose checkpoints look the same as this one's."""
-        alike = tuple(name for name in TORCHVISION if "mobilenet" in name)
-        return alike if self.builder in alike else (self.builder,)
+        return tuple(name for name, entry in TORCHVISION.items() if entry.shapes == TORCHVISION[self.builder].shapes)
 
     @property
-    def two_stage(self) -> bool:
-        """If so, label 0 is the background by construction."""
-        return "rcnn" in self.builder
+    def values(self) -> dict[str, object]:
+        """The fields that bear on this builder's family."""
+        return {name: getattr(self, name) for name in ("builder", "class_names", "background", *self.family.assumed)}
 
     @property
     def summary(self) -> str:
         """Every assumption, as part of a sentence."""
         names = f"{len(self.class_names)} named classes" if self.class_names else "unnamed classes"
+        numbers = (words.format(written(getattr(self, name))) for name, words in _WORDS.items() if name in self.values)
         return (
             f"{self.builder}, {names}, label 0 {'is' if self.background else 'is not'} the background, "
-            f"input {self.min_size} px and at most {self.max_size}, anchors {written(self.anchor_sizes)} "
-            f"at aspect ratios {written(self.aspect_ratios)}, pixel mean {written(self.image_mean)} "
-            f"and deviation {written(self.image_std)}, batch-norm eps {self.norm_eps:g}"
-            f"{'' if self.two_stage else f', {self.norm_groups} groups in any group norm'}, "
-            "and the builder's thresholds and box coding"
+            f"{', '.join(numbers)}, and the builder's defaults for all else, such as the thresholds"
         )
 
     def with_builder(self, builder: str) -> Self:

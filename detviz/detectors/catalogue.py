@@ -2,13 +2,15 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 DEFAULT = "faster-rcnn"
 CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
 PRECISIONS = ("float32", "bfloat16")
-NORM_EPS = 1e-5  # batch norm's, in every builder
+NORM_EPS = 1e-5  # batch norm's, unless a builder says otherwise
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,21 @@ BUNDLED = {
 
 
 @dataclass(frozen=True)
+class StockFamily:
+    """One of torchvision's detection classes, whose checkpoints and live modules detviz opens."""
+
+    title: str
+    adapter: str
+    """Its `StockDetector`, as `module:name` under this package."""
+    class_layers: tuple[str, ...]
+    """Its checkpoints hold one of these tensors."""
+    assumed: tuple[str, ...]
+    """The fields of `Assumptions` that bear on it, beyond the builder and the classes."""
+    has_background: bool = False
+    """Whether label 0 is the background by construction."""
+
+
+@dataclass(frozen=True)
 class Pretrained(Entry):
     """One of torchvision's COCO detectors. `name` is its builder's."""
 
@@ -39,7 +56,13 @@ class Pretrained(Entry):
     """In units of 2²⁰ bytes."""
     box_ap: float
     """Published, on COCO val2017, from 0 to 100."""
-    norm_eps: float = NORM_EPS
+    family: StockFamily
+    norm_eps: float
+    """Batch norm's, once torchvision has loaded these weights."""
+    usual: Mapping[str, Any] = field(hash=False)
+    """The builder's defaults, where they differ from those of `Assumptions`."""
+    shapes: str
+    """Equal for builders whose checkpoints look the same."""
 
     @property
     def url(self) -> str:
@@ -59,26 +82,92 @@ class Pretrained(Entry):
         return self.path.is_file()
 
 
-def _pretrained(name: str, title: str, ending: str, megabytes: float, box_ap: float, eps: float) -> Pretrained:
+def _pretrained(
+    name: str,
+    title: str,
+    family: StockFamily,
+    file_ending: str,
+    megabytes: float,
+    box_ap: float,
+    loaded_eps: float | None = None,
+    shapes: str = "",
+    **usual: Any,
+) -> Pretrained:
     summary = f"COCO, box AP {box_ap:.1f}, {megabytes:.0f} MB"
-    return Pretrained(name, title, summary, f"{name}{ending}.pth", megabytes, box_ap, eps)
-
-
-TORCHVISION = {
-    row[0]: _pretrained(*row)
-    for row in (
-        ("fasterrcnn_resnet50_fpn", "Faster R-CNN ResNet-50", "_coco-258fb6c6", 159.743, 37.0, 0.0),
-        ("fasterrcnn_resnet50_fpn_v2", "Faster R-CNN ResNet-50 v2", "_coco-dd69338a", 167.104, 46.7, NORM_EPS),
-        ("fasterrcnn_mobilenet_v3_large_fpn", "Faster R-CNN MobileNet", "-fb6a3cc7", 74.239, 32.8, NORM_EPS),
-        ("fasterrcnn_mobilenet_v3_large_320_fpn", "Faster R-CNN MobileNet 320", "-907ea3f9", 74.239, 22.8, NORM_EPS),
-        ("retinanet_resnet50_fpn", "RetinaNet ResNet-50", "_coco-eeacb38b", 130.267, 36.4, 0.0),
-        ("retinanet_resnet50_fpn_v2", "RetinaNet ResNet-50 v2", "_coco-5905b1c5", 146.037, 41.5, NORM_EPS),
-        ("fcos_resnet50_fpn", "FCOS ResNet-50", "_coco-99b0c9b7", 123.608, 39.2, NORM_EPS),
-        ("maskrcnn_resnet50_fpn", "Mask R-CNN ResNet-50 (boxes)", "_coco-bf2d0c1e", 169.84, 37.9, 0.0),
-        ("maskrcnn_resnet50_fpn_v2", "Mask R-CNN ResNet-50 v2 (boxes)", "_coco-73cbd019", 177.219, 47.4, NORM_EPS),
+    eps = usual.get("norm_eps", NORM_EPS) if loaded_eps is None else loaded_eps
+    return Pretrained(
+        name, title, summary, f"{name}{file_ending}.pth", megabytes, box_ap, family, eps, usual, shapes or name
     )
-}
+
+
+OCTAVES = (32, 64, 128, 256, 512)
+_FPN_FIELDS = ("anchor_sizes", "aspect_ratios", "min_size", "max_size", "image_mean", "image_std", "norm_eps")
+_DENSE_CLASS_LAYER = ("head.classification_head.cls_logits.weight",)
+_FASTER = StockFamily(
+    "Faster R-CNN",
+    "faster_rcnn.detector:FasterRcnnDetector",
+    ("roi_heads.box_predictor.cls_score.weight",),
+    _FPN_FIELDS,
+    has_background=True,
+)
+_RETINA = StockFamily(
+    "RetinaNet", "retinanet.detector:RetinaNetDetector", _DENSE_CLASS_LAYER, (*_FPN_FIELDS, "norm_groups")
+)
+_FCOS = StockFamily("FCOS", "fcos.detector:FcosDetector", _DENSE_CLASS_LAYER, (*_FPN_FIELDS, "norm_groups"))
+_MOBILE: dict[str, Any] = {"shapes": "mobilenet", "anchor_sizes": (OCTAVES,) * 3}
+_THIRDS = tuple(tuple(int(size * 2 ** (third / 3)) for third in range(3)) for size in OCTAVES)
+_CELLS: dict[str, Any] = {"anchor_sizes": tuple((size // 4,) for size in OCTAVES), "aspect_ratios": (1.0,)}
+
+_PRETRAINED = (
+    _pretrained("fasterrcnn_resnet50_fpn", "Faster R-CNN ResNet-50", _FASTER, "_coco-258fb6c6", 159.743, 37.0, 0.0),
+    _pretrained("fasterrcnn_resnet50_fpn_v2", "Faster R-CNN ResNet-50 v2", _FASTER, "_coco-dd69338a", 167.104, 46.7),
+    _pretrained(
+        "fasterrcnn_mobilenet_v3_large_fpn", "Faster R-CNN MobileNet", _FASTER, "-fb6a3cc7", 74.239, 32.8, **_MOBILE
+    ),
+    _pretrained(
+        "fasterrcnn_mobilenet_v3_large_320_fpn",
+        "Faster R-CNN MobileNet 320",
+        _FASTER,
+        "-907ea3f9",
+        74.239,
+        22.8,
+        **_MOBILE,
+        min_size=320,
+        max_size=640,
+    ),
+    _pretrained(
+        "retinanet_resnet50_fpn",
+        "RetinaNet ResNet-50",
+        _RETINA,
+        "_coco-eeacb38b",
+        130.267,
+        36.4,
+        0.0,
+        anchor_sizes=_THIRDS,
+    ),
+    _pretrained(
+        "retinanet_resnet50_fpn_v2",
+        "RetinaNet ResNet-50 v2",
+        _RETINA,
+        "_coco-5905b1c5",
+        146.037,
+        41.5,
+        anchor_sizes=_THIRDS,
+    ),
+    _pretrained("fcos_resnet50_fpn", "FCOS ResNet-50", _FCOS, "_coco-99b0c9b7", 123.608, 39.2, **_CELLS),
+    _pretrained("maskrcnn_resnet50_fpn", "Mask R-CNN ResNet-50 (boxes)", _FASTER, "_coco-bf2d0c1e", 169.84, 37.9, 0.0),
+    _pretrained(
+        "maskrcnn_resnet50_fpn_v2", "Mask R-CNN ResNet-50 v2 (boxes)", _FASTER, "_coco-73cbd019", 177.219, 47.4
+    ),
+)
+TORCHVISION = {entry.name: entry for entry in _PRETRAINED}
+FAMILIES = tuple(dict.fromkeys(entry.family for entry in _PRETRAINED))
 ENTRIES: dict[str, Entry] = {**BUNDLED, **TORCHVISION}
+
+
+def family_titles() -> str:
+    *others, last = (family.title for family in FAMILIES)
+    return f"{', '.join(others)} or {last}"
 
 
 def is_checkpoint(path: str | os.PathLike[str]) -> bool:

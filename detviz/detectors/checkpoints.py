@@ -16,9 +16,11 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from detviz.datasets.files import naming
+from detviz.detectors.catalogue import FAMILIES, family_titles
 from detviz.errors import InputError
 
-CLASS_LAYERS = ("roi_heads.box_predictor.cls_score.weight", "head.classification_head.cls_logits.weight")
+USE_LIVE = "For a network of your own design, build it in Python and pass it to detviz.load_detector"
+_CLASS_LAYERS = {layer for family in FAMILIES for layer in family.class_layers}
 _USUAL_WRAPPERS = {"model", "module", "state_dict", "model_state_dict"}
 # Training scripts store these packages' objects beside the weights. They are skipped, never imported.
 _BOOKKEEPING = (
@@ -38,6 +40,13 @@ class Checkpoint:
     """Under the names that the detector itself gives them."""
     arguments: dict[str, Any]
     """The command line, where torchvision's reference script wrote the file."""
+
+    def outputs(self, name: str) -> int:
+        """How many outputs the layer with this weight has."""
+        tensor = self.tensors.get(name)
+        if tensor is None or not tensor.ndim or not len(tensor):
+            raise InputError(f"{self.path}: it lacks {name}. {USE_LIVE}")
+        return len(tensor)
 
 
 def is_safetensors(path: Path) -> bool:
@@ -149,14 +158,14 @@ def _named_tensors(content: object, prefix: str = "", depth: int = 3) -> Iterato
 
 
 def _detector_prefixes(tensors: dict[str, Tensor]) -> list[str]:
-    return [name.removesuffix(end) for name in tensors for end in CLASS_LAYERS if f".{name}".endswith(f".{end}")]
+    return [name.removesuffix(end) for name in tensors for end in _CLASS_LAYERS if f".{name}".endswith(f".{end}")]
 
 
 def _detector_prefix(path: Path, tensors: dict[str, Tensor]) -> str:
     found = _detector_prefixes(tensors)
     if not found:
         content = f"its tensors start with {next(iter(tensors))}" if tensors else "it has no named tensors"
-        raise InputError(f"{path}: it holds no torchvision Faster R-CNN, Mask R-CNN, RetinaNet or FCOS: {content}")
+        raise InputError(f"{path}: it holds no torchvision {family_titles()}: {content}")
     if len(found) > 1:
         usual = [prefix for prefix in found if set(prefix.split(".")[:-1]) <= _USUAL_WRAPPERS]
         if len(usual) != 1:

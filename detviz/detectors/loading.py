@@ -10,24 +10,26 @@ from pathlib import Path
 
 import torch
 from torch import nn
-from torchvision.models.detection import FasterRCNN
 
-from detviz.detectors import builders, catalogue, live
+from detviz.detectors import catalogue
 from detviz.detectors.assumptions import Assumptions, label_names, split_background
-from detviz.detectors.base import Detector, choose_device
+from detviz.detectors.base import Detector
 from detviz.detectors.checkpoints import is_safetensors, read_checkpoint
 from detviz.detectors.download import fetch
-from detviz.detectors.faster_rcnn import FasterRcnnDetector
-from detviz.detectors.one_stage import OneStageDetector
-from detviz.detectors.region_networks import RCNN, FastRCNN
-from detviz.detectors.searching import FastRcnnDetector, RcnnDetector
+from detviz.detectors.fast_rcnn.detector import FastRcnnDetector
+from detviz.detectors.fast_rcnn.network import FastRCNN
+from detviz.detectors.rcnn.detector import RcnnDetector
+from detviz.detectors.rcnn.network import RCNN
+from detviz.detectors.torchvision import builders, live
+from detviz.detectors.torchvision.base import TorchDetector
+from detviz.detectors.torchvision.devices import choose_device
 from detviz.detectors.weights import BUNDLED, load_network, read_spec
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 
 
 def load_detector(
-    model: str | PathLike[str] | nn.Module = catalogue.DEFAULT,
+    model: str | PathLike[str] | nn.Module | Detector = catalogue.DEFAULT,
     device: str | torch.device | None = None,
     class_names: Sequence[str] | None = None,
     progress: Progress | None = None,
@@ -42,6 +44,8 @@ def load_detector(
     """
     if precision not in catalogue.PRECISIONS:
         raise InputError(f"precision must be {' or '.join(catalogue.PRECISIONS)}, not {precision!r}")
+    if isinstance(model, Detector):
+        return model
     chosen = choose_device(device)
     if isinstance(model, nn.Module):
         detector = _load_live(model, class_names, chosen)
@@ -63,7 +67,7 @@ def load_detector(
     return detector
 
 
-def _load_trained(path: Path, title: str, device: torch.device) -> Detector:
+def _load_trained(path: Path, title: str, device: torch.device) -> TorchDetector:
     with builders.Uninitialised():
         network, spec = load_network(path)
     if isinstance(network, RCNN):
@@ -73,7 +77,7 @@ def _load_trained(path: Path, title: str, device: torch.device) -> Detector:
     return _adapt(network, title, label_names(spec.class_names, bool(spec.first_label), 0), device)
 
 
-def _load_pretrained(entry: catalogue.Pretrained, progress: Progress | None, device: torch.device) -> Detector:
+def _load_pretrained(entry: catalogue.Pretrained, progress: Progress | None, device: torch.device) -> TorchDetector:
     path = fetch(entry, progress)
     try:
         checkpoint = read_checkpoint(path)
@@ -86,12 +90,12 @@ def _load_pretrained(entry: catalogue.Pretrained, progress: Progress | None, dev
 
 def _load_checkpoint(
     path: Path, class_names: Sequence[str] | None, assumed: Assumptions | None, device: torch.device
-) -> Detector:
+) -> TorchDetector:
     checkpoint = read_checkpoint(path)
     assumed, count = assumed or builders.assume(checkpoint).corrected_beside(path), builders.label_count(checkpoint)
-    _require_a_class(path, count, assumed.two_stage)
+    _require_a_class(path, count, assumed.family.has_background)
     if class_names:
-        background, names = _read_names(class_names, count, assumed.two_stage)
+        background, names = _read_names(class_names, count, assumed.family.has_background)
         assumed = replace(assumed, class_names=names, background=background)
     elif count == 1:
         assumed = replace(assumed, class_names=split_background(assumed.class_names)[1], background=False)
@@ -103,39 +107,40 @@ def _load_checkpoint(
     return detector
 
 
-def _load_live(model: nn.Module, class_names: Sequence[str] | None, device: torch.device) -> Detector:
-    network = live.private_copy(model)
-    title, count = type(network).__name__, live.label_count(network)
-    two_stage = isinstance(network, FasterRCNN)
-    _require_a_class(title, count, two_stage)
+def _load_live(model: nn.Module, class_names: Sequence[str] | None, device: torch.device) -> TorchDetector:
+    network, family = live.private_copy(model)
+    title, count = type(network).__name__, builders.adapter_of(family).adopt(network)
+    _require_a_class(title, count, family.has_background)
     if class_names:
-        background, names = _read_names(class_names, count, two_stage)
+        background, names = _read_names(class_names, count, family.has_background)
         if background + len(names) != count:
             raise InputError(
                 f"{title} has {count} labels, background included, but {len(class_names)} names were given"
             )
     else:
         names = builders.usual_class_names(count)
-        background = two_stage or bool(names)
+        background = family.has_background or bool(names)
     return _adapt(network, title, label_names(names, background, count), device)
 
 
-def _require_a_class(model: object, count: int, two_stage: bool) -> None:
-    if two_stage and count == 1:
+def _require_a_class(model: object, count: int, has_background: bool) -> None:
+    if has_background and count == 1:
         raise InputError(
             f"{model}: its one label is the background, so it can detect nothing. "
-            "A Faster R-CNN's num_classes counts the background: train it with one more"
+            "Its num_classes counts the background: train it with one more"
         )
 
 
-def _read_names(given: Sequence[str], count: int, two_stage: bool) -> tuple[bool, tuple[str, ...]]:
+def _read_names(given: Sequence[str], count: int, has_background: bool) -> tuple[bool, tuple[str, ...]]:
     """Whether label 0 is the background, and the other labels' names, from a list for `count` labels."""
-    if two_stage and len(given) == count:
+    if has_background and len(given) == count:
         return True, tuple(given[1:])
     named_first, names = split_background(given)
     return count > 1 and (named_first or len(names) != count), names
 
 
-def _adapt(network: nn.Module, title: str, names: tuple[str, ...], device: torch.device) -> Detector:
-    adapter = FasterRcnnDetector if isinstance(network, FasterRCNN) else OneStageDetector
-    return adapter(network, title, names, device)
+def _adapt(network: nn.Module, title: str, names: tuple[str, ...], device: torch.device) -> TorchDetector:
+    adapter = next(
+        each for each in map(builders.adapter_of, catalogue.FAMILIES) if isinstance(network, each.network_class)
+    )
+    return adapter(network, adapter.describe(network, title, names), device)

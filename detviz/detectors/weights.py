@@ -13,8 +13,12 @@ from torchvision.models import ResNet
 
 from detviz.datasets.files import write_atomically
 from detviz.detectors.checkpoints import require_finite
-from detviz.detectors.networks import build_faster_rcnn, build_fcos, build_retinanet, build_trunk
-from detviz.detectors.region_networks import RCNN, FastRCNN
+from detviz.detectors.fast_rcnn.network import FastRCNN
+from detviz.detectors.faster_rcnn.network import build_faster_rcnn
+from detviz.detectors.fcos.network import build_fcos
+from detviz.detectors.rcnn.network import RCNN
+from detviz.detectors.retinanet.network import build_retinanet
+from detviz.detectors.torchvision.resnet import build_trunk
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
 

@@ -1,6 +1,5 @@
 """One photo's replay set against its labels: all that an explanation looks things up in."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,11 +7,14 @@ from typing import Self
 import numpy as np
 
 from detviz.datasets.classes import ClassMapping, is_placeholder
-from detviz.evaluation.matching import Matches
+from detviz.datasets.tables import Labels, Results
+from detviz.evaluation.matching import Matches, match
+from detviz.evaluation.scoring import Scoring, as_results
 from detviz.explain.causes import Endings
-from detviz.explain.covering import State, touching
-from detviz.explain.reach import grid_of
-from detviz.pipeline.sieve import Detections
+from detviz.explain.covering import touching
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.postprocess import State
 from detviz.pipeline.trace import Replay
 
 _SAME_THING_IOU = 0.5
@@ -24,25 +26,33 @@ def unchanged(names: tuple[str, ...]) -> ClassMapping:
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    judge: Callable[[Replay | None], Matches]
-    """Matches a replay's detections with the photo's objects; given None, those of the detections file."""
-    replay: Replay | None
+    labels: Labels
+    """One photo's."""
     mapping: ClassMapping
+    scoring: Scoring
+    replay: Replay | None
+    file_results: Results | None = None
+    """The photo's boxes in a file of detections, where there is no replay."""
 
     @classmethod
-    def of_file(cls, matches: Matches) -> Self:
-        return cls(lambda _: matches, None, unchanged(matches.labels.class_names))
+    def of_file(cls, labels: Labels, results: Results, scoring: Scoring) -> Self:
+        return cls(labels, unchanged(labels.class_names), scoring, None, results)
 
     def at(self, replay: Replay) -> Self:
         return replace(self, replay=replay)
 
     @cached_property
     def matches(self) -> Matches:
-        return self.judge(self.replay)
+        results = self.file_results
+        if self.replay:
+            found = self.replay.detections
+            results, _ = as_results(np.zeros(len(found), np.int32), found, self.mapping)
+        assert results is not None
+        return match(self.labels, results, *self.scoring)
 
     @property
-    def stages(self) -> tuple[str, ...]:
-        return self.replay.trace.model.stages if self.replay else ()
+    def model(self) -> ModelInfo | None:
+        return self.replay.trace.model if self.replay else None
 
     @cached_property
     def candidates(self) -> Detections:
@@ -58,12 +68,7 @@ class Case:
 
     @cached_property
     def states(self) -> np.ndarray:
-        states = np.full(len(self.candidates), State.SUPPRESSED if self.replay else State.KEPT, np.int8)
-        if self.replay:
-            sieve = self.replay.nms
-            states[sieve.survivors] = State.OVER_LIMIT
-            states[sieve.survivors[: sieve.limit]] = State.KEPT
-        return states
+        return self.replay.nms.states if self.replay else np.full(len(self.candidates), State.KEPT, np.int8)
 
     @cached_property
     def endings(self) -> Endings:
@@ -81,17 +86,16 @@ class Case:
 def likeliest_label(replay: Replay, box: np.ndarray) -> int:
     """The class that scores best among the detector's boxes on a drawn one, or failing those the nearest box."""
     trace, model = replay.trace, replay.trace.model
-    if replay.proposals is not None:
-        sources, boxes = replay.proposals.kept.sources, replay.proposals.kept.boxes
-    else:
-        assert trace.dense is not None
-        sources, boxes = grid_of(trace.dense).sources, grid_of(trace.dense).moved
+    # Boxes that have a score for every class: the proposals, or else the head's one box for each prior.
+    scored = replay.proposals.kept if replay.proposals else replay.box_steps[-1].kept(np.array([model.first_label]))
     names = model.class_names
     labels = [label for label in range(model.first_label, len(names)) if not is_placeholder(names[label])]
     labels = labels or list(range(model.first_label, len(names)))
     rows, overlaps = touching(box, replay.nms.candidates.boxes)
     if len(rows := rows[overlaps[:, 0] >= _SAME_THING_IOU]):
         return int(replay.nms.candidates.labels[rows[0]])
-    rows, overlaps = touching(box, boxes)
+    rows, overlaps = touching(box, scored.boxes)
     rows = rows[overlaps[:, 0] >= min(_SAME_THING_IOU, overlaps[:, 0].max(initial=0))]
-    return labels[trace.scores(sources[rows], replay.settings)[:, labels].max(axis=0, initial=-np.inf).argmax()]
+    return labels[
+        trace.head.scores(scored.sources[rows], replay.settings)[:, labels].max(axis=0, initial=-np.inf).argmax()
+    ]

@@ -8,8 +8,11 @@ from typing import Self
 import numpy as np
 
 from detviz.evaluation.matching import Matches
-from detviz.explain.covering import ANY, OWN, RIVAL, State, best_covering
-from detviz.pipeline.sieve import Detections
+from detviz.explain.covering import ANY, OWN, RIVAL, best_covering
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.postprocess import State
+from detviz.pipeline.steps import StepKind
 
 
 class Cause(IntEnum):
@@ -40,11 +43,11 @@ class Cause(IntEnum):
     def slug(self) -> str:
         return self.name.lower().replace("_", "-")
 
-    def title(self, stages: tuple[str, ...] = ()) -> str:
-        """In the words that suit a detector with these stages."""
-        if self is Cause.NOT_COVERED:
-            return f"No {reference_name(stages)} covers it"
-        if self is Cause.TOP_K and {"anchors", "proposals"} <= set(stages):
+    def title(self, model: ModelInfo | None = None) -> str:
+        """In the words that suit a detector."""
+        if self is Cause.NOT_COVERED and model:
+            return f"No {model.prior.noun} covers it"
+        if self is Cause.TOP_K and model and "proposal_floor" in model.parameters:
             return "Low objectness or top-k"
         return _TITLES[self]
 
@@ -55,6 +58,7 @@ _TITLES = {
     Cause.UNKNOWN_CLASS: "No such class in the model",
     Cause.WAITING: "Not traced yet",
     Cause.TOO_SMALL: "Too small after resizing",
+    Cause.NOT_COVERED: "Nothing covers it",
     Cause.TOP_K: "Cut by a top-k",
     Cause.PROPOSAL_NMS: "Removed by proposal NMS",
     Cause.REGRESSION: "Moved off by regression",
@@ -68,18 +72,25 @@ _TITLES = {
 }
 
 
-def reference_name(stages: tuple[str, ...]) -> str:
-    """What a detector's boxes start from."""
-    return "anchor" if "anchors" in stages else "point" if "points" in stages else "region"
+LOST_AT = {
+    StepKind.REGRESSION: Cause.REGRESSION,
+    StepKind.TOP_K: Cause.TOP_K,
+    StepKind.NMS: Cause.PROPOSAL_NMS,
+    StepKind.LIMIT: Cause.TOP_K,
+    StepKind.SCORES: Cause.BACKGROUND,
+}
+"""The cause of a miss whose last covering box goes at a step of each kind, up to the scores."""
 
 
-def possible_causes(stages: tuple[str, ...]) -> list[Cause]:
-    """Those that a detector with these stages can have. A file of detections has no stages."""
-    if not stages:
-        return [Cause.NO_BOX, Cause.WRONG_CLASS, Cause.CONFIDENCE, Cause.DETECTION_LIMIT, Cause.TAKEN]
-    has_rpn = {"anchors", "proposals"} <= set(stages)
-    lacking = (Cause.NO_BOX,) if has_rpn else (Cause.NO_BOX, Cause.PROPOSAL_NMS)
-    return [cause for cause in Cause if cause.is_miss and cause not in lacking]
+def possible_causes(model: ModelInfo | None) -> list[Cause]:
+    """Those that a detector can have, in pipeline order; for None, those of a file of detections."""
+    causes = {Cause.WRONG_CLASS, Cause.CONFIDENCE, Cause.DETECTION_LIMIT, Cause.TAKEN}
+    if model is None:
+        return sorted({*causes, Cause.NO_BOX})
+    causes |= {Cause.NOT_COVERED, *(LOST_AT[step.kind] for step in model.head_steps[1:])}
+    causes |= {Cause.TOO_SMALL} if model.prior.stage else set()
+    causes |= {Cause.TOP_K} if "top_k" in model.parameters else set()
+    return sorted({*causes, Cause.SUPPRESSED} if "nms_iou" in model.parameters else causes)
 
 
 # The first of these that holds a confident box decides. An object's own box goes before a neighbour's that also

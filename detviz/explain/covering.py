@@ -1,22 +1,11 @@
 """Which boxes cover an object. The overlap is the matcher's own routine, so the two cannot disagree."""
 
-from enum import IntEnum
-
 import numpy as np
 
 from detviz.evaluation.kernel import HIGHEST_THRESHOLD, objects_by_image, overlap
 from detviz.evaluation.matching import Matches
 from detviz.ops.compiled import compiled
-
-
-class State(IntEnum):
-    """How far a candidate for the final NMS got."""
-
-    SUPPRESSED = 0
-    OVER_LIMIT = 1
-    KEPT = 2
-    UNDER_FLOOR = 3
-
+from detviz.pipeline.postprocess import State
 
 # The columns of `best_covering`: three states of any box of the object's class; the same three of the boxes that fit
 # no neighbour better; and a box of another class.

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detviz.datasets.notes import counted
 from detviz.explain.lines import Line, apart, fate_text, size_text
 from detviz.ops.assignment import side_distances
 from detviz.ops.boxes import centres, iou
-from detviz.ops.coding import sigmoid
-from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.head import Pooling
-from detviz.pipeline.sieve import Detections
-from detviz.pipeline.trace import Replay, TwoStageTrace
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.trace import Replay
 
 _SCORES_LISTED = 3
 
@@ -34,61 +33,59 @@ class Lineage:
 
 def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
     """For a source that the head has scored."""
-    trace, sources, sieve = replay.trace, np.array([source]), replay.nms
-    box = trace.boxes(sources, np.array([label]))[0]
+    trace, sources, nms, box = replay.trace, np.array([source]), replay.nms, replay.box(source, label)
     steps: list[tuple[str, str, str, np.ndarray]] = []
     cell = anchor = point = proposal = None
-    bins = 0
-    if (dense := trace.dense) is not None:
-        cell, where = _cell(dense, source)
-        steps.append(("Level", "pyramid", where, cell))
-        reference = trace.frame.to_photo(dense.grid.input_boxes[source])
-        if dense.centerness_logits is None:
-            anchor, size = reference, size_text(dense.grid.input_boxes[source])
-            text = f"{size} input px, IoU {iou(anchor, box):.2f} with the final box"
-            steps.append(("Anchor", "anchors", text, anchor))
-        else:
-            point, centerness = centres(reference), float(sigmoid(dense.centerness_logits[source]))
-            steps.append(
-                ("Point", "points", "({:.0f}, {:.0f}), centerness {:.2f}".format(*point, centerness), reference)
-            )
-    if isinstance(trace, TwoStageTrace) and (fate := replay.proposal_fate(source)):
-        proposal = trace.regions(sources)[0]
-        origin = "a region" if dense is None else f"objectness {apart(dense.scores(sources)[0, 0], 1)}"
+    kind, bins, stages = trace.priors.kind, trace.pooling.bins if trace.pooling else 0, trace.model.stages
+    prior = trace.transform.to_photo(trace.priors.input_boxes[source])
+    if grid := trace.grid:
+        place, cell = grid.cell(source), trace.transform.to_photo(grid.cell_box(source))
+        level = grid.levels[place.level]
+        text = f"{level.name}, stride {level.stride[0]:.4g}, cell ({place.column}, {place.row})"
+        steps.append(("Level", next(each for each in ("pyramid", "features", "scores") if each in stages), text, cell))
+    if kind is PriorKind.ANCHOR:
+        anchor, size = prior, size_text(trace.priors.input_boxes[source])
+        steps.append(("Anchor", "anchors", f"{size} input px, IoU {iou(prior, box):.2f} with the final box", prior))
+    elif kind is PriorKind.POINT:
+        point = centres(prior)
+        text = "({:.0f}, {:.0f})".format(*point)
+        if (dense := trace.dense) and dense.centerness_logits is not None:
+            text += f", centerness {dense.centerness(source):.2f}"
+        steps.append(("Point", "points", text, prior))
+    elif kind is PriorKind.QUERY:
+        steps.append(("Query", "scores", f"number {source:,} of {len(trace.priors):,}", box))
+    if (head := trace.region_head) and (fate := replay.proposal_fate(source)):
+        proposal, origin = head.regions(sources)[0], "a region"
+        if rpn := trace.dense:
+            origin = f"objectness {apart(float(rpn.class_scores(rpn.best_keys[source])), 1)}"
         steps.append(("Proposal", "proposals", f"{size_text(proposal)}, {origin}; {fate_text(fate)}", proposal))
-        if isinstance(cutting := trace.cutting, Pooling):
-            level = trace.levels[cutting.levels[cutting.choose(trace.proposer.input_boxes(sources))[0]]]
-            bins, method = cutting.bins, "RoIAlign" if cutting.method == "align" else "RoIPool"
+        if pooling := trace.pooling:
+            level = trace.levels[pooling.levels[pooling.choose(head.proposer.input_boxes(sources))[0]]]
+            method = "RoIAlign" if pooling.method == "align" else "RoIPool"
+            text = f"{bins}×{bins} by {method} from {level.name}, stride {level.stride[0]:.4g}"
+            steps.append(("RoI", "roi", text, proposal))
+        elif warping := trace.warping:
             steps.append(
-                ("RoI", "roi", f"{bins}×{bins} by {method} from {level.name}, stride {level.stride[0]}", proposal)
+                ("Warp", "warp", f"cut from the photo to {warping.crop_size}×{warping.crop_size} px", proposal)
             )
-        else:
-            steps.append(
-                ("Warp", "warp", f"cut from the photo to {cutting.crop_size}×{cutting.crop_size} px", proposal)
-            )
-    scores = trace.scores(sources, replay.settings)[0]
+    scores = replay.scores(source)
     listed = dict.fromkeys([label, *np.argsort(-scores, kind="stable")[:_SCORES_LISTED].tolist()])
     text = ", ".join(f"{trace.model.class_names[each]} {scores[each]:.2f}" for each in [*listed][:_SCORES_LISTED])
     steps.append(("Scores", "scores", text, box))
     if (start := anchor if proposal is None else proposal) is not None:
         text = f"{size_text(start)} becomes {size_text(box)}, IoU {iou(start, box):.2f} between them"
-    else:
-        assert point is not None
+    elif point is not None:
         distances = side_distances(point, box)
         text = "{:.0f}, {:.0f}, {:.0f} and {:.0f} px to the left, top, right and bottom".format(*distances.tolist())
+    else:
+        text = f"it gives a box of {size_text(box)} outright"
     steps.append(("Regression", "scores", text, box))
-    row = sieve.candidates.row_of(source, label)
-    victims = np.zeros(0, np.int64) if row is None else sieve.victims(row)
+    row = nms.candidates.row_of(source, label)
+    victims = np.zeros(0, np.int64) if row is None else nms.victims(row)
     text = fate_text(replay.fate(source, label)).removeprefix("is ")
     if len(victims):
-        text += f"; it suppressed {len(victims):,} {'box' if len(victims) == 1 else 'boxes'}"
-    steps.append(("NMS", "nms", text, box))
+        text += f"; it suppressed {counted(len(victims), 'box')}"
+    ending = replay.steps[len(replay.box_steps) + 1].info  # NMS, or the limit where there is none
+    steps.append((ending.title, ending.stage, text, box))
     lines = tuple(Line(title, stage, text, None, source, label, shown) for title, stage, text, shown in steps)
-    return Lineage(lines, cell, anchor, point, proposal, bins, box, sieve.candidates[victims], sieve.overlap[victims])
-
-
-def _cell(dense: DenseOutput, source: int) -> tuple[np.ndarray, str]:
-    cell = dense.grid.cell(source)
-    level = dense.grid.levels[cell.level]
-    corners = np.array([cell.column, cell.row, cell.column + 1, cell.row + 1]) * np.tile(level.stride, 2)
-    return dense.frame.to_photo(corners), f"{level.name}, stride {level.stride[0]}, cell ({cell.column}, {cell.row})"
+    return Lineage(lines, cell, anchor, point, proposal, bins, box, nms.candidates[victims], nms.overlap[victims])

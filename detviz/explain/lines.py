@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detviz.pipeline.sieve import Fate, Outcome
+from detviz.pipeline.fate import Fate, Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ def fate_text(fate: Fate, suppressor: str = "a better box") -> str:
         case Outcome.BELOW_FLOOR:
             return f"falls under the floor of {plain(fate.limit)}"
         case Outcome.OUTSIDE_TOP_K:
-            return f"ranks {fate.rank_text} on its level, where the best {fate.limit:,.0f} go on"
+            return f"ranks {fate.rank_text}, where the best {fate.limit:,.0f} go on"
         case Outcome.TOO_SMALL:
             return f"is {fate.value:.3g} px across, under the least of {fate.limit:.3g}"
         case Outcome.SUPPRESSED:

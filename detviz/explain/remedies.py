@@ -8,31 +8,20 @@ import numpy as np
 
 from detviz.explain.case import Case
 from detviz.explain.causes import Cause
-from detviz.explain.covering import State
+from detviz.explain.coverage import NearbyBoxes
 from detviz.explain.lines import plain
-from detviz.explain.reach import Step, regressed, scores_of
 from detviz.explain.trail import Trail
 from detviz.ops.boxes import area
+from detviz.pipeline.fate import Outcome
 from detviz.pipeline.head import Progress
-from detviz.pipeline.sieve import Outcome
-from detviz.pipeline.trace import Replay, Trace, TwoStageTrace
+from detviz.pipeline.postprocess import State
+from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.settings import Parameter
+from detviz.pipeline.trace import Replay, Trace
 
 Retrace = Callable[[int], Trace]
 """Runs the network on the same photo at another input size."""
 
-NAMES = {
-    "confidence": "confidence",
-    "nms_iou": "NMS IoU",
-    "max_detections": "detections kept",
-    "score_floor": "score floor",
-    "max_proposals": "proposals kept",
-    "proposal_nms_iou": "RPN NMS IoU",
-    "proposal_floor": "objectness floor",
-    "top_k": "top-k per level",
-    "input_size": "input size",
-}
-# As far as the sliders go: beyond these a value is no longer advice.
-_LARGEST = {"top_k": 5000, "max_proposals": 4000, "max_detections": 1000, "input_size": 1280}
 _PROBED = 12  # lost regions of each step that the box head is asked about
 _TRIES = 4  # candidates for each setting
 _PUSHES = 12  # a box that escapes one suppressor may meet another
@@ -46,13 +35,15 @@ class Remedy:
     """A field of Settings, `confidence` or `input_size`."""
     value: float
     current: float
+    noun: str
+    """What to call the setting."""
     added_boxes: int = field(default=0, compare=False)
     """How many more boxes this photo would show."""
 
     @property
     def advice(self) -> str:
         before, after = (f"{n:,}" if isinstance(n, int) else plain(n) for n in (self.current, self.value))
-        return f"{'raise' if self.value > self.current else 'lower'} the {NAMES[self.setting]} from {before} to {after}"
+        return f"{'raise' if self.value > self.current else 'lower'} the {self.noun} from {before} to {after}"
 
 
 def find_remedies(
@@ -64,17 +55,18 @@ def find_remedies(
     case, remedies = trail.case, []
     if (taken_by := case.matches.taken_by[trail.index]) >= 0:
         value = _below(case.matches.results.scores[taken_by])
-        remedies.append(
-            Remedy("confidence", value, trail.confidence, _shown(case, value) - _shown(case, trail.confidence))
-        )
+        added = _shown(case, value) - _shown(case, trail.confidence)
+        remedies.append(Remedy("confidence", value, trail.confidence, "confidence", added))
     if case.replay is None:
         return remedies
-    suggestions: dict[str, list[tuple[float, int, int]]] = {}
+    suggestions: dict[Parameter, list[tuple[float, int, int]]] = {}
     for source, label in _hopefuls(trail, case.replay, progress):
         if suggestion := _suggest(case.replay, source, label):
             suggestions.setdefault(suggestion[0], []).append((suggestion[1], source, label))
-    for setting in (name for name in NAMES if name in suggestions):
-        mildest = sorted(suggestions[setting], reverse=setting.endswith("floor"))[:_TRIES]
+    # The later a setting comes in the pipeline, the less else it changes.
+    parameters = [parameter for step in case.replay.steps for parameter in step.info.parameters]
+    for setting in (parameter for parameter in reversed(parameters) if parameter in suggestions):
+        mildest = sorted(suggestions[setting], reverse=setting.drops is Outcome.BELOW_FLOOR)[:_TRIES]
         pushed = (_push(trail, case.replay, setting, source, label, progress) for _, source, label in mildest)
         remedies += [remedy] if (remedy := next(filter(None, pushed), None)) else []
     if retrace and not remedies:
@@ -93,86 +85,82 @@ def _shown(case: Case, confidence: float) -> int:
     return int(np.count_nonzero(case.candidates.scores[case.states == State.KEPT].astype(np.float64) >= confidence))
 
 
-def _checked(trail: Trail, replay: Replay, setting: str, value: float, current: float) -> Remedy | None:
+def _checked(trail: Trail, replay: Replay, setting: Parameter, value: float, current: float) -> Remedy | None:
     """The remedy, if the matcher finds the object in the replay that it leads to."""
     case = trail.case.at(replay)
     if not case.matches.found(trail.confidence)[trail.index]:
         return None
-    return Remedy(setting, value, current, _shown(case, trail.confidence) - _shown(trail.case, trail.confidence))
+    added = _shown(case, trail.confidence) - _shown(trail.case, trail.confidence)
+    return Remedy(setting.name, value, current, setting.noun, added)
 
 
 def _hopefuls(trail: Trail, replay: Replay, progress: Progress | None) -> Iterator[tuple[int, int]]:
     """The sources and labels whose final box would cover the object with enough of a score, if only it got there."""
     early = trail.early
     assert early is not None
-    sightings = [early.seen[Step.REGRESSED]]
-    if isinstance(replay.trace, TwoStageTrace) and replay.proposals is not None:
+    finals = [early.seen[-1]]
+    if (head := replay.trace.region_head) and replay.proposals is not None:
         lost: list[int] = []
-        for step in (Step.THINNED, Step.RANKED, Step.MOVED):
-            if step in early.seen:
+        for step in reversed(range(early.final)):
+            if early.info(step + 1).parameters:  # only a step with a setting can be made to let them by
                 sources = early.seen[step].sources[early.covering(step)]
                 lost += sources[~np.isin(sources, [*lost, *replay.proposals.kept.sources])][:_PROBED].tolist()
         if lost:
-            replay.trace.run_head(np.array(lost), progress)
-            sightings.append(regressed(replay, trail.box, np.array(lost), trail.case.wanted(trail.index)))
-    for seen in sightings:
-        assert seen.labels is not None
+            head.run(np.array(lost), progress)
+            finals.append(NearbyBoxes.of(trail.box, head.labelled(np.array(lost), trail.case.wanted(trail.index))))
+    for seen in finals:
         rows = np.flatnonzero(seen.overlaps[:, trail.pad] >= trail.least)
-        scores = scores_of(replay, seen, rows).astype(np.float64)
+        scores = seen.scores(replay, rows).astype(np.float64)
         rows = rows[np.argsort(-scores, kind="stable")[: min(np.count_nonzero(scores >= trail.confidence), 50)]]
         yield from zip(seen.sources[rows].tolist(), seen.labels[rows].tolist(), strict=True)
 
 
-def _suggest(replay: Replay, source: int, label: int) -> tuple[str, float] | None:
+def _suggest(replay: Replay, source: int, label: int) -> tuple[Parameter, float] | None:
     """The setting that stops a box, and the nearest value that lets it by."""
-    fate = replay.proposal_fate(source)
-    is_early = fate is not None and fate.outcome is not Outcome.KEPT
-    fate = fate if fate and is_early else replay.fate(source, label)
-    setting: str
+    step, fate = replay.last_step(source, label)
+    if (setting := next((each for each in step.info.parameters if each.drops is fate.outcome), None)) is None:
+        return None
     value: float
     match fate.outcome:
         case Outcome.BELOW_FLOOR:
-            setting, value = "proposal_floor" if is_early else "score_floor", _below(fate.value)
+            value = _below(fate.value)
         case Outcome.SUPPRESSED:
-            setting, value = "proposal_nms_iou" if is_early else "nms_iou", min(1.0, math.ceil(fate.value * 100) / 100)
-        case Outcome.OUTSIDE_TOP_K:
-            setting, value = "top_k", int(max(fate.value, fate.limit + 1))  # equal scores share a rank
-        case Outcome.OVER_LIMIT:
-            setting, value = "max_proposals" if is_early else "max_detections", int(fate.value)
+            value = min(1.0, math.ceil(fate.value * 100) / 100)
         case _:
-            return None
-    return (setting, value) if value <= _LARGEST.get(setting, math.inf) else None
+            value = int(max(fate.value, fate.limit + 1))  # equal scores share a rank
+    return (setting, value) if value <= setting.high else None
 
 
 def _push(
-    trail: Trail, replay: Replay, setting: str, source: int, label: int, progress: Progress | None
+    trail: Trail, replay: Replay, setting: Parameter, source: int, label: int, progress: Progress | None
 ) -> Remedy | None:
     """Move one setting until it no longer stops a box, and see whether the object is found."""
-    moved, current = replay, getattr(replay.settings, setting)
+    moved, current = replay, getattr(replay.settings, setting.name)
     for _ in range(_PUSHES):
         if progress:
             progress(0)
         suggestion = _suggest(moved, source, label)
         if suggestion is None or suggestion[0] != setting:
             break
-        settings = replace(moved.settings, **{setting: suggestion[1]})  # type: ignore[arg-type]
-        moved = replay.trace.replay(settings, wait=False)
+        settings = replace(moved.settings, **{setting.name: suggestion[1]})  # type: ignore[arg-type]
+        moved = replay.trace.replay(settings, after=moved, wait=False)
         # New proposals are worth the box head's time only once this one is among them.
         if (fate := moved.proposal_fate(source)) is None or fate.outcome is Outcome.KEPT:
-            moved = replay.trace.replay(settings, progress=progress)
+            moved = replay.trace.replay(settings, after=moved, progress=progress)
             if remedy := _checked(trail, moved, setting, suggestion[1], current):
                 return remedy
     return None
 
 
 def _enlarge(trail: Trail, replay: Replay, retrace: Retrace, current: int, progress: Progress | None) -> list[Remedy]:
-    is_small = area(replay.trace.frame.to_input(trail.box)) < _SMALL_SIDE**2 or trail.cause is Cause.TOO_SMALL
+    trace, parameter = replay.trace, replay.trace.model.input_parameter
+    is_small = area(trace.transform.to_input(trail.box)) < _SMALL_SIDE**2 or trail.cause is Cause.TOO_SMALL
     # Selective search looks at the photo itself, so a larger input gives it no new regions.
-    if not is_small or replay.trace.dense is None:
+    if not is_small or parameter is None or trace.priors.kind is PriorKind.REGION:
         return []
-    for size in dict.fromkeys(min(round(current * factor), _LARGEST["input_size"]) for factor in _ENLARGEMENTS):
+    for size in dict.fromkeys(min(round(current * factor), int(parameter.high)) for factor in _ENLARGEMENTS):
         if size > current:
             enlarged = retrace(size).replay(replay.settings, progress=progress)
-            if remedy := _checked(trail, enlarged, "input_size", size, current):
+            if remedy := _checked(trail, enlarged, parameter, size, current):
                 return [remedy]
     return []

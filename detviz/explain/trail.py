@@ -7,10 +7,12 @@ import numpy as np
 
 from detviz.explain.case import Case
 from detviz.explain.causes import DECIDING, Cause
-from detviz.explain.covering import RIVAL, State, rule_of, touching
+from detviz.explain.coverage import Reach, Sought, follow
+from detviz.explain.covering import RIVAL, rule_of, touching
 from detviz.explain.early_trail import EarlyTrail
 from detviz.explain.lines import Line, apart, fate_text, plain
-from detviz.explain.reach import Reach, Sought, Step, follow, scores_of
+from detviz.pipeline.postprocess import State
+from detviz.pipeline.steps import NMS
 
 _LOST_AT = {
     Cause.TOP_K: "Scores",
@@ -56,7 +58,7 @@ class Trail:
             seen = follow(replay, self.box, case.wanted(index))
             self.early = EarlyTrail(replay, self.box, seen, self.pad, self.least)
             reach = Reach.of(replay, Sought.of(labels, case.mapping, np.array([index])), [seen])
-            earlier = Cause(reach.causes(self.pad, self.least, replay.settings.score_floor)[0])
+            earlier = Cause(reach.causes(replay.trace.model, self.pad, self.least, replay.settings.score_floor)[0])
         self.cause = Cause(case.endings.causes(confidence, earlier)[index])
         rows, overlaps = touching(self.box, case.candidates.boxes)
         self._overlaps = np.zeros(len(case.candidates))
@@ -73,7 +75,7 @@ class Trail:
         elif self.early:
             lines.pop()
         text = self.early.sentence(self.cause) if self.early and is_early else self._sentence()
-        title = self.cause.title(self.case.stages)
+        title = self.cause.title(self.case.model)
         return Explanation(
             self.name, self.box, self.cause, title, text + self._near_miss(), tuple(lines), self._culprit()
         )
@@ -121,7 +123,8 @@ class Trail:
         if (row := self._best(covering)) is not None:
             text = f"{self._score(row)} {'reaches' if confident.any() else 'is under'} {confidence}"
         lines.append(self._line("Confidence", "scores", confident, text, row))
-        if case.replay:
+        has_nms = case.replay is not None and any(step.info is NMS for step in case.replay.steps)
+        if has_nms:
             row = (
                 self._decisive
                 if self.cause is Cause.SUPPRESSED
@@ -133,7 +136,8 @@ class Trail:
             row = self._decisive
         if row is not None:
             text = f"{self._score(row)} {self._ending(row)}"
-        return [*lines, self._line("Detections", "detections" if kept.any() else "nms", kept, text, row)]
+        stage = "detections" if kept.any() else "nms" if has_nms else "scores"
+        return [*lines, self._line("Detections", stage, kept, text, row)]
 
     def _scores_line(self) -> Line:
         covering, rival = self._covering, int(self.case.endings.rows[self.index, RIVAL])
@@ -153,12 +157,11 @@ class Trail:
     def _unscored(self) -> Line | None:
         """The best final box of its class that covers it, where that never became a candidate."""
         early = self.early
-        if early is None or self._covering.any() or not len(rows := early.covering(Step.REGRESSED)):
+        if early is None or self._covering.any() or not len(rows := early.covering(early.final)):
             return None
-        seen, row = early.seen[Step.REGRESSED], rows[0]
-        assert seen.labels is not None
+        seen, row = early.seen[-1], rows[0]
         source, label = int(seen.sources[row]), int(seen.labels[row])
-        score = apart(scores_of(early.replay, seen, rows[:1])[0], early.replay.settings.score_floor)
+        score = apart(seen.scores(early.replay, rows[:1])[0], early.replay.settings.score_floor)
         text = f"{self.name} at {score} {fate_text(early.replay.fate(source, label))}"
         return Line("Scores", "scores", text, 0, source, label, seen.boxes[row])
 
@@ -228,11 +231,10 @@ class Trail:
     def _unscored_sentence(self) -> str:
         line, early = self._unscored(), self.early
         assert line is not None and early is not None
-        seen, rows = early.seen[Step.REGRESSED], early.covering(Step.REGRESSED)
+        seen, rows = early.seen[-1], early.covering(early.final)
         text = f"A box covers it (IoU {apart(seen.overlaps[rows[0], self.pad], self.least)}), but {line.text}."
-        trace = early.replay.trace
-        if trace.model.first_label:
-            text += f" Background gets {apart(trace.scores(seen.sources[rows[:1]], early.replay.settings)[0, 0], 1)}."
+        if early.replay.trace.model.first_label:
+            text += f" Background gets {apart(early.replay.scores(seen.sources[rows[0]])[0], 1)}."
         return text
 
     def _near_miss(self) -> str:
@@ -255,8 +257,9 @@ class Trail:
         if row is not None and self.cause is Cause.SUPPRESSED and case.replay:
             by = int(case.replay.nms.suppressor[row])
             return case.candidates.boxes[by], f"suppressor {self._score(by)}"
-        if self.cause is Cause.PROPOSAL_NMS and self.early and (sieve := self.early.replay.proposals):
-            source = self.early.seen[Step.RANKED].sources[self.early.covering(Step.RANKED)[0]]
-            by = int(sieve.suppressor[sieve.candidates.row_of(source)])
-            return sieve.candidates.boxes[by], f"suppressor {sieve.candidates.scores[by]:.2f}"
+        if self.cause is Cause.PROPOSAL_NMS and (early := self.early) and (proposals := early.replay.proposals):
+            before = (early.lost_at(self.cause) or 1) - 1
+            source = early.seen[before].sources[early.covering(before)[0]]
+            by = int(proposals.suppressor[proposals.candidates.row_of(source)])
+            return proposals.candidates.boxes[by], f"suppressor {proposals.candidates.scores[by]:.2f}"
         return None

@@ -1,7 +1,7 @@
 """Which object, if any, an anchor, a point or a region is trained towards."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,10 @@ NEGATIVE = -1
 IGNORED = -2
 
 
+BestRule = Literal["ties", "first"] | None
+"""Which of an object's best-overlapping references are positive at any IoU: all that tie, the first, or none."""
+
+
 @dataclass(frozen=True, eq=False)
 class Overlaps:
     """What the IoU rule needs to know of A references, so that its thresholds can move without new overlaps."""
@@ -18,29 +22,46 @@ class Overlaps:
     best_object: np.ndarray
     best_iou: np.ndarray
     is_objects_best: np.ndarray
+    first_best: np.ndarray
+    """For each object, the first of the references that overlap it most."""
 
     @classmethod
     def between(cls, references: np.ndarray, objects: np.ndarray) -> Self:
+        """Of A×4 references and M×4 objects."""
         best_object = np.zeros(len(references), dtype=np.int32)
         best_iou = np.full(len(references), -1 if len(objects) else 0, dtype=np.float32)
         is_objects_best = np.zeros(len(references), dtype=bool)
-        columns = np.asfortranarray(references)
+        columns, first_best = np.asfortranarray(references), []
         # One object at a time: 500 objects by 200,000 anchors would not fit a matrix kindly.
-        for index, box in enumerate(objects.astype(references.dtype)):
+        for index, box in enumerate(objects.astype(references.dtype) if len(references) else ()):
             overlaps = iou(box, columns)
             best_object[overlaps > best_iou] = index
             np.maximum(best_iou, overlaps, out=best_iou)
-            is_objects_best |= overlaps == overlaps.max(initial=0)
-        return cls(best_object, best_iou, is_objects_best)
+            first_best.append(overlaps.argmax())
+            is_objects_best |= overlaps == overlaps[first_best[-1]]
+        return cls(best_object, best_iou, is_objects_best, np.array(first_best, np.int64))
 
-    def assign(self, low: float, high: float, keep_objects_best: bool = True) -> np.ndarray:
+    def assign(self, low: float, high: float, best: BestRule = "ties") -> np.ndarray:
         """Per reference, its object's index at IoU ≥ high, NEGATIVE below low, and IGNORED between."""
         positive = self.best_iou >= high
-        if keep_objects_best:
+        if best == "ties":
             positive = positive | self.is_objects_best
         assignment, rows = (self.best_iou < low) + np.int32(IGNORED), np.flatnonzero(positive)  # 1 more is NEGATIVE
         assignment[rows] = self.best_object[rows]
+        if best == "first":
+            assignment[self.first_best] = np.arange(len(self.first_best))
         return assignment
+
+
+class IouRule(NamedTuple):
+    """The arguments of `Overlaps.assign`."""
+
+    low: float
+    high: float
+    best: BestRule = "ties"
+
+    def assign(self, references: np.ndarray, objects: np.ndarray) -> np.ndarray:
+        return Overlaps.between(references, objects).assign(*self)
 
 
 def draw_batch(assignment: np.ndarray, size: int, positive_share: float, generator: np.random.Generator) -> np.ndarray:
@@ -62,7 +83,7 @@ def centerness(distances: np.ndarray) -> np.ndarray:
 
 
 def level_ranges(cell_sides: np.ndarray) -> np.ndarray:
-    """The largest distances that each of FCOS's levels takes: 4 to 8 cells, and open at both ends of the pyramid."""
+    """The largest distances that each of L levels takes, as L×2: 4 to 8 cells, and open at both ends."""
     ranges = np.outer(cell_sides, [4, 8]).astype(np.float32)
     ranges[0, 0], ranges[-1, 1] = 0, np.inf
     return ranges
@@ -89,7 +110,7 @@ class PointTests(NamedTuple):
 
 
 def assign_points(cells: np.ndarray, ranges: np.ndarray, objects: np.ndarray, radius: float) -> np.ndarray:
-    """FCOS: per one-cell anchor, the smallest object whose tests its centre passes, or NEGATIVE.
+    """For each of A cells, the smallest object whose tests its centre passes, or NEGATIVE.
 
     `ranges` is A×2. `radius` is in cells; the textbook's is infinite.
     """

@@ -2,15 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from detviz.ops.boxes import centres, sizes
 
 
+class BoxCoder(Protocol):
+    def encode(self, targets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """The …×4 offsets that would turn …×4 reference boxes into the targets."""
+
+    def decode(self, offsets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """The …×4 boxes that offsets make of their references."""
+
+
 @dataclass(frozen=True)
 class DeltaCoder:
-    """R-CNN's (tx, ty, tw, th): a shift in units of the reference's size, and the log of the change in size."""
+    """(tx, ty, tw, th): a shift in units of the reference's size, and the log of the change in size."""
 
     weights: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
     max_log_scale: float = math.log(1000 / 16)
@@ -33,7 +42,7 @@ class DeltaCoder:
 
 @dataclass(frozen=True)
 class DistanceCoder:
-    """FCOS's (L, T, R, B): distances from the reference's centre to the four sides."""
+    """(L, T, R, B): distances from the reference's centre to the four sides."""
 
     in_reference_sizes: bool = True
 

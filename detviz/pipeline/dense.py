@@ -1,114 +1,230 @@
-"""What a convolutional head said at every anchor. An RPN is the case of one class."""
+"""A head that answers at every prior at once: a one-stage detector's, or an RPN's, which is the case of one class."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from detviz.ops.boxes import clip
-from detviz.ops.coding import DeltaCoder, DistanceCoder, sigmoid
-from detviz.pipeline.geometry import AnchorGrid, Frame
-from detviz.pipeline.memo import remember_last
-from detviz.pipeline.sieve import Detections
+from detviz.ops.coding import BoxCoder, sigmoid, softmax
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.fate import Fate, Outcome
+from detviz.pipeline.head import HeadResult, Progress, above_floor
+from detviz.pipeline.priors import PriorGrid, PriorKind, Priors
+from detviz.pipeline.reuse import Reuse
+from detviz.pipeline.settings import Settings
+from detviz.pipeline.steps import Step, StepInfo, TopKScope
+from detviz.pipeline.transform import ImageTransform
 
-# Ranked once to this depth, so that moving top-k below it is a slice.
-_RANKING_DEPTH = 2048
+# Each group is ranked once to this depth, so that moving top-k below it is a slice.
+_RANKING_DEPTH = {"level": 2048, "photo": 2048, "class": 512}
 _MOST_COUNTED = 500_000  # pairs, which take a quarter of a frame
+_AMONG = {"level": "on its level", "photo": "on the photo", "class": "in its class"}
 
 
-def _depth_for(top_k: int) -> int:
-    return -(-max(top_k, 1) // _RANKING_DEPTH) * _RANKING_DEPTH
+@dataclass(frozen=True, eq=False)
+class _Ranking:
+    """The best prior-class pairs of every group, merged best first, with each one's place in its own group."""
+
+    pairs: Detections
+    places: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class DenseOutput:
-    """A×K `logits`, A×4 `offsets` and, for FCOS, A `centerness_logits`."""
-
-    frame: Frame
-    grid: AnchorGrid
+    transform: ImageTransform
+    priors: Priors
     logits: np.ndarray
+    """A×K"""
     offsets: np.ndarray
-    coder: DeltaCoder | DistanceCoder
+    """A×4, for `coder` to turn into one box for each prior."""
+    coder: BoxCoder
     centerness_logits: np.ndarray | None = None
+    """A. With them, a score is √(class score × centerness)."""
+    uses_softmax: bool = False
+    """Whether the classes compete, with label 0 as the background. Otherwise each has its own sigmoid."""
+    top_k_scope: TopKScope = "level"
+    """The groups of prior-class pairs from each of which the best `top_k` go on."""
 
-    def input_boxes(self, anchors: np.ndarray) -> np.ndarray:
-        """The anchors moved by their offsets, and clipped."""
-        return clip(self.coder.decode(self.offsets[anchors], self.grid.input_boxes[anchors]), self.frame.resized)
+    @property
+    def grid(self) -> PriorGrid:
+        assert isinstance(self.priors, PriorGrid)
+        return self.priors
 
-    def scores(self, anchors: np.ndarray, use_centerness: bool = True) -> np.ndarray:
-        """N×K scores, as the model ranks them."""
-        return self._score(self.logits[anchors], anchors[:, None], use_centerness)
+    def input_boxes(self, sources: np.ndarray) -> np.ndarray:
+        """N priors moved by their offsets, and clipped."""
+        return self.transform.clip(self.coder.decode(self.offsets[sources], self.priors.input_boxes[sources]))
+
+    def boxes(self, sources: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self.transform.to_photo(self.input_boxes(sources))
+
+    def is_scored(self, source: int) -> bool:
+        return True
+
+    def scores(self, sources: np.ndarray, settings: Settings) -> np.ndarray:
+        return self._score(self.keys[sources], sources[:, None], settings.use_centerness)
+
+    def pair_scores(self, sources: np.ndarray, labels: np.ndarray, settings: Settings) -> np.ndarray:
+        return self._score(self.keys[sources, labels], sources, settings.use_centerness)
 
     @cached_property
-    def best_logits(self) -> np.ndarray:
-        """Each anchor's highest class logit."""
-        return self.logits.max(axis=1)
+    def keys(self) -> np.ndarray:
+        """A×K values in the order of the class scores. Sigmoids saturate into ties, so there they are the logits."""
+        return softmax(self.logits) if self.uses_softmax else self.logits
 
-    def rank(self, anchor: int, label: int, use_centerness: bool) -> int:
-        """The place, from 1, of an anchor-class pair on its level."""
-        return self._counted_rank(*self._rivals(anchor, label, use_centerness), use_centerness)
+    @cached_property
+    def best_keys(self) -> np.ndarray:
+        """Each prior's highest key, the background's aside."""
+        return self._class_keys.max(axis=1)
 
-    def quick_rank(self, anchor: int, label: int, top_k: int, use_centerness: bool) -> tuple[int, bool]:
-        """`rank` and False; or, far down a level of many classes, the best rank that it could have and True."""
-        key, rivals = self._rivals(anchor, label, use_centerness)
-        if len(rivals) * self.logits.shape[1] <= _MOST_COUNTED:
-            return self._counted_rank(key, rivals, use_centerness), False
-        ranked, _ = self._ranking(_depth_for(top_k), use_centerness)
-        ranked = ranked[np.flatnonzero(self.grid.level_of(ranked.sources) == self.grid.cell(anchor).level)]
-        ahead = self._key(self.logits[ranked.sources, ranked.labels], ranked.sources, use_centerness) > key
-        anchors_ahead = self._best_keys(use_centerness)[rivals] > key
-        return int(max(ahead.sum(), anchors_ahead.sum())) + 1, bool(ahead.all())
+    def class_scores(self, keys: np.ndarray) -> np.ndarray:
+        """The scores that some keys stand for, before any centerness."""
+        return keys if self.uses_softmax else sigmoid(keys)
 
-    def _rivals(self, anchor: int, label: int, use_centerness: bool) -> tuple[np.ndarray, np.ndarray]:
-        """A pair's key, and the anchors of its level whose best class reaches that."""
-        key = self._key(self.logits[anchor, label], np.array(anchor), use_centerness)
-        return key, self._anchors_reaching(self.grid.cell(anchor).level, key, use_centerness)
+    def centerness(self, sources: np.ndarray | slice | int) -> np.ndarray:
+        assert self.centerness_logits is not None
+        return sigmoid(self.centerness_logits[sources])
 
-    def _counted_rank(self, key: np.ndarray, rivals: np.ndarray, use_centerness: bool) -> int:
-        return int(np.count_nonzero(self._key(self.logits[rivals], rivals[:, None], use_centerness) > key)) + 1
+    # In float64, in which they are set against labelled objects one after another.
+    @cached_property
+    def placed_priors(self) -> Detections:
+        """All priors, in photo pixels."""
+        boxes = self.transform.to_photo(self.priors.input_boxes).astype(np.float64)
+        return Detections.unscored(boxes, np.arange(len(boxes)))
 
-    @remember_last
-    def top(self, top_k: int, use_centerness: bool) -> Detections:
-        """The best `top_k` pairs of each level, decoded and merged best first."""
-        ranked, places = self._ranking(_depth_for(top_k), use_centerness)
-        return ranked[np.flatnonzero(places < top_k)]
+    @cached_property
+    def moved_priors(self) -> Detections:
+        """Every prior's box, in photo pixels."""
+        sources = np.arange(len(self.priors))
+        return Detections.unscored(self.transform.to_photo(self.input_boxes(sources)).astype(np.float64), sources)
 
-    @remember_last
-    def _ranking(self, depth: int, use_centerness: bool) -> tuple[Detections, np.ndarray]:
-        levels = [self._rank_level(level, depth, use_centerness) for level in range(len(self.grid.levels))]
-        anchors, labels = np.concatenate(levels, axis=1)
-        places = np.concatenate([np.arange(pairs.shape[1]) for pairs in levels])
-        scores = self._score(self.logits[anchors, labels], anchors, use_centerness)
+    def select(
+        self, infos: tuple[StepInfo, ...], settings: Settings, reuse: Reuse, wait: bool, progress: Progress | None
+    ) -> HeadResult:
+        ranking, top = self.top(settings, reuse)
+        candidates = reuse(above_floor, top, settings.score_floor)
+
+        def fate(source: int, label: int) -> Fate | None:
+            if candidates.row_of(source, label) is not None:
+                return None
+            score = self.pair_scores(np.array(source), np.array(label), settings)
+            if score <= settings.score_floor:
+                return Fate(Outcome.BELOW_FLOOR, float(score), settings.score_floor)
+            rank, or_worse = self._quick_rank(source, label, ranking, settings.use_centerness)
+            return Fate(Outcome.OUTSIDE_TOP_K, rank, settings.top_k, or_worse=or_worse, among=_AMONG[self.top_k_scope])
+
+        *priors, regression, scores = infos
+        assert len(priors) == (self.priors.kind is not PriorKind.QUERY), "the steps must be those of dense_steps"
+        steps = [Step(info, lambda _: self.placed_priors) for info in priors]
+        return HeadResult(
+            [*steps, Step(regression, self._labelled), Step(scores, lambda _: candidates, fate)], candidates
+        )
+
+    def top(self, settings: Settings, reuse: Reuse) -> tuple[_Ranking, Detections]:
+        """The ranking, and from it the best `top_k` pairs of each group, decoded and best first."""
+        step = _RANKING_DEPTH[self.top_k_scope]
+        ranking = reuse(self._ranking, -(-max(settings.top_k, 1) // step) * step, settings.use_centerness)
+        return ranking, reuse(_best_of, ranking, settings.top_k)
+
+    def rank(self, source: int, label: int, use_centerness: bool = True) -> int:
+        """The place, from 1, of a prior-class pair in its group."""
+        key, rivals = self._rivals(source, label, use_centerness)
+        keys = self.keys[rivals, label, None] if self.top_k_scope == "class" else self._class_keys[rivals]
+        return int(np.count_nonzero(self._order(keys, rivals[:, None], use_centerness) > key)) + 1
+
+    def _labelled(self, labels: np.ndarray) -> Detections:
+        """Every prior's box, under whichever of these labels it scores best."""
+        moved, labels = self.moved_priors, labels[labels >= self.uses_softmax]
+        if not len(labels):
+            return moved[:0]
+        best = labels[0] if len(labels) == 1 else labels[self.keys[:, labels].argmax(axis=1)]
+        return Detections.unscored(moved.boxes, moved.sources, best)
+
+    def _quick_rank(self, source: int, label: int, ranking: _Ranking, use_centerness: bool) -> tuple[int, bool]:
+        """`rank` and False; or, far down a group of many classes, the best rank that it could have and True."""
+        key, rivals = self._rivals(source, label, use_centerness)
+        if self.top_k_scope == "class" or len(rivals) * self.logits.shape[1] <= _MOST_COUNTED:
+            return self.rank(source, label, use_centerness), False
+        span, pairs = self._span_of(source), ranking.pairs
+        pairs = pairs[np.flatnonzero((span.start <= pairs.sources) & (pairs.sources < span.stop))]
+        ahead = self._order(self.keys[pairs.sources, pairs.labels], pairs.sources, use_centerness) > key
+        priors_ahead = self._best_orders(use_centerness)[rivals] > key
+        return int(max(ahead.sum(), priors_ahead.sum())) + 1, bool(ahead.all())
+
+    def _rivals(self, source: int, label: int, use_centerness: bool) -> tuple[np.ndarray, np.ndarray]:
+        """What a pair is sorted by, and the priors of its group whose best class reaches that."""
+        key = self._order(self.keys[source, label], np.array(source), use_centerness)
+        return key, self._reaching(self._span_of(source), key, use_centerness)
+
+    @property
+    def _class_keys(self) -> np.ndarray:
+        return self.keys[:, 1:] if self.uses_softmax else self.keys
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        if self.top_k_scope == "level":
+            return [self.grid.span(level) for level in range(len(self.grid.levels))]
+        return [slice(0, len(self.priors))]
+
+    def _span_of(self, source: int) -> slice:
+        return next(span for span in self._spans if source < span.stop)
+
+    def _ranking(self, depth: int, use_centerness: bool) -> _Ranking:
+        if self.top_k_scope == "class":
+            groups = self._rank_classes(depth, use_centerness)
+        else:
+            groups = [self._rank_span(span, depth, use_centerness) for span in self._spans]
+        sources, columns = np.concatenate(groups, axis=1)
+        places, labels = np.concatenate([np.arange(pairs.shape[1]) for pairs in groups]), columns + self.uses_softmax
+        scores = self._score(self.keys[sources, labels], sources, use_centerness)
         order = np.argsort(-scores, kind="stable")
-        ranked = Detections(self.frame.to_photo(self.input_boxes(anchors)), scores, labels, anchors)
-        return ranked[order], places[order]
+        return _Ranking(Detections(self.boxes(sources, labels), scores, labels, sources)[order], places[order])
 
-    def _rank_level(self, level: int, depth: int, use_centerness: bool) -> np.ndarray:
-        # The best `depth` pairs all score at least as high as the depth-th best anchor, so only those are read.
-        best = self._best_keys(use_centerness)[self.grid.span(level)]
-        cut = np.partition(best, -depth)[-depth] if len(best) > depth else -np.inf
-        anchors = self._anchors_reaching(level, cut, use_centerness)
-        keys = self._key(self.logits[anchors], anchors[:, None], use_centerness).ravel()
-        pairs = np.flatnonzero(keys >= (np.partition(keys, -depth)[-depth] if len(keys) > depth else cut))
-        rows, labels = np.divmod(pairs[np.argsort(-keys[pairs], kind="stable")[:depth]], self.logits.shape[1])
-        return np.stack([anchors[rows], labels])
+    def _rank_span(self, span: slice, depth: int, use_centerness: bool) -> np.ndarray:
+        """2×N: the priors and class columns of the best pairs."""
+        # The best `depth` pairs all score at least as high as the depth-th best prior, so only those are read.
+        best = self._best_orders(use_centerness)[span]
+        sources = self._reaching(span, _cut(best, depth), use_centerness)
+        orders = self._order(self._class_keys[sources], sources[:, None], use_centerness)
+        rows, columns = np.divmod(_best_first(orders.ravel(), depth), orders.shape[1])
+        return np.stack([sources[rows], columns])
 
-    def _anchors_reaching(self, level: int, key: np.ndarray | float, use_centerness: bool) -> np.ndarray:
-        span = self.grid.span(level)
-        return span.start + np.flatnonzero(self._best_keys(use_centerness)[span] >= key)
+    def _rank_classes(self, depth: int, use_centerness: bool) -> list[np.ndarray]:
+        orders = self._order(self._class_keys, np.arange(len(self.priors))[:, None], use_centerness)
+        ranked = (_best_first(column, depth) for column in np.ascontiguousarray(orders.T))
+        return [np.stack([sources, np.full(len(sources), column)]) for column, sources in enumerate(ranked)]
 
-    @remember_last
-    def _best_keys(self, use_centerness: bool) -> np.ndarray:
-        return self._key(self.best_logits, np.arange(len(self.grid)), use_centerness)
+    def _reaching(self, span: slice, key: np.ndarray | float, use_centerness: bool) -> np.ndarray:
+        return span.start + np.flatnonzero(self._best_orders(use_centerness)[span] >= key)
 
-    def _key(self, logits: np.ndarray, anchors: np.ndarray, use_centerness: bool) -> np.ndarray:
-        """What a level is sorted by: the logit wherever it orders alike, since sigmoids saturate into ties."""
+    def _best_orders(self, use_centerness: bool) -> np.ndarray:
+        return self._best_weighted if use_centerness else self.best_keys
+
+    @cached_property
+    def _best_weighted(self) -> np.ndarray:
+        return self._order(self.best_keys, np.arange(len(self.priors)), True)
+
+    def _order(self, keys: np.ndarray, sources: np.ndarray, use_centerness: bool) -> np.ndarray:
+        """What pairs are sorted by: their keys, unless centerness changes the order."""
         if self.centerness_logits is None or not use_centerness:
-            return logits
-        return self._score(logits, anchors, use_centerness)
+            return keys
+        return self._score(keys, sources, use_centerness)
 
-    def _score(self, logits: np.ndarray, anchors: np.ndarray, use_centerness: bool) -> np.ndarray:
+    def _score(self, keys: np.ndarray, sources: np.ndarray, use_centerness: bool) -> np.ndarray:
         if self.centerness_logits is None:
-            return sigmoid(logits)
+            return self.class_scores(keys)
         # Without centerness the root stays, so that one floor and one confidence suit both rankings.
-        return np.sqrt(sigmoid(logits) * (sigmoid(self.centerness_logits[anchors]) if use_centerness else 1))
+        return np.sqrt(self.class_scores(keys) * (self.centerness(sources) if use_centerness else 1))
+
+
+def _cut(values: np.ndarray, depth: int) -> float:
+    """The least of the best `depth` values."""
+    return np.partition(values, -depth)[-depth] if len(values) > depth else -np.inf
+
+
+def _best_first(values: np.ndarray, depth: int) -> np.ndarray:
+    rows = np.flatnonzero(values >= _cut(values, depth))
+    return rows[np.argsort(-values[rows], kind="stable")[:depth]]
+
+
+def _best_of(ranking: _Ranking, top_k: int) -> Detections:
+    return ranking.pairs[np.flatnonzero(ranking.places < top_k)]

@@ -7,20 +7,21 @@ from typing import Literal, Self
 import numpy as np
 
 from detviz.ops import losses
-from detviz.ops.assignment import IGNORED, draw_batch
+from detviz.ops.assignment import IGNORED
 from detviz.ops.boxes import centres
-from detviz.ops.coding import DeltaCoder, DistanceCoder
+from detviz.ops.coding import BoxCoder
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.focal import TORCHVISION, Census, Focus
-from detviz.pipeline.head import Progress
-from detviz.pipeline.points import PointLabels
-from detviz.pipeline.proposals import NetworkProposer
-from detviz.pipeline.rules import BoxLoss, FasterRcnnRules, FcosRules, RetinaNetRules, Rules, Sampling, Targets
-from detviz.pipeline.trace import Trace, TwoStageTrace
+from detviz.pipeline.targets import Targets
+from detviz.pipeline.trace import Trace
 
+BoxLoss = Literal["l1", "smooth_l1"] | losses.OverlapLoss
+ABOUT_FOCAL = (
+    "Training lowers the sum of these terms, shown where on the photo they arise. "
+    "Focal loss keeps the mass of easy background from drowning the objects."
+)
 NO_SOURCE = -1
 """The source of a labelled box that training adds to the proposals."""
-_FASTER_RCNN_BETA = 1 / 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Term:
     """One term: the sum of its examples' `values` over its `divisor`. Arrays go by example."""
 
     key: str
-    """Its name in the dictionary that torchvision returns."""
+    """Its name in the detector's own library."""
     title: str
     kind: Literal["focal", "logistic", "softmax"] | BoxLoss
     examples: Examples
@@ -59,10 +60,16 @@ class Term:
     """Labels (-1 for a focal term's background), probabilities or offsets."""
     values: np.ndarray
     divisor: int
-    coder: DeltaCoder | DistanceCoder | None = None
+    coder: BoxCoder | None = None
     """Set for a box term."""
     beta: float = 0.0
     focus: Focus = TORCHVISION
+    census: Census | None = None
+    """Set for a focal term."""
+    remark: str = ""
+    """Which examples it is summed over, unless that is all of them."""
+    textbook: Literal["logistic", "l2"] | None = None
+    """The loss that the detector's textbook form has in its place, if that is another."""
 
     @cached_property
     def total(self) -> float:
@@ -81,11 +88,13 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Losses:
-    rules: Rules
     targets: Targets
     terms: tuple[Term, ...]
-    census: Census | None = None
-    """Of the first term, where that is a focal one."""
+
+    @property
+    def census(self) -> Census | None:
+        """Of the first term, where that is a focal one."""
+        return self.terms[0].census
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +116,8 @@ class LossMap:
     def of(cls, term: Term, trace: Trace, target_count: int) -> Self:
         # Squares hold whole cells of the finest level, as many in each, and are centred on their anchors.
         stride = max(trace.levels[0].stride)
-        side = stride * max(1, round(max(trace.frame.padded) / stride / 36))
-        columns, rows = shape = np.ceil(np.add(trace.frame.padded, stride / 2) / side).astype(np.int64)
+        side = stride * max(1, round(max(trace.transform.padded) / stride / 36))
+        columns, rows = shape = np.ceil(np.add(trace.transform.padded, stride / 2) / side).astype(np.int64)
         spots = np.clip((centres(term.examples.input_boxes) + stride / 2) // side, 0, shape - 1).astype(np.int64)
         squares = spots[:, 1] * columns + spots[:, 0]
         sums = np.bincount(squares, term.values, rows * columns).reshape(rows, columns) / term.divisor
@@ -124,37 +133,22 @@ class LossMap:
         return int(self.worst[row, column]) if within and self.worst[row, column] >= 0 else None
 
 
-def losses_of(trace: Trace, rules: Rules, targets: Targets, seed: int = 0, progress: Progress | None = None) -> Losses:
-    """For Faster R-CNN, `seed` picks the batches of anchors and regions, and the box head runs on those regions."""
-    dense = trace.dense
-    assert dense is not None
-    if isinstance(rules, FasterRcnnRules):
-        assert isinstance(trace, TwoStageTrace)
-        generator = np.random.default_rng(seed)
-        rpn = _rpn_terms(dense, rules.anchors, targets, generator)
-        return Losses(rules, targets, (*rpn, *_head_terms(trace, rules, targets, generator, progress)))
-    terms = (
-        _fcos_terms(dense, rules, targets) if isinstance(rules, FcosRules) else _retinanet_terms(dense, rules, targets)
-    )
-    census = Census.take(dense.logits, dense.best_logits, terms[0].examples.assignment, terms[0].wanted)
-    return Losses(rules, targets, terms, census)
+def every_prior(dense: DenseOutput, assignment: np.ndarray) -> Examples:
+    priors = dense.priors
+    return Examples(priors.kind.noun, np.arange(len(priors)), priors.input_boxes, assignment)
 
 
-def _whole_grid(dense: DenseOutput, noun: str, assignment: np.ndarray) -> Examples:
-    return Examples(noun, np.arange(len(dense.grid)), dense.grid.input_boxes, assignment)
-
-
-def _box_term(
+def box_term(
     names: tuple[str, str],
     kind: BoxLoss,
     examples: Examples,
     offsets: np.ndarray,
-    coder: DeltaCoder | DistanceCoder,
+    coder: BoxCoder,
     targets: Targets,
     divisor: int,
     beta: float = 0.0,
 ) -> Term:
-    """Over the positives among `examples`, by whose rows `offsets` go."""
+    """Over the positives among N examples, whose offsets are N×4. `names` are the term's key and title."""
     positives, offsets = examples[examples.positives], offsets[examples.positives]
     true = targets.input_boxes[positives.assignment]
     wanted = coder.encode(true, positives.input_boxes)
@@ -165,74 +159,14 @@ def _box_term(
     return Term(*names, kind, positives, offsets, wanted, values, divisor, coder, beta)
 
 
-def _one_stage_terms(dense: DenseOutput, examples: Examples, box_loss: BoxLoss, targets: Targets) -> tuple[Term, Term]:
-    divisor, labels = max(1, len(examples.positives)), targets.labels_of(examples.assignment, -1)
-    classes = Term("classification", "Class", "focal", examples, dense.logits, labels, np.zeros(0), divisor)
+def focal_terms(dense: DenseOutput, assignment: np.ndarray, box_loss: BoxLoss, targets: Targets) -> tuple[Term, Term]:
+    """A one-stage head's class and box terms, given each prior's assignment. Both are divided by the positives."""
+    examples = every_prior(dense, assignment)
+    divisor, labels = max(1, len(examples.positives)), targets.labels_of(assignment, -1)
+    census = Census.take(dense.logits, dense.best_keys, assignment, labels)
+    classes = Term(
+        "classification", "Class", "focal", examples, dense.logits, labels, np.zeros(0), divisor, census=census
+    )
     beta = float(box_loss == "smooth_l1")
-    boxes = _box_term(
-        ("bbox_regression", "Box"), box_loss, examples, dense.offsets, dense.coder, targets, divisor, beta
-    )
+    boxes = box_term(("bbox_regression", "Box"), box_loss, examples, dense.offsets, dense.coder, targets, divisor, beta)
     return classes.refocused(TORCHVISION), boxes
-
-
-def _retinanet_terms(dense: DenseOutput, rules: RetinaNetRules, targets: Targets) -> tuple[Term, ...]:
-    anchors = _whole_grid(dense, "anchor", rules.matching.assign(dense.grid.input_boxes, targets))
-    return _one_stage_terms(dense, anchors, rules.box_loss, targets)
-
-
-def _fcos_terms(dense: DenseOutput, rules: FcosRules, targets: Targets) -> tuple[Term, ...]:
-    assert dense.centerness_logits is not None
-    labels = PointLabels.assign(dense.grid, targets, rules.radius)
-    classes, boxes = _one_stage_terms(dense, _whole_grid(dense, "point", labels.assignment), "giou", targets)
-    logits, wanted = dense.centerness_logits[labels.positives], labels.true_centerness
-    values = losses.logistic(logits, wanted)
-    centerness = Term("bbox_ctrness", "Centerness", "logistic", boxes.examples, logits, wanted, values, boxes.divisor)
-    return classes, boxes, centerness
-
-
-def _batch(examples: Examples, sampling: Sampling, generator: np.random.Generator) -> Examples:
-    return examples[draw_batch(examples.assignment, sampling.size, sampling.positive_share, generator)]
-
-
-def _rpn_terms(
-    dense: DenseOutput, sampling: Sampling, targets: Targets, generator: np.random.Generator
-) -> tuple[Term, Term]:
-    anchors = _whole_grid(dense, "anchor", sampling.matching.assign(dense.grid.input_boxes, targets))
-    batch = _batch(anchors, sampling, generator)
-    logits, wanted = dense.logits[batch.sources, 0], (batch.assignment >= 0).astype(np.float32)
-    values, divisor, offsets = losses.logistic(logits, wanted), max(1, len(batch)), dense.offsets[batch.sources]
-    names = ("loss_rpn_box_reg", "RPN box")
-    return (
-        Term("loss_objectness", "RPN class", "logistic", batch, logits, wanted, values, divisor),
-        _box_term(names, "smooth_l1", batch, offsets, dense.coder, targets, divisor, _FASTER_RCNN_BETA),
-    )
-
-
-def training_regions(trace: TwoStageTrace, rules: FasterRcnnRules, targets: Targets) -> Examples:
-    """The proposals at training's settings, then the labelled boxes themselves."""
-    assert isinstance(trace.proposer, NetworkProposer)
-    # A copy, so that the window's thread keeps its memory of the last replay.
-    proposer = replace(trace.proposer, output=replace(trace.proposer.output))
-    settings = replace(trace.model.defaults, top_k=rules.top_k, max_proposals=rules.max_proposals)
-    sources = proposer.propose(settings).kept.sources
-    boxes = np.concatenate([proposer.input_boxes(sources), targets.input_boxes])
-    sources = np.concatenate([sources, np.full(len(targets), NO_SOURCE)])
-    return Examples("region", sources, boxes, rules.regions.matching.assign(boxes, targets))
-
-
-def _head_terms(
-    trace: TwoStageTrace,
-    rules: FasterRcnnRules,
-    targets: Targets,
-    generator: np.random.Generator,
-    progress: Progress | None,
-) -> tuple[Term, Term]:
-    batch = _batch(training_regions(trace, rules, targets), rules.regions, generator)
-    logits, offsets = trace.head.head(batch.input_boxes, progress)
-    labels, divisor = targets.labels_of(batch.assignment, 0), max(1, len(batch))
-    values, offsets = losses.cross_entropy(logits, labels), offsets[np.arange(len(batch)), labels]
-    names = ("loss_box_reg", "Head box")
-    return (
-        Term("loss_classifier", "Head class", "softmax", batch, logits, labels, values, divisor),
-        _box_term(names, "smooth_l1", batch, offsets, trace.coder, targets, divisor, _FASTER_RCNN_BETA),
-    )

@@ -1,38 +1,51 @@
-"""What the rest of detviz may know about a detector without loading torch."""
+"""What a detector says about itself, before it has seen a photo."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from detviz.pipeline.settings import Settings
-
-STAGES = (
-    "input",
-    "features",
-    "pyramid",
-    "anchors",
-    "points",
-    "proposals",
-    "warp",
-    "roi",
-    "scores",
-    "nms",
-    "detections",
-    "losses",
-)
+from detviz.ops.assignment import IouRule
+from detviz.pipeline.architecture import Architecture
+from detviz.pipeline.postprocess import Postprocess
+from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.settings import INPUT_SIZE, MARGIN_RANGE, Parameter, Settings
+from detviz.pipeline.steps import StepInfo
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelInfo:
     title: str
-    family: str
-    stages: tuple[str, ...]
+    architecture: Architecture
+    prior: PriorKind
+    head_steps: tuple[StepInfo, ...]
+    """From the priors to the scores: what `dense_steps`, `rpn_steps` or `search_steps` gives."""
     class_names: tuple[str, ...]
     """By label number, as the model numbers them."""
-    first_label: int
-    """1 where label 0 is the background, else 0."""
+    first_label: int = 0
+    """1 where label 0 is the background and is never detected, else 0."""
     defaults: Settings
     input_size: int
-    """The length to which the photo's shorter side is resized."""
+    input_parameter: Parameter | None = INPUT_SIZE
+    """What the input size means, and how far it may move. None where it is fixed."""
     confidence: float = 0.5
+    """The operating point to open at."""
     scores_are_margins: bool = False
-    anchor_iou: tuple[float, float] | None = None
-    """Training's negative and positive limits for anchors."""
+    anchor_rule: IouRule | None = None
+    """How training labels the anchors."""
+
+    @cached_property
+    def stages(self) -> tuple[str, ...]:
+        return self.architecture.stages
+
+    @cached_property
+    def steps(self) -> tuple[StepInfo, ...]:
+        """All of them, at the model's own settings."""
+        return self.head_steps + Postprocess.of(self.defaults).steps
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """The settings that this detector heeds, by name and in pipeline order."""
+        return {parameter.name: parameter for step in self.steps for parameter in step.parameters}
+
+    @property
+    def score_range(self) -> tuple[float, float]:
+        return MARGIN_RANGE if self.scores_are_margins else (0, 1)

@@ -1,79 +1,90 @@
-"""The two sources of a two-stage detector's regions: a region proposal network and selective search."""
+"""The two sources of a second stage's regions: a region proposal network and selective search."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from detviz.ops.nms import SURVIVED
 from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.geometry import Frame
-from detviz.pipeline.memo import remember_last
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.fate import Fate, Outcome
+from detviz.pipeline.postprocess import NmsResult, Postprocess
+from detviz.pipeline.priors import PriorKind, Priors
+from detviz.pipeline.reuse import Reuse
 from detviz.pipeline.settings import Settings
-from detviz.pipeline.sieve import Detections, Fate, Outcome, Sieve
+from detviz.pipeline.steps import Step, StepInfo
+from detviz.pipeline.transform import ImageTransform
 
 
-def shortest_side(frame: Frame, boxes: np.ndarray) -> np.ndarray:
-    """In input pixels, where models test it."""
-    x1, y1, x2, y2 = frame.to_input(boxes).T
-    return np.minimum(x2 - x1, y2 - y1)
+def _propose(postprocess: Postprocess, candidates: Detections) -> NmsResult:
+    """A function of its own, so that `Reuse` keeps it apart from the final NMS."""
+    return postprocess.apply(candidates)
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkProposer:
     output: DenseOutput
     min_side: float
+    """In input pixels."""
+
+    @property
+    def priors(self) -> Priors:
+        return self.output.priors
 
     def input_boxes(self, sources: np.ndarray) -> np.ndarray:
+        """The N×4 regions that N sources propose."""
         return self.output.input_boxes(sources)
 
-    def propose(self, settings: Settings) -> Sieve:
-        return self._propose(settings.top_k, settings.proposal_floor, settings.proposal_nms_iou, settings.max_proposals)
+    def propose(self, infos: tuple[StepInfo, ...], settings: Settings, reuse: Reuse) -> tuple[list[Step], NmsResult]:
+        """The steps up to the proposals, and their NMS, whose labels are pyramid levels."""
+        output, (_, top) = self.output, self.output.top(settings, reuse)
+        candidates = reuse(self._candidates, top, settings.proposal_floor)
+        result = reuse(_propose, Postprocess("greedy", settings.proposal_nms_iou, settings.max_proposals), candidates)
 
-    @remember_last
-    def _propose(self, top_k: int, floor: float, iou_limit: float, limit: int) -> Sieve:
-        return Sieve.run(self._candidates(top_k, floor), iou_limit, limit)
+        def fate(source: int, _label: int) -> Fate | None:
+            if candidates.row_of(source) is not None:
+                return None
+            if (row := top.row_of(source)) is None:
+                return Fate(Outcome.OUTSIDE_TOP_K, output.rank(source, 0), settings.top_k)
+            if (side := float(output.transform.shortest_input_side(top.boxes[row]))) < self.min_side:
+                return Fate(Outcome.TOO_SMALL, side, self.min_side)
+            return Fate(Outcome.BELOW_FLOOR, float(top.scores[row]), settings.proposal_floor)
 
-    @remember_last
-    def _candidates(self, top_k: int, floor: float) -> Detections:
-        top = self.output.top(top_k, False)
-        top = top[
-            np.flatnonzero((shortest_side(self.output.frame, top.boxes) >= self.min_side) & (top.scores >= floor))
+        steps = [
+            Step(infos[0], lambda _: output.placed_priors),
+            Step(infos[1], lambda _: output.moved_priors),
+            Step(infos[2], lambda _: candidates, fate),
         ]
-        return Detections(top.boxes, top.scores, self.output.grid.level_of(top.sources), top.sources)
+        return steps + result.steps(infos[3:], by_label=False), result
 
-    def fate(self, source: int, settings: Settings) -> Fate:
-        sieve = self.propose(settings)
-        if (row := sieve.candidates.row_of(source)) is not None:
-            return sieve.fate(row)
-        top = self.output.top(settings.top_k, False)
-        if (row := top.row_of(source)) is None:
-            return Fate(Outcome.OUTSIDE_TOP_K, self.output.rank(source, 0, False), settings.top_k)
-        if (side := float(shortest_side(self.output.frame, top.boxes[row]))) < self.min_side:
-            return Fate(Outcome.TOO_SMALL, side, self.min_side)
-        return Fate(Outcome.BELOW_FLOOR, float(top.scores[row]), settings.proposal_floor)
+    def _candidates(self, top: Detections, floor: float) -> Detections:
+        is_large = self.output.transform.shortest_input_side(top.boxes) >= self.min_side
+        top = top[np.flatnonzero(is_large & (top.scores >= floor))]
+        return replace(top, labels=self.output.grid.level_of(top.sources))
 
 
 @dataclass(frozen=True, eq=False)
 class SearchProposer:
     """Selective search's R regions, in its own order. They carry no score and pass through no NMS."""
 
-    frame: Frame
+    transform: ImageTransform
     boxes: np.ndarray
+    """R×4, in photo pixels."""
     segment: Callable[[], np.ndarray]
     """Gives the over-segmentation that the regions are merged from, as segment numbers over the photo."""
 
+    @cached_property
+    def priors(self) -> Priors:
+        return Priors(PriorKind.REGION, self.transform.to_input(self.boxes))
+
     def input_boxes(self, sources: np.ndarray) -> np.ndarray:
-        return self.frame.to_input(self.boxes[sources])
+        return self.priors.input_boxes[sources]
 
-    def propose(self, settings: Settings) -> Sieve:
-        return self._first(settings.max_proposals)
+    def propose(self, infos: tuple[StepInfo, ...], settings: Settings, reuse: Reuse) -> tuple[list[Step], NmsResult]:
+        result = reuse(_propose, Postprocess("none", 1.0, settings.max_proposals), self._regions)
+        return [Step(infos[0], lambda _: self._regions), *result.steps(infos[1:], by_label=False)], result
 
-    @remember_last
-    def _first(self, limit: int) -> Sieve:
-        count = len(self.boxes)
-        regions = Detections(self.boxes, np.zeros(count, np.float32), np.zeros(count, np.int64), np.arange(count))
-        return Sieve(regions, 1.0, limit, np.full(count, SURVIVED), np.zeros(count, np.float32))
-
-    def fate(self, source: int, settings: Settings) -> Fate:
-        return self.propose(settings).fate(source)
+    @cached_property
+    def _regions(self) -> Detections:
+        return Detections.unscored(self.boxes, np.arange(len(self.boxes)))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from detviz.ops.boxes import centres, iou, sizes
-from detviz.pipeline.geometry import AnchorGrid, Level
-from detviz.pipeline.head import Pooling
-from detviz.pipeline.points import ranges_of
-from detviz.pipeline.trace import Trace, TwoStageTrace
+from detviz.pipeline.level import Level
+from detviz.pipeline.priors import PriorGrid
+from detviz.pipeline.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,32 +63,23 @@ class Copy:
     """The width and height that the stage's cells tile, in pixels of the usual input."""
 
 
-def best_anchors(grid: AnchorGrid, input_boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def best_anchors(grid: PriorGrid, input_boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each box's best-overlapping anchor, and their IoU. Of one shape, the anchor nearest to a box overlaps it most."""
-    nearest = []
-    for start, level, k in zip(grid.starts, grid.levels, grid.per_cell, strict=False):
-        rows, columns = level.shape
-        column, row = np.clip(np.round(centres(input_boxes) / level.stride), 0, [columns - 1, rows - 1]).astype(int).T
-        nearest.append(start + ((row * columns + column) * k)[:, None] + np.arange(k))
-    anchors = np.concatenate(nearest, axis=1)
+    anchors = np.concatenate([grid.nearest(level, centres(input_boxes)) for level in range(len(grid.levels))], axis=1)
     overlaps = iou(input_boxes[:, None], grid.input_boxes[anchors])
     return anchors[np.arange(len(anchors)), overlaps.argmax(axis=1)], overlaps.max(axis=1)
-
-
-def pooling_of(trace: Trace) -> Pooling | None:
-    return trace.cutting if isinstance(trace, TwoStageTrace) and isinstance(trace.cutting, Pooling) else None
 
 
 def home_levels(trace: Trace, input_boxes: np.ndarray) -> np.ndarray:
     """The level that each of N boxes belongs to, by the detector's own rule.
 
-    That is the RoI formula for two stages, the range that holds the largest distance from its centre for FCOS, and the
-    level of its best anchor for RetinaNet.
+    That is the level it would be pooled from; else the one whose range holds the largest distance from its centre; else
+    that of its best anchor.
     """
-    assert trace.dense is not None
-    grid = trace.dense.grid
-    if pooling := pooling_of(trace):
+    grid = trace.grid
+    assert grid is not None
+    if pooling := trace.pooling:
         return np.array(pooling.levels)[pooling.choose(input_boxes)]
-    if trace.dense.centerness_logits is not None:
-        return np.searchsorted(ranges_of(grid)[:, 1], sizes(input_boxes).max(axis=1) / 2, side="right")
+    if grid.ranges is not None:
+        return np.searchsorted(grid.ranges[:, 1], sizes(input_boxes).max(axis=1) / 2, side="right")
     return grid.level_of(best_anchors(grid, input_boxes)[0])

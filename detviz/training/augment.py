@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import Dataset
 
-from detviz.detectors.networks import IMAGE_MEAN
+from detviz.detectors.torchvision.resnet import IMAGE_MEAN
 from detviz.ops.boxes import area, sizes
 from detviz.training.photos import Layout
 

@@ -15,8 +15,8 @@ from torch.utils.data import DataLoader
 from torchvision.transforms.functional import normalize
 
 from detviz.datasets.files import write_atomically
-from detviz.detectors.base import has_fast_bfloat16
-from detviz.detectors.networks import IMAGE_MEAN, IMAGE_STD
+from detviz.detectors.torchvision.devices import has_fast_bfloat16
+from detviz.detectors.torchvision.resnet import IMAGE_MEAN, IMAGE_STD
 from detviz.detectors.weights import TRUNK_PREFIX, Family
 from detviz.errors import InputError
 from detviz.training.augment import Plan, Planner, draw

@@ -13,7 +13,9 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.rpn import concat_box_prediction_layers
 from torchvision.ops import sigmoid_focal_loss
 
-from detviz.detectors.region_networks import BOX_WEIGHTS, RCNN, FastRCNN
+from detviz.detectors.fast_rcnn.network import FastRCNN
+from detviz.detectors.rcnn.network import RCNN
+from detviz.detectors.torchvision.resnet import BOX_WEIGHTS
 from detviz.detectors.weights import Family
 from detviz.training.targets import (
     Targets,

@@ -19,9 +19,9 @@ from torch import Tensor
 
 from detviz.datasets.images import read_image
 from detviz.datasets.tables import Labels
-from detviz.detectors.selective_search import propose
 from detviz.errors import InputError
 from detviz.ops.boxes import area
+from detviz.ops.selective_search import propose
 
 Progress = Callable[[str, int, int, str], None]  # task, done, total, note
 _Result = TypeVar("_Result")

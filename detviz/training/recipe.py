@@ -10,9 +10,9 @@ import torch
 from detviz.datasets.files import check_writable
 from detviz.datasets.outputs import Output, check_output
 from detviz.datasets.tables import Labels
-from detviz.detectors.base import choose_device
 from detviz.detectors.model_files import SHARED_TRUNK
-from detviz.detectors.region_networks import RCNN
+from detviz.detectors.rcnn.network import RCNN
+from detviz.detectors.torchvision.devices import choose_device
 from detviz.detectors.weights import FAMILIES, Family, save_network, weights_path
 from detviz.errors import InputError
 from detviz.training.descent import Descent, Schedule

@@ -34,7 +34,7 @@ class Examples:
         """Positive from IoU 0.5 with an object of any class; all the rest is background."""
         boxes = np.concatenate([regions, objects], dtype=np.float32)
         overlaps = Overlaps.between(boxes, objects)
-        return cls(boxes, overlaps.best_iou, overlaps.assign(FINE_TUNING_IOU, FINE_TUNING_IOU, keep_objects_best=False))
+        return cls(boxes, overlaps.best_iou, overlaps.assign(FINE_TUNING_IOU, FINE_TUNING_IOU, best=None))
 
     @classmethod
     def for_svm(cls, regions: np.ndarray, objects: np.ndarray, is_own_class: np.ndarray) -> Self:

@@ -8,7 +8,7 @@ import torch
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
-from detviz.detectors.region_networks import RCNN
+from detviz.detectors.rcnn.network import RCNN
 from detviz.ops.boxes import iou_matrix
 from detviz.training.photos import Progress, TrainingSet, map_on_threads
 from detviz.training.svm import NEGATIVE_IOU, mine_hard_negatives

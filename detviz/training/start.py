@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from detviz.detectors.networks import build_trunk
+from detviz.detectors.torchvision.resnet import build_trunk
 from detviz.detectors.weights import BUNDLED, Family, ModelSpec, build_network, default_spec, load_network, weights_path
 from detviz.errors import InputError
 

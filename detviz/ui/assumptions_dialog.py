@@ -31,8 +31,11 @@ _NUMBERS = {
     "max_size": ("Longer side, at most", "torchvision's max_size: unless the longer side would pass this"),
     "image_mean": ("Pixel mean", "Red, green and blue, from 0 to 1"),
     "image_std": ("Pixel deviation", "Red, green and blue"),
-    "norm_eps": ("Batch-norm eps", "0 if training began from the first COCO weights of a ResNet-50 R-CNN or RetinaNet"),
-    "norm_groups": ("Group-norm groups", "In the heads of FCOS and of some RetinaNets"),
+    "norm_eps": (
+        "Batch-norm eps",
+        "torchvision sets it to 0 when it loads some COCO weights: the help on models names them",
+    ),
+    "norm_groups": ("Group-norm groups", "Of any group norm in the head"),
 }
 
 
@@ -72,11 +75,14 @@ class AssumptionsDialog(QDialog):
             placeholderText="One name on each line, in label order, without the background",
         )
         self.background = configured(
-            QCheckBox("Label 0 is the background"), checked=assumed.background, enabled=not assumed.two_stage
+            QCheckBox("Label 0 is the background"),
+            checked=assumed.background,
+            enabled=not assumed.family.has_background,
         )
         self.numbers = {
             field: configured(QLineEdit(written(getattr(assumed, field))), toolTip=tip)
             for field, (_, tip) in _NUMBERS.items()
+            if field in assumed.values
         }
         self.keep = configured(QCheckBox(f"Keep these in {literal(path_beside(checkpoint).name)}"), checked=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
@@ -95,8 +101,8 @@ class AssumptionsDialog(QDialog):
         form.addRow("Class names", self.names)
         form.addRow("", row(self.borrow, self.count, None, spacing=10))
         form.addRow("", self.background)
-        for field, (title, _) in _NUMBERS.items():
-            form.addRow(title, self.numbers[field])
+        for field, box in self.numbers.items():
+            form.addRow(_NUMBERS[field][0], box)
         for widget in (self.keep, self.problem, buttons):
             form.addRow(widget)
 
@@ -119,7 +125,7 @@ class AssumptionsDialog(QDialog):
         self.count.setText(counted(len(self._typed_names()), "name") + wanted)
 
     def _follow_builder(self, builder: str) -> None:
-        for field in ("min_size", "max_size"):
+        for field in self.numbers.keys() & {"min_size", "max_size"}:
             self.numbers[field].setText(written(getattr(self.assumed.with_builder(builder), field)))
 
     def _read(self) -> Assumptions:

@@ -6,7 +6,7 @@ from functools import partial
 from detviz.datasets.notes import counted
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS
 from detviz.pipeline.settings import Settings
-from detviz.ui.thresholds import KNOBS
+from detviz.ui.thresholds import parameter_of
 from detviz.ui.widgets.pills import Pill, Pills
 from detviz.ui.widgets.prose import number_text
 from detviz.workspace.dataset.class_map import Corrections
@@ -52,9 +52,12 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
         if name == "use_centerness":
             yield name, _pill("Centerness off", "on", reset)
         else:
-            knob = KNOBS[name]
-            text = f"{knob.name} {number_text(detector.settings[name], knob.decimals)}"
-            yield name, _pill(text, number_text(default, knob.decimals), reset)
+            parameter = parameter_of(model, name)
+            now, usual = (
+                value if isinstance(value, str) else number_text(value, parameter.decimals)
+                for value in (detector.settings[name], default)
+            )
+            yield name, _pill(f"{parameter.title} {now}", usual, reset)
     if tuning.match_iou != USUAL_MATCH_IOU:
         reset = partial(workspace.set_match_iou, USUAL_MATCH_IOU)
         yield "match_iou", _pill(f"Match IoU {number_text(tuning.match_iou)}", number_text(USUAL_MATCH_IOU), reset)

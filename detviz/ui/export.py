@@ -20,7 +20,7 @@ from detviz.ui.svg import svg_of
 from detviz.ui.widgets.pictures import marked_picture
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.save_dialog import ask_where_to_save
-from detviz.workspace.exports import export_detections, is_exporting, torchvision_keywords
+from detviz.workspace.exports import export_detections, is_exporting, settings_code
 
 if TYPE_CHECKING:
     from detviz.ui.window import Window
@@ -78,7 +78,7 @@ class Exporter(QObject):
 
     def copy_keywords(self) -> None:
         try:
-            QGuiApplication.clipboard().setText(keywords := torchvision_keywords(self.workspace))
+            QGuiApplication.clipboard().setText(keywords := settings_code(self.workspace))
             self.window.status.showMessage(f"Copied: {keywords}", 8000)
         except InputError as error:
             self.workspace.notify(str(error))

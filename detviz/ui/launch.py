@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from detviz.datasets.outputs import Output, check_output
 from detviz.errors import InputError
-from detviz.pipeline.model import STAGES
+from detviz.pipeline.architecture import STAGES
 from detviz.ui.preflight import check_qt
 
 if TYPE_CHECKING:

@@ -1,51 +1,26 @@
 """The slider of each setting, and the three thresholds that are always in view."""
 
-from typing import NamedTuple
-
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from detviz.pipeline.model import ModelInfo
-from detviz.pipeline.settings import Settings
+from detviz.pipeline.settings import PARAMETERS, Parameter, Settings
 from detviz.ui.widgets.controls import Slider
 from detviz.workspace.workspace import Workspace
 
-_MARGINS = (-2.0, 3.0)
-
-
-class Knob(NamedTuple):
-    name: str
-    tip: str
-    low: float
-    high: float
-    decimals: int = 2
-    logarithmic: bool = False
-
-
-KNOBS = {
-    "top_k": Knob("Top-k per level", "How many of each level's best scores go on to NMS", 1, 5000, 0, True),
-    "proposal_floor": Knob("Objectness floor", "Anchors with less objectness make no proposal", 0, 1),
-    "proposal_nms_iou": Knob("RPN NMS IoU", "A proposal goes if it overlaps a better one of its level by more", 0, 1),
-    "max_proposals": Knob("Proposals kept", "How many proposals go on to the second stage", 1, 4000, 0, True),
-    "score_floor": Knob(
-        "Score floor", "The model's own low cut. AP is computed from everything above it", 0.001, 1, 3, True
-    ),
-    "nms_iou": Knob("NMS IoU", "A box goes if it overlaps a better one of its class by more than this", 0, 1),
-    "max_detections": Knob("Detections kept", "The most boxes that the model returns for a photo", 1, 1000, 0, True),
-}
-
 
 def confidence_range(model: ModelInfo | None) -> tuple[float, float]:
-    return _MARGINS if model and model.scores_are_margins else (0, 1)
+    return model.score_range if model else (0, 1)
+
+
+def parameter_of(model: ModelInfo | None, setting: str) -> Parameter:
+    return (model.parameters if model else {}).get(setting, PARAMETERS[setting])
 
 
 def setting_slider(workspace: Workspace, setting: str) -> Slider:
-    knob, model = KNOBS[setting], workspace.model
-    if setting == "score_floor" and model and model.scores_are_margins:
-        knob = Knob(knob.name, knob.tip, *_MARGINS)
-    default = getattr(model.defaults if model else Settings(), setting)
-    logarithmic = knob.logarithmic and default > 0
-    slider = Slider(knob.name, knob.tip, knob.low, knob.high, default, knob.decimals, logarithmic)
-    slider.moved.connect(lambda value: workspace.change(**{setting: value if knob.decimals else int(value)}))
+    model = workspace.model
+    each, default = parameter_of(model, setting), getattr(model.defaults if model else Settings(), setting)
+    slider = Slider(each.title, each.tip, each.low, each.high, default, each.decimals, each.logarithmic and default > 0)
+    slider.moved.connect(lambda value: workspace.change(**{setting: value if each.decimals else int(value)}))
     return slider
 
 
@@ -72,7 +47,7 @@ class Thresholds(QWidget):
         low, high = confidence_range(model)
         self.confidence.set_range(low, high, model.confidence if model else 0.5)
         self.nms_iou.set_range(0, 1, (model.defaults if model else Settings()).nms_iou)
-        self.nms_iou.setEnabled(model is not None)
+        self.nms_iou.setEnabled(model is not None and "nms_iou" in model.parameters)
 
     def refresh(self) -> None:
         self.confidence.show_value(self.workspace.confidence)

@@ -10,7 +10,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplicat
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
 from detviz.paths import RESOURCES
-from detviz.pipeline.model import STAGES
+from detviz.pipeline.architecture import STAGES
 from detviz.ui import actions, theme
 from detviz.ui.explorer import Explorer
 from detviz.ui.export import Exporter

@@ -10,16 +10,16 @@ import numpy as np
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.curves import Curves
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Counts, Matches, match
-from detviz.explain.covering import State
-from detviz.explain.reach import Reach, keys_by_image
-from detviz.ops.nms import SURVIVED, suppress
+from detviz.evaluation.scoring import Scoring, as_results
+from detviz.explain.coverage import Reach, keys_by_image
+from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.postprocess import NmsResult, Postprocess
 from detviz.pipeline.settings import Settings
-from detviz.pipeline.sieve import Detections
 from detviz.workspace.album import Album
 from detviz.workspace.summaries import Summary
-from detviz.workspace.verdict import Scoring, as_results, class_mapping
+from detviz.workspace.verdict import class_mapping
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,21 +81,13 @@ class Pool:
 
     def results(self, settings: Settings) -> Results:
         """What replaying each photo would give."""
-        return self._sifted(settings.score_floor, settings.nms_iou, settings.max_detections)[0]
+        return self._postprocessed(Postprocess.of(settings))[0]
 
     def states(self, settings: Settings) -> np.ndarray:
         """The State in which each candidate ends."""
-        return self._sifted(settings.score_floor, settings.nms_iou, settings.max_detections)[1]
+        return self._postprocessed(Postprocess.of(settings))[1].states
 
     @remember_last
-    def _sifted(self, floor: float, iou_limit: float, limit: int) -> tuple[Results, np.ndarray]:
-        # Boxes under the floor rank last, so they suppress nothing above it and may as well go afterwards.
-        groups = self.image_index * len(self.mapping.source_names) + self.candidates.labels
-        suppressor, _ = suppress(self.candidates.boxes, groups, iou_limit)
-        passing = self.candidates.scores > floor
-        states = np.where(passing, np.int8(State.SUPPRESSED), np.int8(State.UNDER_FLOOR))
-        rows = np.flatnonzero((suppressor == SURVIVED) & passing)
-        states[rows], images = State.OVER_LIMIT, self.image_index[rows]
-        rows = rows[np.arange(len(rows)) - np.searchsorted(images, np.arange(len(self.summaries)))[images] < limit]
-        states[rows] = State.KEPT
-        return as_results(self.image_index[rows], self.candidates[rows], self.mapping)[0], states
+    def _postprocessed(self, postprocess: Postprocess) -> tuple[Results, NmsResult]:
+        nms = postprocess.apply(self.candidates, self.image_index)
+        return as_results(self.image_index[nms.kept_rows], nms.kept, self.mapping)[0], nms

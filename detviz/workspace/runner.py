@@ -7,12 +7,14 @@ from functools import cache
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 
 from detviz.datasets.images import read_image
 from detviz.datasets.tables import ImageEntry
+from detviz.detectors.base import Detector
 from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
@@ -20,9 +22,6 @@ from detviz.pipeline.trace import Trace
 from detviz.workspace.album import Photo, version_of
 from detviz.workspace.collector import making_lasting_objects
 from detviz.workspace.warming import warming_up
-
-if TYPE_CHECKING:
-    from detviz.detectors.base import Detector
 
 _TRIAL_SIDE = 160  # large enough for every kind of convolution to come into use
 _MOST_TRACES = 8
@@ -40,30 +39,29 @@ def _version_if_any(file: Path) -> Hashable:
 
 
 @cache
-def _load_libraries() -> None:
+def _loading() -> ModuleType:
     """On the network's thread, so that the window does not wait for torch."""
     with making_lasting_objects():
-        import_module("detviz.detectors.loading")
+        return import_module("detviz.detectors.loading")
 
 
 class Runner:
-    def __init__(self, detector: "Detector") -> None:
+    def __init__(self, detector: Detector) -> None:
         self.detector = detector
         self.fingerprint = detector.fingerprint
         self._files: dict[Path, Hashable] = {}
         self._traces: OrderedDict[tuple[Hashable, int], Trace] = OrderedDict()
 
     @classmethod
-    def load(cls, model: "str | PathLike[str] | Detector", progress: Progress, **options: Any) -> Self:
+    def load(cls, model: str | PathLike[str] | Detector, progress: Progress, **options: Any) -> Self:
         files = {file: _version_if_any(file) for file in model_files(model)}  # first, as training may be writing them
         with warming_up():
-            _load_libraries()
-            from detviz.detectors.base import Detector
-            from detviz.detectors.loading import load_detector
-
-            detector = model if isinstance(model, Detector) else load_detector(model, progress=progress, **options)
+            detector = (
+                model if isinstance(model, Detector) else _loading().load_detector(model, progress=progress, **options)
+            )
             # A first run loads kernels and packs weights, which would otherwise pass for the first photo's time.
-            detector.trace(np.zeros((_TRIAL_SIDE, _TRIAL_SIDE, 3), np.uint8), _TRIAL_SIDE)
+            size = _TRIAL_SIDE if detector.info.input_parameter else None
+            detector.trace(np.zeros((_TRIAL_SIDE, _TRIAL_SIDE, 3), np.uint8), size)
         runner = cls(detector)
         runner._files = files
         return runner

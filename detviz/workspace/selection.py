@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from detviz.ops.boxes import iou
-from detviz.pipeline.trace import Replay, TwoStageTrace
+from detviz.pipeline.trace import Replay
 from detviz.workspace.verdict import Objects, Verdict
 
 _SAME_BOX_IOU, _SAME_OBJECT_IOU = 0.999, 0.5
@@ -33,13 +33,12 @@ class Selection:
             return None
         if isinstance(results, Verdict):
             return None if (row := results.found.row_of(self.source)) is None else results.found.boxes[row]
-        trace = results.trace
-        return trace.boxes(np.array([self.source]), np.array([self.label]))[0] if trace.is_scored(self.source) else None
+        return results.box(self.source, self.label) if results.trace.head.is_scored(self.source) else None
 
     def region(self, replay: Replay | None) -> np.ndarray | None:
         """What a second stage would cut out for it: the drawn box, or the source's proposal."""
-        if self.drawn is None and self.source is not None and replay and isinstance(replay.trace, TwoStageTrace):
-            return replay.trace.regions(np.array([self.source]))[0]
+        if self.drawn is None and self.source is not None and replay and (head := replay.trace.region_head):
+            return head.regions(np.array([self.source]))[0]
         return self.drawn
 
 
@@ -52,13 +51,13 @@ def opening_selection(replay: Replay, near: np.ndarray | None) -> tuple[int | No
     if len(found := replay.nms.candidates):
         return int(found.sources[0]), int(found.labels[0])
     if replay.trace.dense is not None:
-        return int(replay.trace.dense.best_logits.argmax()), None
+        return int(replay.trace.dense.best_keys.argmax()), None
     return (0 if replay.proposals and len(replay.proposals.kept) else None), None
 
 
 def best_label(replay: Replay, source: int) -> int | None:
     trace = replay.trace
-    if not trace.is_scored(source):
+    if not trace.head.is_scored(source):
         return None
     first = trace.model.first_label
-    return first + int(trace.scores(np.array([source]), replay.settings)[0, first:].argmax())
+    return first + int(replay.scores(source)[first:].argmax())

@@ -14,14 +14,14 @@ import platformdirs
 
 from detviz.datasets.files import naming, write_atomically
 from detviz.errors import InputError
-from detviz.explain.reach import Reach, Sought
+from detviz.explain.coverage import Reach, Sought
+from detviz.pipeline.detections import Detections
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
-from detviz.pipeline.sieve import Detections
 from detviz.pipeline.trace import Replay
 
 CACHE_BYTES = 1 << 30
-_CACHE_VERSION = 3
+_CACHE_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Upstream:
     @classmethod
     def of(cls, model: ModelInfo, fingerprint: Hashable, input_size: int | None, settings: Settings) -> Self:
         usual = model.defaults
-        floor = min(settings.score_floor, usual.score_floor)
-        settings = replace(settings, score_floor=floor, nms_iou=usual.nms_iou, max_detections=usual.max_detections)
+        changes = {name: getattr(settings, name) for name, parameter in model.parameters.items() if parameter.reruns}
+        settings = replace(usual, score_floor=min(settings.score_floor, usual.score_floor), **changes)
         return cls(fingerprint, input_size or model.input_size, settings)
 
 

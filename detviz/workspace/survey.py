@@ -8,10 +8,11 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from detviz.datasets.tables import ImageEntry, Labels, Results, one_split
-from detviz.explain.reach import Sought, keys_by_image
+from detviz.explain.coverage import Sought, keys_by_image
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.postprocess import Postprocess
 from detviz.workspace.album import Album, version_of
 from detviz.workspace.events import Change
 from detviz.workspace.figures import Figures, Pool
@@ -188,7 +189,7 @@ class Survey:
         # Few photos cost less to judge than to draw, so the frame with the current one's boxes goes first.
         delay = _FRAME if len(album.image_of) < _MANY else 0
         pooled = self._pooler(album, model, self._version) if model and self.summaries else None
-        asked = album, model, pooled, scoring, settings.score_floor, settings.nms_iou, settings.max_detections
+        asked = album, model, pooled, scoring, Postprocess.of(settings)
         if asked == self._asked:  # the other settings change no figure until their photos have been run again
             workspace.announce(Change.FIGURES)
             return

@@ -3,26 +3,18 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from detviz.datasets.classes import ClassMapping, match_classes
-from detviz.datasets.tables import Labels, Results
+from detviz.datasets.tables import Labels
 from detviz.evaluation.matching import IGNORED, Matches, match
+from detviz.evaluation.scoring import Scoring, as_results
+from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
-from detviz.pipeline.sieve import Detections
 from detviz.pipeline.trace import Replay
 from detviz.workspace.album import Album
-
-
-class Scoring(NamedTuple):
-    """The arguments of `match` that the user chooses."""
-
-    protocol: str
-    iou: float
-    cap: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,20 +73,6 @@ def _matched(
     source_names: tuple[str, ...], label_names: tuple[str, ...], overrides: tuple[tuple[str, str | None], ...]
 ) -> ClassMapping:
     return match_classes(source_names, label_names, dict(overrides))
-
-
-def as_results(image_index: np.ndarray, found: Detections, mapping: ClassMapping) -> tuple[Results, np.ndarray]:
-    """The detections of classes that the labels know, numbered as they are there; and the rows that they came from."""
-    classes = mapping.apply(found.labels)
-    rows = np.flatnonzero(classes >= 0)
-    results = Results(
-        image_index=image_index[rows],
-        boxes=found.boxes[rows],
-        scores=found.scores[rows],
-        classes=classes[rows],
-        lacking_classes=mapping.lacking,
-    )
-    return results, rows
 
 
 class Judge:

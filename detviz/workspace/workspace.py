@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from detviz.datasets.tables import ImageEntry
+from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import iou
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
-from detviz.pipeline.trace import Replay, Trace, TwoStageTrace
+from detviz.pipeline.trace import Replay, Trace
 from detviz.workspace.album import Album, Photo
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Deliver, Job, Priority, Worker
@@ -20,7 +21,7 @@ from detviz.workspace.runner import Runner
 from detviz.workspace.selection import Selection, best_label, opening_selection
 from detviz.workspace.survey import Survey
 from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, DetectorTuning, Tuning
-from detviz.workspace.verdict import Judge, Objects, Scoring, Verdict
+from detviz.workspace.verdict import Judge, Objects, Verdict
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
 NOT_IN_FILE = "The file has no detections for this photo, as the labels do not list it."
@@ -294,21 +295,21 @@ class Workspace:
             )
 
     def _replay(self, trace: Trace) -> None:
-        self.replay = trace.replay(self.settings, wait=False)
+        self.replay = trace.replay(self.settings, after=self.replay, wait=False)
         self._run_head()
         self.announce(Change.RESULTS)
 
     def _run_head(self) -> None:
         """Score, in the background, new proposals and a selected source that is not a proposal."""
         replay, source = self.replay, self.selection.source
-        if replay is None or replay.proposals is None or not isinstance(trace := replay.trace, TwoStageTrace):
+        if replay is None or replay.proposals is None or (head := replay.trace.region_head) is None:
             return
-        if not replay.complete or (source is not None and not trace.is_scored(source)):
+        if not replay.complete or (source is not None and not head.is_scored(source)):
             sources = replay.proposals.kept.sources
             self.network.submit(
                 "head",
-                lambda progress: trace.run_head(sources if source is None else np.union1d(sources, [source]), progress),
-                lambda _: self._take_head(trace),
+                lambda progress: head.run(sources if source is None else np.union1d(sources, [source]), progress),
+                lambda _: self._take_head(replay.trace),
                 "Scoring new regions",
                 delay=REST,
             )

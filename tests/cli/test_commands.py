@@ -131,7 +131,7 @@ def test_a_screenshot_needs_no_display(tmp_path):
 
 def test_show_takes_a_loaded_detector(qapp, tmp_path, detector_named):
     window = detviz.show(SAMPLES, detector=detector_named("fcos"), stage="points", screenshot=tmp_path / "window.png")
-    assert (window.workspace.model.family, window.explorer.stage) == ("fcos", "points")
+    assert (window.workspace.model.title, window.explorer.stage) == ("FCOS", "points")
     with pytest.raises(detviz.InputError, match="roi: this detector has no such stage"):
         detviz.show(SAMPLES, detector=detector_named("fcos"), stage="roi", screenshot=tmp_path / "window.png")
 

@@ -5,7 +5,7 @@ from torch import nn
 from torchvision.models import get_model
 from torchvision.ops import roi_align
 
-from detviz.detectors.builders import Uninitialised
+from detviz.detectors.torchvision.builders import Uninitialised
 
 # The mean and spread that each kind of predicting layer is brought to.
 _OUTPUTS = {

@@ -12,7 +12,10 @@ from torchvision.ops.poolers import LevelMapper
 
 import detviz
 from detviz.datasets.images import read_image
-from detviz.detectors import dissection, networks
+from detviz.detectors.faster_rcnn.network import build_faster_rcnn
+from detviz.detectors.retinanet.network import build_retinanet
+from detviz.detectors.torchvision import dissection
+from detviz.detectors.torchvision.resnet import build_trunk
 from detviz.errors import Cancelled, InputError
 from detviz.paths import RESOURCES
 from detviz.pipeline.pyramid import best_anchors, home_levels
@@ -24,8 +27,8 @@ SIZES = {"min_size": 100, "max_size": 200}
 @cache
 def traced(name):
     network = {
-        "retinanet": lambda: calibrated(networks.build_retinanet(networks.build_trunk(), 3, 64, **SIZES)),
-        "faster-rcnn": lambda: calibrated(networks.build_faster_rcnn(networks.build_trunk(), 3, 32, 32, **SIZES)),
+        "retinanet": lambda: calibrated(build_retinanet(build_trunk(), 3, 64, **SIZES)),
+        "faster-rcnn": lambda: calibrated(build_faster_rcnn(build_trunk(), 3, 32, 32, **SIZES)),
         "mobilenet": lambda: seeded("fasterrcnn_mobilenet_v3_large_fpn", num_classes=3, **SIZES),
     }[name]()
     detector = detviz.load_detector(network, "cpu")

@@ -14,9 +14,9 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import MultiScaleRoIAlign
 from torchvision.transforms.functional import to_tensor
 
-from detviz.detectors import cpu, fusing, onednn, resizing, roi_align
-from detviz.detectors.base import choose_device
-from detviz.detectors.layers import FusedConv, StemPool
+from detviz.detectors.cpu import fusing, onednn, resizing, roi_align, threads
+from detviz.detectors.cpu.layers import FusedConv, StemPool
+from detviz.detectors.torchvision.devices import choose_device
 from detviz.errors import InputError
 
 sides = st.integers(1, 45)
@@ -107,7 +107,7 @@ def test_an_error_on_another_thread_is_raised():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        cpu.in_parallel(kernel, 10, 10**9)
+        threads.in_parallel(kernel, 10, 10**9)
 
 
 @pytest.mark.skipif(not onednn.serves(torch.zeros(1)), reason="needs oneDNN")

@@ -8,7 +8,7 @@ from torchvision.transforms.functional import to_tensor
 from detviz.datasets.images import read_image
 from detviz.detectors.weights import load_network, weights_path
 from detviz.paths import RESOURCES
-from detviz.pipeline.sieve import Outcome
+from detviz.pipeline.fate import Outcome
 
 PHOTOS = sorted((RESOURCES / "samples").glob("*.jpg"))
 
@@ -83,10 +83,10 @@ def test_every_source_and_label_has_a_fate_that_its_numbers_bear_out(family, det
 @pytest.mark.parametrize("family", ["retinanet", "fcos"])
 def test_a_rank_that_is_too_deep_to_count_is_given_as_a_bound(family, detector_named, monkeypatch):
     monkeypatch.setattr("detviz.pipeline.dense._MOST_COUNTED", 0)
-    monkeypatch.setattr("detviz.pipeline.dense._RANKING_DEPTH", 200)
+    monkeypatch.setattr("detviz.pipeline.dense._RANKING_DEPTH", {"level": 200})
     replay = detector_named(family).trace(PHOTOS[0]).replay(top_k=10, score_floor=0)
     dense = replay.trace.dense
-    scores = dense.scores(np.arange(dense.grid.span(0).stop))
+    scores = dense.scores(np.arange(dense.grid.span(0).stop), replay.settings)
     order = np.argsort(-scores, axis=None)
     for rank in (11, 50, 200, 201, 202, 900, 5000):
         fate = replay.fate(*np.unravel_index(order[rank - 1], scores.shape))
@@ -97,10 +97,10 @@ def test_a_rank_that_is_too_deep_to_count_is_given_as_a_bound(family, detector_n
 
 def test_new_proposals_run_the_head_for_the_new_ones_only(detector_named):
     trace = detector_named("faster-rcnn").trace(PHOTOS[0])
-    before = trace.head.size
+    before = trace.head.outputs.size
     assert not trace.replay(max_proposals=before + 30, wait=False).complete
     assert trace.replay(max_proposals=before + 30).complete
-    assert trace.head.size == before + 30
+    assert trace.head.outputs.size == before + 30
 
 
 def test_a_setting_leaves_the_stages_before_it_alone(detector_named):
@@ -109,6 +109,9 @@ def test_a_setting_leaves_the_stages_before_it_alone(detector_named):
     assert second.proposals is first.proposals
     assert second.nms.candidates is first.nms.candidates
     assert second.nms is not first.nms
+    fewer = trace.replay(max_proposals=50)
+    trace.replay(top_k=5)  # as another thread might
+    assert trace.replay(max_proposals=50, nms_iou=0.2, after=fewer).proposals is fewer.proposals
 
 
 @pytest.mark.parametrize("family", ["fast-rcnn", "rcnn"])
@@ -117,6 +120,6 @@ def test_selective_search_families_record_their_networks_own_outputs(family, det
     sources = trace.replay().proposals.kept.sources[:12]
     image = to_tensor(read_image(PHOTOS[0]).copy())
     with torch.inference_mode():
-        logits, offsets = load_network(weights_path(family))[0](image, torch.tensor(trace.proposer.boxes[sources]))
-    np.testing.assert_allclose(trace.head.logits(sources), logits, atol=2e-3)
-    np.testing.assert_allclose(trace.head.offsets(sources, np.full(12, 3)), offsets[:, 3], atol=2e-3)
+        logits, offsets = load_network(weights_path(family))[0](image, torch.tensor(trace.head.proposer.boxes[sources]))
+    np.testing.assert_allclose(trace.head.outputs.logits(sources), logits, atol=2e-3)
+    np.testing.assert_allclose(trace.head.outputs.offsets(sources, np.full(12, 3)), offsets[:, 3], atol=2e-3)

@@ -10,15 +10,18 @@ from seeded_networks import calibrated
 
 import detviz
 from detviz.datasets.images import read_image
-from detviz.detectors import networks
-from detviz.detectors.base import as_tensor
-from detviz.detectors.training_rules import training_rules
+from detviz.detectors.faster_rcnn.losses import training_regions
+from detviz.detectors.faster_rcnn.network import build_faster_rcnn
+from detviz.detectors.fcos.network import build_fcos
+from detviz.detectors.retinanet.network import build_retinanet
+from detviz.detectors.torchvision.devices import as_tensor
+from detviz.detectors.torchvision.resnet import build_trunk
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
 from detviz.pipeline.focal import CROSS_ENTROPY, TORCHVISION, Focus, Group
-from detviz.pipeline.losses import LossMap, losses_of, training_regions
+from detviz.pipeline.losses import LossMap
 from detviz.pipeline.points import PointLabels
-from detviz.pipeline.rules import Targets
+from detviz.pipeline.targets import Targets
 
 PIXELS = read_image(RESOURCES / "samples" / "cat.jpg")
 # Nested boxes, twins, two of nearly one area, a sliver, and one that fills the photo.
@@ -38,11 +41,11 @@ LABELS = np.array([1, 2, 3, 1, 2, 3, 1])
 
 @cache
 def traced(family):
-    trunk, sizes = networks.build_trunk(), {"min_size": 200, "max_size": 320}
+    trunk, sizes = build_trunk(), {"min_size": 200, "max_size": 320}
     network = {
-        "retinanet": lambda: networks.build_retinanet(trunk, 4, 64, fg_iou_thresh=0.55, **sizes),
-        "fcos": lambda: networks.build_fcos(trunk, 4, 64, center_sampling_radius=2.0, **sizes),
-        "faster-rcnn": lambda: networks.build_faster_rcnn(trunk, 3, 32, 32, box_batch_size_per_image=64, **sizes),
+        "retinanet": lambda: build_retinanet(trunk, 4, 64, fg_iou_thresh=0.55, **sizes),
+        "fcos": lambda: build_fcos(trunk, 4, 64, center_sampling_radius=2.0, **sizes),
+        "faster-rcnn": lambda: build_faster_rcnn(trunk, 3, 32, 32, box_batch_size_per_image=64, **sizes),
     }[family]()
     detector = detviz.load_detector(calibrated(network), "cpu")
     return network, detector, detector.trace(PIXELS)
@@ -50,8 +53,8 @@ def traced(family):
 
 def ours(family, count=None, seed=0):
     _, detector, trace = traced(family)
-    targets = Targets.among(trace.frame, BOXES[:count], LABELS[:count], np.zeros(len(BOXES[:count]), bool))
-    return losses_of(trace, training_rules(detector), targets, seed)
+    targets = Targets.among(trace.transform, BOXES[:count], LABELS[:count], np.zeros(len(BOXES[:count]), bool))
+    return detector.losses(trace, targets, seed)
 
 
 @torch.no_grad()
@@ -127,7 +130,7 @@ def test_faster_rcnns_losses_are_torchvisions_on_the_same_draw(count, monkeypatc
     monkeypatch.setattr(network.roi_heads, "fg_bg_sampler", drawing(region_rows))
     assert totals(losses) == theirs("faster-rcnn", count)
     assert (len(anchors), len(regions), len(regions.positives)) == (256, 64, 16 * (count is None))
-    assert len(training_regions(trace, losses.rules, losses.targets)) == len(offered[0][0][0]) > 200
+    assert len(training_regions(network, trace, losses.targets)) == len(offered[0][0][0]) > 200
 
 
 def test_a_seed_fixes_the_draw():
@@ -159,7 +162,7 @@ def test_the_map_and_the_objects_each_hold_the_whole_term(family):
 
 def test_training_leaves_out_crowds_unknown_classes_and_empty_boxes():
     boxes = np.array([[0, 0, 9, 9], [0, 0, 9, 9], [5, 0, 5, 9], [1, 1, 9, 9]])
-    targets = Targets.among(traced("fcos")[2].frame, boxes, np.array([0, -1, 0, 2]), np.array([1, 0, 0, 0], bool))
+    targets = Targets.among(traced("fcos")[2].transform, boxes, np.array([0, -1, 0, 2]), np.array([1, 0, 0, 0], bool))
     assert (targets.rows.tolist(), targets.labels.tolist()) == ([3], [2])
 
 
@@ -167,4 +170,4 @@ def test_a_loss_of_the_users_own_is_not_passed_off_as_torchvisions(monkeypatch):
     detector = traced("fcos")[1]
     monkeypatch.setattr(detector.network.head, "compute_loss", lambda *_: {})
     with pytest.raises(InputError, match="FCOSHead has its own compute_loss"):
-        training_rules(detector)
+        ours("fcos")

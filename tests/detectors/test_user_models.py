@@ -28,10 +28,10 @@ from torchvision.transforms.functional import to_tensor
 
 from detviz import InputError, load_detector
 from detviz.cli.model import assumed_values, assumption_notes
-from detviz.detectors import onednn
 from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
 from detviz.detectors.catalogue import TORCHVISION
 from detviz.detectors.checkpoints import read_checkpoint
+from detviz.detectors.cpu import onednn
 from detviz.detectors.weights import load_network, save_network, weights_path
 
 PIXELS = np.random.default_rng(1).integers(0, 256, (45, 60, 3), dtype=np.uint8)
@@ -326,7 +326,7 @@ def test_weights_that_are_not_finite_are_refused_however_they_arrive(tmp_path):
 def test_commands_list_every_assumption(checkpoint, detector_named):
     detector = load_detector(checkpoint, "cpu")
     values = json.loads(json.dumps(assumed_values(detector)))
-    assert values.keys() == {field.name for field in fields(Assumptions)} | {"settings"}
+    assert values.keys() == {field.name for field in fields(Assumptions)} - {"norm_groups"} | {"settings"}
     assert values["settings"]["score_floor"] == small_mobile().roi_heads.score_thresh
     (note,) = assumption_notes(detector, str(checkpoint))
     assert all(text in note for text in (MOBILE, "1333", "0.5, 1, 2", "0.485", "0.229", "1e-05", "thresholds"))
@@ -405,7 +405,7 @@ def test_live_modules_that_replay_would_misreport_are_refused():
 
 @pytest.mark.parametrize("builder", [MOBILE, "fcos_resnet50_fpn"])
 def test_bfloat16_stays_close_and_records_float32(builder, monkeypatch):
-    monkeypatch.setattr("detviz.detectors.base.has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr("detviz.detectors.torchvision.base.has_fast_bfloat16", lambda _: True)
     network = small_mobile() if builder == MOBILE else seeded(builder, num_classes=3, **SMALL)
     exact, rough = (load_detector(network, "cpu", precision=precision) for precision in ("float32", "bfloat16"))
     a, b = exact.trace(PIXELS), rough.trace(PIXELS)

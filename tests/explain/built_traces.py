@@ -4,18 +4,22 @@ import numpy as np
 
 from detviz.datasets.classes import match_classes
 from detviz.datasets.tables import ImageEntry, Labels
+from detviz.evaluation.scoring import Scoring
+from detviz.explain.case import Case
 from detviz.ops.coding import DeltaCoder, DistanceCoder
+from detviz.pipeline.architecture import RESIZE, Architecture, Block, final_blocks
 from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.geometry import AnchorGrid, Frame, Level
-from detviz.pipeline.head import HeadCache, Pooling
+from detviz.pipeline.level import Level
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.priors import PriorGrid, PriorKind
 from detviz.pipeline.proposals import NetworkProposer, SearchProposer
+from detviz.pipeline.region_head import HeadCache, Pooling, RegionHead
 from detviz.pipeline.settings import Settings
-from detviz.pipeline.trace import OneStageTrace, TwoStageTrace
-from detviz.workspace.causes.inquiry import case_of
-from detviz.workspace.verdict import Scoring
+from detviz.pipeline.steps import dense_steps, rpn_steps, search_steps
+from detviz.pipeline.trace import Trace
+from detviz.pipeline.transform import ImageTransform
 
-FRAME = Frame((128, 128), (128, 128), (128, 128))
+TRANSFORM = ImageTransform((128, 128), (128, 128), (128, 128))
 LEVELS = (Level("P4", np.zeros((1, 8, 8), np.float32), (16, 16)),)
 NAMES = ("background", "dog", "cat")
 DOG = (32, 32, 64, 64)
@@ -33,11 +37,19 @@ def _dense(side, coder, classes, said, centerness=None):
     for anchor, (score, box) in said.items():
         scores[anchor], boxes[anchor] = score, box
     logits = np.log(scores / (1 - scores)).astype(np.float32)
-    grid = AnchorGrid(LEVELS, (1,), anchors)
-    return DenseOutput(FRAME, grid, logits, coder.encode(boxes, anchors), coder, centerness)
+    grid = PriorGrid(PriorKind.ANCHOR if centerness is None else PriorKind.POINT, anchors, LEVELS, (1,))
+    return DenseOutput(TRANSFORM, grid, logits, coder.encode(boxes, anchors), coder, centerness)
 
 
-def _two_stage(stages, proposer, count, answers):
+def _model(stages, prior, steps, names, first_label):
+    blocks = (RESIZE, *(Block(stage, (), "", stage) for stage in (*stages, "scores")), *final_blocks("scores"))
+    described = {"architecture": Architecture(blocks), "prior": prior, "head_steps": steps}
+    return ModelInfo(
+        title="Built", class_names=names, first_label=first_label, defaults=Settings(), input_size=128, **described
+    )
+
+
+def _two_stage(stages, steps, proposer, count, answers):
     """`answers` gives the head's dog and cat scores and its box for a source. The others are background."""
 
     def head(regions, _):
@@ -48,26 +60,26 @@ def _two_stage(stages, proposer, count, answers):
             scores[rows], offsets[rows] = score, CODER.encode(np.array([box], np.float32), region)
         return np.log(np.column_stack([1 - scores.sum(axis=1), scores])).astype(np.float32), offsets
 
-    model = ModelInfo("Built", "built", stages, NAMES, 1, Settings(), 128)
-    return TwoStageTrace(model, FRAME, None, LEVELS, {}, proposer, HeadCache(head, count, 3), CODER, POOLING)
+    second = RegionHead(TRANSFORM, proposer, HeadCache(head, count, 3), CODER, POOLING, Settings().score_floor)
+    return Trace(_model(stages, proposer.priors.kind, steps, NAMES, 1), TRANSFORM, None, LEVELS, {}, second)
 
 
 def with_rpn(proposed, answers):
     proposer = NetworkProposer(_dense(32, CODER, 1, proposed), 1e-3)
-    return _two_stage(("input", "anchors", "proposals", "roi", "scores", "nms", "detections"), proposer, 64, answers)
+    return _two_stage(("anchors", "proposals", "roi"), rpn_steps(), proposer, 64, answers)
 
 
 def with_search(regions, answers):
-    proposer = SearchProposer(FRAME, np.array(regions, np.float32), None)
-    return _two_stage(("input", "proposals", "roi", "scores", "nms", "detections"), proposer, len(regions), answers)
+    proposer = SearchProposer(TRANSFORM, np.array(regions, np.float32), None)
+    return _two_stage(("proposals", "roi"), search_steps(), proposer, len(regions), answers)
 
 
 def one_stage(said, points=False):
     """Scores are for dog and cat. With points, centerness is 1 and a score is the root of what is given."""
-    stages = ("input", "points" if points else "anchors", "scores", "nms", "detections")
-    model = ModelInfo("Built", "built", stages, NAMES[1:], 0, Settings(), 128)
+    kind = PriorKind.POINT if points else PriorKind.ANCHOR
+    model = _model((kind.stage,), kind, dense_steps(kind, centerness=points), NAMES[1:], 0)
     output = _dense(16, DistanceCoder(), 2, said, np.full(64, 30, np.float32)) if points else _dense(32, CODER, 2, said)
-    return OneStageTrace(model, FRAME, None, LEVELS, {}, output)
+    return Trace(model, TRANSFORM, None, LEVELS, {}, output)
 
 
 def labels_of(*boxes, name="dog", **columns):
@@ -79,4 +91,4 @@ def labels_of(*boxes, name="dog", **columns):
 
 def case(trace, labels, protocol="coco", cap=None, **settings):
     mapping = match_classes(trace.model.class_names, labels.class_names)
-    return case_of(labels, mapping, Scoring(protocol, 0.5, cap), trace.replay(**settings))
+    return Case(labels, mapping, Scoring(protocol, 0.5, cap), trace.replay(**settings))

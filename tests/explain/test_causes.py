@@ -8,14 +8,12 @@ from built_traces import BESIDE_DOG, DOG, FAR, ON_DOG, case, labels_of, one_stag
 
 from detviz.datasets.classes import match_classes
 from detviz.datasets.tables import Results
-from detviz.evaluation.matching import match
+from detviz.evaluation.scoring import Scoring
 from detviz.explain.case import Case, likeliest_label
 from detviz.explain.causes import Cause, possible_causes
 from detviz.explain.lineage import lineage_of
 from detviz.explain.remedies import find_remedies
 from detviz.explain.trail import Trail
-from detviz.workspace.causes.inquiry import case_of
-from detviz.workspace.verdict import Scoring
 
 CORNER = (80, 80, 112, 112)
 LOOSE = (32, 32, 104, 64)  # IoU 4/9 with DOG
@@ -144,7 +142,9 @@ CASES = {
 
 def from_file(boxes, scores):
     zeros = np.zeros(len(boxes))
-    return Case.of_file(match(ONE_DOG, Results(image_index=zeros, boxes=boxes, scores=scores, classes=zeros)))
+    return Case.of_file(
+        ONE_DOG, Results(image_index=zeros, boxes=boxes, scores=scores, classes=zeros), Scoring("coco", 0.5, None)
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -153,10 +153,13 @@ def test_a_built_miss_gets_its_cause_its_numbers_and_its_remedies(name):
     trail = Trail(build(), 0, 0.5)
     explanation = trail.explanation()
     assert explanation.cause is cause
-    assert cause in possible_causes(trail.case.stages)
+    assert cause in possible_causes(trail.case.model)
     assert words in explanation.text
     assert [each.title for each in explanation.lines if each.lost] == [line]
-    assert {each.stage for each in explanation.lines} <= {*trail.case.stages, "detections"}
+    assert {each.stage for each in explanation.lines} <= {
+        *(trail.case.model.stages if trail.case.model else ()),
+        "detections",
+    }
     assert {remedy.setting: remedy.value for remedy in find_remedies(trail)} == remedies
 
 
@@ -192,7 +195,7 @@ def test_what_is_no_miss_is_lost_nowhere_and_gets_no_remedy(trace, labels, cause
 def test_two_classes_mapped_to_one_both_count():
     trace = one_stage({ON_DOG: ((0.01, 0.3), DOG)})
     mapping = match_classes(trace.model.class_names, ONE_DOG.class_names, {"cat": "dog"})
-    trail = Trail(case_of(ONE_DOG, mapping, Scoring("coco", 0.5, None), trace.replay()), 0, 0.5)
+    trail = Trail(Case(ONE_DOG, mapping, Scoring("coco", 0.5, None), trace.replay()), 0, 0.5)
     assert trail.cause is Cause.CONFIDENCE
 
 
@@ -252,7 +255,7 @@ def test_a_lineage_runs_from_the_cell_to_the_boxes_it_suppressed():
 
 def test_a_remedy_reaches_the_exact_top_k_from_a_rank_that_is_only_bounded(monkeypatch):
     monkeypatch.setattr("detviz.pipeline.dense._MOST_COUNTED", 0)
-    monkeypatch.setattr("detviz.pipeline.dense._RANKING_DEPTH", 2)
+    monkeypatch.setattr("detviz.pipeline.dense._RANKING_DEPTH", {"level": 2})
     ahead = dict.fromkeys((FAR, FAR + 1, FAR - 1), ((0.9, 0.95), CORNER))
     trail = Trail(case(one_stage(SURE | ahead), ONE_DOG, top_k=1), 0, 0.5)
     assert "ranks 4 or worse on its level" in trail.explanation().text

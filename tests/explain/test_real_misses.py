@@ -8,17 +8,18 @@ import numpy as np
 import pytest
 
 import detviz
+from detviz.evaluation.scoring import Scoring
+from detviz.explain.case import Case
 from detviz.explain.causes import Cause, possible_causes
+from detviz.explain.coverage import Sought
 from detviz.explain.lineage import lineage_of
-from detviz.explain.reach import Sought
 from detviz.explain.remedies import find_remedies
 from detviz.explain.trail import Trail
 from detviz.workspace.album import Album
 from detviz.workspace.causes.census import Census
-from detviz.workspace.causes.inquiry import case_of
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.summaries import Summary, Upstream
-from detviz.workspace.verdict import Judge, Scoring, class_mapping
+from detviz.workspace.verdict import Judge, class_mapping
 
 VOC = Scoring("voc", 0.5, None)
 LIVE_PHOTOS = 8
@@ -60,7 +61,7 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
         replay = trace.replay()
         summaries[entry.path] = Summary.of(replay, upstream, Sought.of(objects, mapping))
         traces += [trace] * (image < LIVE_PHOTOS)
-        case, missed = case_of(objects, mapping, VOC, replay), missed_in_window(album, entry, replay, confidence)
+        case, missed = Case(objects, mapping, VOC, replay), missed_in_window(album, entry, replay, confidence)
         for index in range(len(objects)):
             trail = Trail(case, index, confidence)
             causes.append(trail.cause)
@@ -68,7 +69,7 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
             if not missed[index]:
                 continue
             explanation = trail.explanation()
-            assert explanation.cause in possible_causes(model.stages)
+            assert explanation.cause in possible_causes(model)
             assert sum(line.lost for line in explanation.lines) == 1
             assert {line.stage for line in explanation.lines} <= set(model.stages)
             for remedy in find_remedies(trail, retrace=retrace):
@@ -89,7 +90,7 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
     ):
         objects = [album.labels.subset([image]) for image in range(len(traces))]
         cases = [
-            case_of(each, mapping, scoring, trace.replay(settings)) for each, trace in zip(objects, traces, strict=True)
+            Case(each, mapping, scoring, trace.replay(settings)) for each, trace in zip(objects, traces, strict=True)
         ]
         singly = [
             Trail(case, index, 0.1).explanation().cause for case in cases for index in range(len(case.matches.labels))

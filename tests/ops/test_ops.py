@@ -72,7 +72,7 @@ def test_assignment_equals_torchvision(rng, objects, keep_best):
     anchors, truth = random_boxes(rng, 300, True, least=2), random_boxes(rng, objects, True, least=2)
     quality = ops.box_iou(torch.tensor(truth), torch.tensor(anchors))
     np.testing.assert_array_equal(iou_matrix(truth, anchors), quality)
-    assigned = Overlaps.between(anchors, truth).assign(0.3, 0.7, keep_best)
+    assigned = Overlaps.between(anchors, truth).assign(0.3, 0.7, "ties" if keep_best else None)
     np.testing.assert_array_equal(assigned, Matcher(0.7, 0.3, keep_best)(quality))
 
 

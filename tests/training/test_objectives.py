@@ -5,8 +5,7 @@ from torchvision.models.detection.roi_heads import fastrcnn_loss
 from torchvision.ops import box_iou
 from torchvision.transforms.functional import normalize
 
-from detviz.detectors.networks import IMAGE_MEAN, IMAGE_STD
-from detviz.detectors.region_networks import BOX_WEIGHTS
+from detviz.detectors.torchvision.resnet import BOX_WEIGHTS, IMAGE_MEAN, IMAGE_STD
 from detviz.detectors.weights import ModelSpec, build_network
 from detviz.training import targets
 from detviz.training.objectives import OBJECTIVES, Batch, region_terms

@@ -6,7 +6,6 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from detviz.detectors import selective_search
 from detviz.detectors.weights import (
     BUNDLED,
     FAMILIES,
@@ -18,6 +17,7 @@ from detviz.detectors.weights import (
     weights_path,
 )
 from detviz.errors import InputError
+from detviz.ops import selective_search
 
 
 def test_the_bundled_weights_share_one_resnet_and_fit_their_budget():

@@ -112,13 +112,13 @@ class User:
 
 @pytest.fixture
 def launch(qtbot, detector_named):
-    """Opens a window on some paths (by default the samples) with a bundled detector, and gives its User."""
+    """Opens a window on some paths (by default the samples) with a detector or a bundled name, and gives its User."""
     windows = []
 
     def launch(*paths, model="faster-rcnn", remember=False, **request):
         windows.append(window := Window("cpu", remember=remember))
         qtbot.addWidget(window)
-        window.start(Request(paths, **request), model and detector_named(model))
+        window.start(Request(paths, **request), detector_named(model) if isinstance(model, str) else model)
         window.show()
         user = User(qtbot, window)
         user.settle()

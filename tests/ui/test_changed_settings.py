@@ -120,7 +120,7 @@ def test_two_windows_keep_each_others_settings(launch, datasets):
 
 
 def test_every_changed_setting_shows_beside_the_figures_and_a_click_resets_it(launch, monkeypatch):
-    monkeypatch.setattr("detviz.detectors.base.has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr("detviz.detectors.torchvision.base.has_fast_bfloat16", lambda _: True)
     user = launch(SAMPLES, model=None)
     usual = shown(user)
     tune(user)
@@ -206,7 +206,7 @@ def test_the_settings_of_the_first_release_open_whole(launch, datasets):
     tuned = ["Input size 200", "NMS IoU 0.30", "Match IoU 0.75", "Confidence 0.25"]
     for path, expected in ((second, []), (first, tuned), (first, tuned), (second, [])):
         user = launch(path, model=None, remember=True)
-        assert (user.workspace.model.family, user.window.explorer.stage) == ("fcos", "points")
+        assert (user.workspace.model.title, user.window.explorer.stage) == ("FCOS", "points")
         assert shown(user)[1] == expected and theme.colours() is theme.DARK
         assert keep(user)["format"] == 2
 

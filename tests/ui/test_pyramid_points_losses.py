@@ -10,8 +10,8 @@ from torchvision.models.detection import RetinaNet
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 
 import detviz
-from detviz.detectors import dissection
-from detviz.detectors.base import as_tensor
+from detviz.detectors.torchvision import dissection
+from detviz.detectors.torchvision.devices import as_tensor
 from detviz.detectors.weights import load_network, weights_path
 from detviz.ops.boxes import area, centres
 from detviz.paths import RESOURCES
@@ -56,7 +56,7 @@ def test_faster_rcnns_pyramid_and_losses(launch, monkeypatch):
     assert "the making of P4" in user.legend()
 
     user.pick(view.mode, 1)
-    wanted = 4 + np.log2(np.sqrt(area(view.trace.frame.to_input(workspace.objects.boxes))) / 224)
+    wanted = 4 + np.log2(np.sqrt(area(view.trace.transform.to_input(workspace.objects.boxes))) / 224)
     user.click(centres(workspace.objects.boxes[0]))
     assert workspace.selection.truth == 0
     assert f"⌊{wanted[0]:.2f}⌋" in user.inspector
@@ -106,7 +106,7 @@ def test_retinanets_losses_follow_gamma_and_the_photo(launch):
 
     term = view.map.term
     worst = term.values.argmax()
-    user.click(view.trace.frame.to_photo(centres(term.examples.input_boxes[worst])))
+    user.click(view.trace.transform.to_photo(centres(term.examples.input_boxes[worst])))
     assert workspace.selection.source == worst
     assert f"loss {term.values[worst]:.3g}" in user.tags()
 
@@ -119,9 +119,9 @@ def test_retinanets_losses_follow_gamma_and_the_photo(launch):
 def test_fcos_points_and_losses(launch):
     user = launch(model="fcos")
     view, workspace = user.go("points"), user.workspace
-    frame, dense, best = view.trace.frame, view.dense, workspace.replay.detections
+    frame, dense, best = view.trace.transform, view.dense, workspace.replay.detections
     cell, point = dense.grid.cell(best.sources[0]), centres(dense.grid.input_boxes[best.sources[0]])
-    assert view.maps[2][cell.row, cell.column] == pytest.approx(best.scores[0])
+    assert view.maps["confidence"][cell.row, cell.column] == pytest.approx(best.scores[0])
     left = point[0] - frame.to_input(best.boxes[0])[0]
     assert f"L {left:.0f}" in user.tags()
 

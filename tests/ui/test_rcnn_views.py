@@ -10,8 +10,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from torchvision.ops import box_iou
 
-from detviz.detectors import selective_search
-from detviz.detectors.searching import RcnnDetector
+from detviz.detectors.rcnn.detector import RcnnDetector
+from detviz.ops import selective_search
 from detviz.ops.boxes import area, centres
 from detviz.paths import RESOURCES
 from detviz.ui.widgets.pictures import rgb_image

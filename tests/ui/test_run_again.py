@@ -76,7 +76,8 @@ def test_retrained_weights_are_loaded_at_the_same_settings(launch, tmp_path):
 
     shutil.copy(WEIGHTS / "retinanet.safetensors", weights)
     user.command("Run again")
-    assert user.workspace.survey.pool.model.family == page.comparison.runner.detector.info.family == "retinanet"
+    reloaded = (user.workspace.survey.pool.model, page.comparison.runner.detector.info)
+    assert [model.architecture.losses for model in reloaded] == [("Class", "Box")] * 2
     assert user.workspace.settings == replace(user.workspace.model.defaults, nms_iou=0.25)
 
 

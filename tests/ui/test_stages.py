@@ -81,14 +81,14 @@ def test_input_size_runs_the_network_again_and_keeps_the_object(user):
     user.go("input")
     box = user.workspace.selected_box()
     user.enter("Input size", 264)
-    assert user.workspace.replay.trace.frame.resized == (384, 256)
+    assert user.workspace.replay.trace.transform.resized == (384, 256)
     assert "384×256" in user.inspector
     assert iou(user.workspace.selected_box(), box) >= 0.5
 
 
 def test_clicking_a_feature_cell_shows_its_strongest_channel(user):
     view, trace = user.go("features"), user.workspace.replay.trace
-    user.click(trace.frame.to_photo(np.array([10.2, 19.8]) * trace.levels[0].stride))
+    user.click(trace.transform.to_photo(np.array([10.2, 19.8]) * trace.levels[0].stride))
     channel = trace.levels[0].features[:, 20, 10].argmax()
     assert user.canvas.repaint() or user.canvas.captions.colour_bar[0] == f"channel {channel}"
     assert view.channel.value == channel
@@ -97,7 +97,7 @@ def test_clicking_a_feature_cell_shows_its_strongest_channel(user):
 def test_anchors_are_torchvisions_and_their_labels_follow_the_sliders(user, detector_named):
     view, trace = user.go("anchors"), user.workspace.replay.trace
     user.pick(view.level, 1)
-    user.click(trace.frame.to_photo(np.array([5.5, 7.5]) * 16))
+    user.click(trace.transform.to_photo(np.array([5.5, 7.5]) * 16))
     anchor = user.workspace.selection.source
     assert trace.dense.grid.cell(anchor)[:3] == (1, 7, 5)
     assert centres(trace.dense.grid.input_boxes[anchor]).tolist() == [80, 112]
@@ -107,7 +107,7 @@ def test_anchors_are_torchvisions_and_their_labels_follow_the_sliders(user, dete
 
     user.pick(view.shape, 0)
     user.pick(view.mode, 2)
-    objects = torch.tensor(trace.frame.to_input(user.workspace.objects.boxes))
+    objects = torch.tensor(trace.transform.to_input(user.workspace.objects.boxes))
     quality = ops.box_iou(objects, torch.tensor(trace.dense.grid.input_boxes))
     matches = detector_named("faster-rcnn").network.rpn.proposal_matcher(quality)
     assert f"Positive\n{(matches >= 0).sum()}\n" in user.inspector
@@ -142,7 +142,7 @@ def test_the_roi_view_shows_torchvisions_values_for_a_dragged_box(user):
     box = user.workspace.selection.drawn
     np.testing.assert_allclose(box, [100, 100, 220, 260], atol=0.1)
     features = torch.tensor(trace.levels[0].features)[None, [int(view.channel.value)]]
-    rois = [torch.tensor(trace.frame.to_input(box))[None]]
+    rois = [torch.tensor(trace.transform.to_input(box))[None]]
     np.testing.assert_allclose(view.cut.aligned.output, ops.roi_align(features, rois, 7, 1 / 8, 2)[0, 0], atol=1e-4)
     np.testing.assert_allclose(view.cut.pooled.output, ops.roi_pool(features, rois, 7, 1 / 8)[0, 0])
     user.pick(view.bins, 0)

@@ -20,7 +20,7 @@ from torchvision.transforms.functional import to_tensor
 
 from detviz.detectors.weights import load_network, weights_path
 from detviz.paths import DOCS
-from detviz.pipeline.model import STAGES
+from detviz.pipeline.architecture import STAGES
 from detviz.ui import theme
 from detviz.ui.intake import SAMPLES
 from detviz.ui.preflight import explain_load_error
@@ -63,7 +63,7 @@ def test_a_random_walk_raises_nothing_and_never_mixes_photos_up(launch, detector
             assert workspace.photo.entry.path == workspace.current.path
             assert workspace.replay.trace.model is workspace.model
             seen = workspace.replay.trace.input_pixels[
-                : workspace.replay.trace.frame.resized[1], : workspace.replay.trace.frame.resized[0]
+                : workspace.replay.trace.transform.resized[1], : workspace.replay.trace.transform.resized[0]
             ]
             np.testing.assert_allclose(seen.mean(axis=(0, 1)), workspace.photo.pixels.mean(axis=(0, 1)), atol=3)
     window.close()
@@ -123,7 +123,7 @@ def test_stopping_leaves_no_results_of_the_old_input_size_and_says_so_beside_a_f
     user.command("Stop")
     assert (workspace.replay, user.canvas.message[:7]) == (None, "Stopped")
     user.command("Run again")
-    assert workspace.replay.trace.frame == detector_named("fcos").trace(workspace.current.path, 160).frame
+    assert workspace.replay.trace.transform == detector_named("fcos").trace(workspace.current.path, 160).transform
 
 
 def test_views_export_as_png_svg_and_animation_with_names_as_text(launch, tmp_path):
@@ -185,7 +185,7 @@ def test_the_next_launch_brings_back_layout_recent_files_and_settings(launch):
     user.window.close()
 
     again = launch(SAMPLES / "astronaut.jpg", model=None, remember=True)
-    assert (again.workspace.model.family, again.window.explorer.stage) == ("fcos", "nms")
+    assert (again.workspace.model.title, again.window.explorer.stage) == ("FCOS", "nms")
     assert again.workspace.settings.nms_iou == 0.25
     assert again.window.preferences.recent == [str(SAMPLES / "astronaut.jpg"), str(SAMPLES / "cat.jpg")]
     assert np.ptp(again.window.explorer.splitter.sizes()) < 30
@@ -194,7 +194,7 @@ def test_the_next_launch_brings_back_layout_recent_files_and_settings(launch):
 
 @pytest.mark.parametrize(("is_fast", "precision"), [(True, "bfloat16"), (False, "float32")])
 def test_bfloat16_is_used_only_where_the_hardware_has_it(launch, monkeypatch, is_fast, precision):
-    monkeypatch.setattr("detviz.detectors.base.has_fast_bfloat16", lambda _: is_fast)
+    monkeypatch.setattr("detviz.detectors.torchvision.base.has_fast_bfloat16", lambda _: is_fast)
     user = launch(SAMPLES / "cat.jpg", model=None)
     user.command("Compute in bfloat16")
     assert user.workspace.runner.detector.precision == user.workspace.precision == precision
@@ -251,10 +251,10 @@ def test_a_download_leaves_the_detector_in_use_working_and_can_be_stopped(launch
     user = launch()
     user.window.model_button.choose("fcos_resnet50_fpn")
     user.workspace.set_input_size(176)
-    qtbot.waitUntil(lambda: user.workspace.replay.trace.frame.resized[0] == 256)
+    qtbot.waitUntil(lambda: user.workspace.replay.trace.transform.resized[0] == 256)
     assert user.workspace.downloads.running.share == 0.25
     user.command("Stop")
-    assert user.workspace.model.family == "faster-rcnn"
+    assert user.workspace.model.title == "Faster R-CNN"
 
 
 def test_a_contradicted_checkpoint_asks_and_the_answer_is_kept(launch, tmp_path):

@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from detviz.datasets.tables import ImageEntry, Labels
+from detviz.evaluation.scoring import Scoring
 from detviz.workspace.experiments.mining_rounds import Recipe, choose_photos, mine
 from detviz.workspace.experiments.region_features import Described
-from detviz.workspace.verdict import Scoring
 
 OBJECT = np.array([[0, 0, 10, 10]], np.float32)
 REGIONS = OBJECT + 20 * np.arange(200, dtype=np.float32)[:, None]  # the first lies on the object, and no two touch

@@ -110,8 +110,8 @@ class ComparePage(Page):
     def follow(self, change: Change) -> None:
         workspace, comparison = self.workspace, self.comparison
         has_first = workspace.runner is not None or workspace.album.results is not None
-        if has_first and not self._chosen_by_user and comparison.model != usual_rival(workspace.model):
-            comparison.choose(usual_rival(workspace.model))
+        if has_first and not self._chosen_by_user and comparison.model != usual_rival(workspace.runner):
+            comparison.choose(usual_rival(workspace.runner))
         comparison.update()
         if Change.PHOTO in change:
             self.fit()

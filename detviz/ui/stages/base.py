@@ -7,8 +7,10 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from detviz.detectors.base import Detector
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.priors import PriorGrid
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.thresholds import setting_slider
@@ -63,6 +65,15 @@ class StageView(QObject, Scene):
         return self.trace.dense
 
     @property
+    def grid(self) -> PriorGrid:
+        return self.dense.grid
+
+    @property
+    def detector(self) -> Detector:
+        assert self.workspace.runner is not None
+        return self.workspace.runner.detector
+
+    @property
     def model(self) -> ModelInfo:
         return self.trace.model
 
@@ -103,6 +114,13 @@ class StageView(QObject, Scene):
         self._bound[name] = setting_slider(self.workspace, name)
         self.controls.append(self._bound[name])
         return self._bound[name]
+
+    def add_settings(self, *stages: str) -> None:
+        """A slider for each threshold of the steps that these stages show."""
+        for step in self.model.steps:
+            for parameter in step.parameters if step.stage in stages else ():
+                if parameter.drops:
+                    self.add_setting(parameter.name)
 
     def add_slider(self, slider: Slider) -> Slider:
         slider.moved.connect(self.touched)

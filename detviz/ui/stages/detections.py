@@ -84,7 +84,7 @@ class DetectionsView(StageView):
         if replay is None or source is None or label is None or self.inquiry.subject:
             return None
         is_asked = self._clicked == (self.workspace.photo, source, label)
-        return self._lineage(replay, source, label) if is_asked and replay.trace.is_scored(source) else None
+        return self._lineage(replay, source, label) if is_asked and replay.trace.head.is_scored(source) else None
 
     @remember_last
     def _lineage(self, replay: Replay, source: int, label: int) -> Lineage:

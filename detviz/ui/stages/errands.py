@@ -1,18 +1,13 @@
 """Work that a stage's view sends to the background."""
 
-from typing import TYPE_CHECKING
-
 from shiboken6 import isValid
 
-from detviz.pipeline.rules import Rules, Targets
+from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
 from detviz.ui.stages.base import StageView
 from detviz.workspace.jobs import Priority, Worker
 from detviz.workspace.latest import Latest, Value
 from detviz.workspace.verdict import Objects
-
-if TYPE_CHECKING:
-    from detviz.detectors.base import Detector
 
 NO_LABELS = "This photo has no labels. Open some, or draw boxes under Label, to see "
 
@@ -25,19 +20,8 @@ class Errand(Latest[Value]):
         super().__init__(worker, lambda: view.touched.emit() if isValid(view) else None, Priority.SOON, quiet=True)
 
 
-def detector_of(view: StageView) -> "Detector":
-    assert view.workspace.runner is not None
-    return view.workspace.runner.detector
-
-
-def rules_of(detector: "Detector") -> Rules:
-    from detviz.detectors.training_rules import training_rules  # needs torch, so not on the window's thread
-
-    return training_rules(detector)
-
-
 def targets_of(trace: Trace, objects: Objects) -> Targets:
-    return Targets.among(trace.frame, objects.boxes, objects.labels, objects.table.crowd)
+    return Targets.among(trace.transform, objects.boxes, objects.labels, objects.table.crowd)
 
 
 def left_out(objects: Objects, targets: Targets) -> str:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from detviz.pipeline.geometry import Level
-from detviz.pipeline.head import Pooling
+from detviz.pipeline.level import Level
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.trace import Trace, TwoStageTrace
+from detviz.pipeline.trace import Trace
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
 from detviz.ui.widgets.controls import Slider
@@ -48,13 +47,14 @@ class FeaturesView(StageView):
 
     @property
     def _receptive_field(self) -> int | None:
-        cutting = self.trace.cutting if isinstance(self.trace, TwoStageTrace) else None
-        return cutting.receptive_field if isinstance(cutting, Pooling) else None
+        return self.trace.pooling.receptive_field if self.trace.pooling else None
 
     @remember_last
     def _maps(self, trace: Trace, mode: int, channel: int) -> list[np.ndarray]:
         if mode == _CHANNEL:
-            return [np.ascontiguousarray(level.features[channel]) for level in trace.levels]
+            return [
+                np.ascontiguousarray(level.features[min(channel, len(level.features) - 1)]) for level in trace.levels
+            ]
         return [level.strength if mode == _STRENGTH else level.features.max(axis=0) for level in trace.levels]
 
     @property
@@ -65,7 +65,7 @@ class FeaturesView(StageView):
         """(column, row) under a point."""
         if point is None:
             return None
-        column, row = np.round(self.trace.frame.to_input(point) / self._level.stride).astype(int).tolist()
+        column, row = np.round(self._level.to_cells(self.trace.transform.to_input(point))).astype(int).tolist()
         return (column, row) if 0 <= row < self._level.shape[0] and 0 <= column < self._level.shape[1] else None
 
     def _probed(self) -> tuple[int, int] | None:
@@ -74,7 +74,7 @@ class FeaturesView(StageView):
 
     def _region_in_cells(self) -> np.ndarray | None:
         region = self.workspace.selected_region() if self._receptive_field else None
-        return None if region is None else self.trace.frame.to_input(region) / np.tile(self._level.stride, 2)
+        return None if region is None else self._level.to_cells(self.trace.transform.to_input(region))
 
     def _pick_level(self, index: int) -> None:
         self.level.show_index(index)
@@ -82,7 +82,7 @@ class FeaturesView(StageView):
 
     def bounds(self) -> np.ndarray | None:
         """With room round the photo for a receptive field, which is about as large."""
-        size = np.array(self.trace.frame.photo)
+        size = np.array(self.trace.transform.photo)
         return np.concatenate([-0.15 * size, 1.15 * size]) if self._receptive_field else None
 
     def click(self, point: np.ndarray, shift: bool) -> None:
@@ -95,11 +95,12 @@ class FeaturesView(StageView):
         return ()
 
     def refresh(self) -> None:
+        self.channel.set_range(0, len(self._level.features) - 1, 0)
         self.tiles.show_tiles(
             [
                 Tile(
                     heat_image(values, values.min(), values.max()),
-                    f"{level.name} · stride {max(level.stride)}\n{'×'.join(map(str, level.features.shape))}",
+                    f"{level.name} · stride {max(level.stride):.4g}\n{'×'.join(map(str, level.features.shape))}",
                     theme.SELECTED if level is self._level else None,
                 )
                 for level, values in zip(self.trace.levels, self._shown, strict=True)
@@ -107,23 +108,20 @@ class FeaturesView(StageView):
         )
 
     def draw(self, sketch: Sketch) -> None:
-        level, to_photo = self._level, self.trace.frame.to_photo
+        level, to_photo = self._level, self.trace.transform.to_photo
         name = ("RMS", "maximum", f"channel {self.channel.value:.0f}")[self.mode.index]
         half = np.array([-0.5, -0.5, 0.5, 0.5])
         stride = np.tile(level.stride, 2)
         # A cell is drawn round the centre of its receptive field.
-        sketch.heat(
-            self._shown[self.level.index], to_photo(level.input_extent - stride / 2), name, opacity=self.opacity.value
-        )
+        sketch.heat(self._shown[self.level.index], to_photo(level.centred_extent), name, opacity=self.opacity.value)
         if (cells := self._region_in_cells()) is not None:
             x1, y1, x2, y2 = np.round(cells) + half
-            across, down = to_photo(np.array(level.stride))
-            sketch.grid(
-                np.arange(x1, x2 + 1) * across, np.arange(y1, y2 + 1) * down, theme.SELECTED.named("its cells"), 1, 0.4
-            )
-            sketch.tagged(to_photo(cells * stride), "region", theme.SELECTED.named("region"))
+            (left, top), (right, bottom) = to_photo(level.to_input(np.array([[x1, y1], [x2, y2]])))
+            xs, ys = np.linspace(left, right, int(x2 - x1) + 1), np.linspace(top, bottom, int(y2 - y1) + 1)
+            sketch.grid(xs, ys, theme.SELECTED.named("its cells"), 1, 0.4)
+            sketch.tagged(to_photo(level.to_input(cells)), "region", theme.SELECTED.named("region"))
         if cell := self._probed():
-            centre = np.tile(cell, 2) * stride
+            centre = level.to_input(np.tile(cell, 2))
             box = to_photo(centre + half * stride)
             sketch.tagged(box, f"{self._shown[self.level.index][cell[1], cell[0]]:.2f}", theme.CANDIDATE.named("cell"))
             if field := self._receptive_field:
@@ -133,7 +131,11 @@ class FeaturesView(StageView):
     def describe(self) -> Markup:
         level = self._level
         channels, rows, columns = level.features.shape
-        stride = f"{level.stride[0]}" if len(set(level.stride)) == 1 else "{} across, {} down".format(*level.stride)
+        stride = (
+            f"{level.stride[0]:.4g}"
+            if len(set(level.stride)) == 1
+            else "{:.4g} across, {:.4g} down".format(*level.stride)
+        )
         text = join(
             heading(level.name),
             table(
@@ -145,12 +147,12 @@ class FeaturesView(StageView):
             strongest = [(f"Channel {channel}", f"{vector[channel]:.3f}") for channel in np.argsort(-vector)[:3]]
             text = join(text, heading(f"Cell {cell}: strongest channels"), table(strongest))
             if field := self._receptive_field:
-                x, y = np.multiply(cell, level.stride)
+                x, y = level.to_input(np.array(cell))
                 text = join(
-                    text, note(f"Projected back, it sees up to {field}×{field} input px centred on ({x}, {y}).")
+                    text, note(f"Projected back, it sees up to {field}×{field} input px centred on ({x:g}, {y:g}).")
                 )
         if (cells := self._region_in_cells()) is not None:
             corners = "({:.1f}, {:.1f}) to ({:.1f}, {:.1f})".format
-            rows_ = [("Input px", corners(*cells * np.tile(level.stride, 2))), (f"÷ {stride} = cells", corners(*cells))]
+            rows_ = [("Input px", corners(*level.to_input(cells))), (f"÷ {stride} = cells", corners(*cells))]
             text = join(text, heading("The region, projected onto the map"), table(rows_))
         return text

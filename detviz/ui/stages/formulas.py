@@ -3,8 +3,10 @@
 import numpy as np
 
 from detviz.ops.boxes import area, centres, intersection, iou, sizes
-from detviz.ops.coding import DeltaCoder
-from detviz.pipeline.sieve import Fate, Outcome, Sieve
+from detviz.ops.coding import DeltaCoder, sigmoid
+from detviz.pipeline.dense import DenseOutput
+from detviz.pipeline.fate import Fate, Outcome
+from detviz.pipeline.postprocess import NmsResult
 from detviz.ui import theme
 from detviz.ui.widgets.prose import Markup, inked, join, link, note, paragraph, strong, table
 
@@ -28,6 +30,19 @@ def regression(input_reference: np.ndarray, offsets: np.ndarray, coder: DeltaCod
     return join(table(rows), note(remark))
 
 
+def softmax(logits: np.ndarray, label: int) -> Markup:
+    """One label's share among K logits."""
+    powers = np.exp(logits.astype(np.float64))
+    fraction = f"exp({logits[label]:.2f}) / Σ exp = {powers[label]:.4g} / {powers.sum():.4g} = "
+    return join(fraction, strong(f"{powers[label] / powers.sum():.3f}"))
+
+
+def class_score(dense: DenseOutput, source: int, label: int) -> Markup:
+    if dense.uses_softmax:
+        return softmax(dense.logits[source], label)
+    return join(f"σ({dense.logits[source, label]:.2f}) = ", strong(f"{sigmoid(dense.logits[source, label]):.3f}"))
+
+
 def overlap(first: np.ndarray, second: np.ndarray) -> Markup:
     shared, a, b = area(intersection(first, second)), area(first), area(second)
     return table(
@@ -40,7 +55,7 @@ def overlap(first: np.ndarray, second: np.ndarray) -> Markup:
     )
 
 
-def fate_line(fate: Fate, sieve: Sieve, labelled: bool = True) -> Markup:
+def fate_line(fate: Fate, sieve: NmsResult, labelled: bool = True) -> Markup:
     """A fate in words, linked to the suppressor. `labelled` is false for proposals, whose labels are levels."""
     if fate.by is None:
         return paragraph(strong("Fate: "), fate if fate.outcome is Outcome.KEPT else inked(theme.SUPPRESSED, fate))

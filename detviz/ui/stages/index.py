@@ -2,9 +2,8 @@
 
 from importlib import import_module
 
-from detviz.pipeline.head import Pooling
 from detviz.pipeline.model import ModelInfo
-from detviz.pipeline.trace import TwoStageTrace
+from detviz.pipeline.priors import PriorKind
 from detviz.ui.stages.base import StageView
 from detviz.ui.widgets.prose import short_count
 from detviz.workspace.workspace import Workspace
@@ -16,7 +15,7 @@ def title_of(stage: str) -> str:
 
 def view_class(stage: str, model: ModelInfo | None) -> type[StageView]:
     """A stage's view is `NameView` in the module of its name, imported when first shown."""
-    if stage == "proposals" and model and "anchors" not in model.stages:
+    if stage == "proposals" and model and model.prior is PriorKind.REGION:
         stage = "search"
     return getattr(import_module(f"detviz.ui.stages.{stage}"), f"{stage.capitalize()}View")
 
@@ -29,24 +28,25 @@ def count_of(stage: str, workspace: Workspace) -> str:
     trace = replay.trace
     match stage:
         case "input":
-            return "{}×{}".format(*trace.frame.resized)
+            return "{}×{}".format(*trace.transform.resized)
         case "features":
             return f"{len(trace.levels)} map{'s' * (len(trace.levels) > 1)}"
         case "pyramid":
             return f"{trace.levels[0].name}–{trace.levels[-1].name}"
-        case "anchors" | "points" if trace.dense:
-            return short_count(len(trace.dense.grid))
+        case "anchors" | "points":
+            return short_count(len(trace.priors))
         case "proposals" if replay.proposals:
             return short_count(len(replay.proposals.kept))
-        case "roi" | "warp" if isinstance(trace, TwoStageTrace):
-            side = trace.cutting.bins if isinstance(trace.cutting, Pooling) else trace.cutting.crop_size
-            return f"{side}×{side}"
+        case "roi" if trace.pooling:
+            return f"{trace.pooling.bins}×{trace.pooling.bins}"
+        case "warp" if trace.warping:
+            return f"{trace.warping.crop_size}×{trace.warping.crop_size}"
         case "scores":
             return short_count(len(replay.nms.candidates)) + "…" * (not replay.complete)
         case "detections":
             return short_count(replay.detections.reaching(workspace.confidence))
         case "losses":
-            return f"{4 if replay.proposals else 3 if 'points' in trace.model.stages else 2} terms"
+            return f"{len(trace.model.architecture.losses)} terms"
         case "nms":
             return short_count(len(replay.detections)) + "…" * (not replay.complete)
     return ""

@@ -25,23 +25,24 @@ class InputView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        tip = "The length of the photo's shorter side, unless the longer would pass its limit. The network runs again"
-        if not self.trace.levels:
-            tip = "The most that the photo's longer side may measure before regions are cut. The network runs again"
-        self.size = self.add_slider(Slider("Input size", tip, 96, 1280, self.model.input_size, 0, limits=(32, 4096)))
-        self.size.moved.connect(lambda size: workspace.set_input_size(int(size)))
+        self.size: Slider | None = None
+        if size := self.model.input_parameter:
+            slider = Slider(size.title, size.tip, size.low, size.high, self.model.input_size, 0, limits=(32, 4096))
+            self.size = self.add_slider(slider)
+            self.size.moved.connect(lambda size: workspace.set_input_size(int(size)))
         self.timings = Bars()
         self.timing_title = plain_label(role="heading")
         self.panel = column(self.timing_title, (self.timings, 1))
 
     def bounds(self) -> np.ndarray:
-        return self.trace.frame.to_photo(np.array([0, 0, *self.trace.frame.padded]))
+        return self.trace.transform.to_photo(np.array([0, 0, *self.trace.transform.padded]))
 
     def reads(self) -> tuple[object, ...]:
         return (self.workspace.input_size,)
 
     def refresh(self) -> None:
-        self.size.show_value(self.workspace.input_size or self.model.input_size)
+        if self.size:
+            self.size.show_value(self.workspace.input_size or self.model.input_size)
         timings = self.trace.timings
         self.timing_title.setText(f"Measured time on this photo: {1000 * sum(timings.values()):,.0f} ms")
         self.timings.show_bars(
@@ -49,32 +50,44 @@ class InputView(StageView):
         )
 
     def draw(self, sketch: Sketch) -> None:
-        frame = self.trace.frame
+        transform = self.trace.transform
         sketch.picture(
-            self._image(self.trace), self.bounds(), smooth=sketch.scale * frame.photo[0] < 3 * frame.resized[0]
+            self._image(self.trace), self.bounds(), smooth=sketch.scale * transform.photo[0] < 3 * transform.resized[0]
         )
-        if frame.padded != frame.resized:
+        if transform.padded != transform.resized:
             sketch.boxes(self.bounds(), theme.SUPPRESSED.named("with padding", dashed=True), 1)
-        sketch.boxes(np.array([0, 0, *frame.photo]), theme.CANDIDATE.named("resized photo"), 1)
+        sketch.boxes(np.array([0, 0, *transform.photo]), theme.CANDIDATE.named("resized photo"), 1)
         if (box := self.workspace.selected_box()) is not None:
-            x1, y1, x2, y2 = frame.to_input(box)
+            x1, y1, x2, y2 = transform.to_input(box)
             sketch.tagged(box, f"{x2 - x1:.0f}×{y2 - y1:.0f} input px", theme.SELECTED)
 
     def describe(self) -> Markup:
-        frame = self.trace.frame
-        (width, height), (new_width, new_height), (full_width, full_height) = frame.photo, frame.resized, frame.padded
+        transform = self.trace.transform
+        (width, height), (new_width, new_height), (full_width, full_height) = (
+            transform.photo,
+            transform.resized,
+            transform.padded,
+        )
+        left, top = transform.offset
+        before = f"{left} px left, {top} px above, " * any(transform.offset)
+        scale = f"{new_width / width:.3f}"
+        if abs(new_height - height * new_width / width) > 2 + height / width:  # more than rounding would make it
+            scale += f" across and {new_height / height:.3f} down"
         rows = [
             ("Photo", f"{width:,}×{height:,}"),
-            ("Resized", f"{new_width}×{new_height}, a scale of {new_width / width:.3f}"),
-            ("Padding", f"{full_width - new_width} px right, {full_height - new_height} px below"),
+            ("Resized", f"{new_width}×{new_height}, a scale of {scale}"),
+            (
+                "Padding",
+                before + f"{full_width - new_width - left} px right, {full_height - new_height - top} px below",
+            ),
             ("Tensor", f"3×{full_height}×{full_width}"),
         ]
         if self.pointer is not None:
-            x, y = np.floor(frame.to_input(self.pointer)).astype(int)
+            x, y = np.floor(transform.to_input(self.pointer)).astype(int)
             if 0 <= x < full_width and 0 <= y < full_height:
                 rows.append((f"Pixel ({x}, {y})", "RGB " + ", ".join(map(str, self.trace.input_pixels[y, x]))))
-        padding = note("Padding lets every stride divide the size. It is zero after normalising: the mean colour.")
-        return join(heading("Sizes"), table(rows), padding if frame.padded != frame.resized else "")
+        padding = note(f"Padding lets every stride divide the size. It is {transform.fill}.")
+        return join(heading("Sizes"), table(rows), padding if transform.padded != transform.resized else "")
 
     @remember_last
     def _image(self, trace: Trace) -> QImage:

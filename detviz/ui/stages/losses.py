@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from detviz.detectors.capabilities import HasLosses
 from detviz.ops.boxes import centres
 from detviz.pipeline.focal import TORCHVISION, Focus
-from detviz.pipeline.losses import NO_SOURCE, Losses, LossMap, losses_of
-from detviz.pipeline.trace import TwoStageTrace
+from detviz.pipeline.losses import NO_SOURCE, Losses, LossMap
 from detviz.ui import theme
 from detviz.ui.stages import losses_prose as prose
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import NO_LABELS, Errand, detector_of, left_out, rules_of, targets_of
+from detviz.ui.stages.errands import NO_LABELS, Errand, left_out, targets_of
 from detviz.ui.stages.losses_panel import LossesPanel
 from detviz.ui.widgets.clipping import clipped
 from detviz.ui.widgets.controls import Slider
@@ -26,23 +26,15 @@ class LossesView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._sampled = isinstance(self.trace, TwoStageTrace)
-        if self._sampled:
-            self.about = (
-                "Training lowers the sum of four terms: class and box, for the RPN and for the head. "
-                "Each is taken over a random batch of anchors or regions."
-            )
-        else:
-            self.about = (
-                "Training lowers the sum of these terms, shown where on the photo they arise. "
-                "Focal loss keeps the mass of easy background from drowning the objects."
-            )
+        detector = self.detector
+        assert isinstance(detector, HasLosses)
+        self._source, self._sampled, self.about = detector, detector.draws_batches, detector.about_losses
         self.term = self.add_menu("Term", "Which term of the loss is laid over the photo", [])
         tip = "How fast the loss of a well-classified example fades. At 0 this is cross-entropy, weighted by α"
         self.gamma = self.add_slider(Slider("Focus γ", tip, 0, 5, TORCHVISION.gamma, 1))
         tip = "The weight of a class that is there; one that is not gets 1 − α. The textbook's formula has no α"
         self.alpha = self.add_slider(Slider("Weight α", tip, 0, 1, TORCHVISION.weights[0]))
-        self.seed = 0
+        self.seed, self._is_focal = 0, False
         tip = "Draw other random batches of anchors and regions, as the next step of training would"
         self.redraw = push_button("Draw again", tip, self._draw_again)
         if self._sampled:
@@ -71,13 +63,13 @@ class LossesView(StageView):
         self.touched.emit()
 
     def _ask_losses(self) -> Losses | None:
-        trace, objects, seed, detector = self.trace, self.workspace.objects, self.seed, detector_of(self)
+        trace, objects, seed, detector = self.trace, self.workspace.objects, self.seed, self._source
         if objects is None:
             return None
         return self._summing.ask(
             (trace, objects),
             seed,
-            lambda progress: losses_of(trace, rules_of(detector), targets_of(trace, objects), seed, progress),
+            lambda progress: detector.losses(trace, targets_of(trace, objects), seed, progress),
         )
 
     def _ask_map(self, losses: Losses) -> LossMap | None:
@@ -94,8 +86,10 @@ class LossesView(StageView):
         if losses and not self.term.combo.count():
             self.term.combo.addItems([f"{term.title}: {prose.kind_name(term)}" for term in losses.terms])
         self.map = self._ask_map(losses) if losses else None
+        if losses:
+            self._is_focal = losses.terms[self.term.index].kind == "focal"
         for slider in (self.gamma, self.alpha):
-            slider.setVisible(not self._sampled and self.term.index <= 0)
+            slider.setVisible(self._is_focal)
         for control in self.controls:
             control.setEnabled(self.workspace.objects is not None)
         self.plots.show_losses(losses, self.map, self.term.index, self.focus, self._names())
@@ -110,7 +104,7 @@ class LossesView(StageView):
 
     def _probed(self, laid: LossMap) -> int | None:
         """The costliest example under the pointer, or else the selection where the term has it, or the costliest."""
-        if self.pointer is not None and (row := laid.worst_at(self.trace.frame.to_input(self.pointer))) is not None:
+        if self.pointer is not None and (row := laid.worst_at(self.trace.transform.to_input(self.pointer))) is not None:
             return row
         if self._clicked and self._clicked[0] is laid:
             return self._clicked[1]
@@ -118,7 +112,7 @@ class LossesView(StageView):
         return int(rows[0]) if len(rows) else None
 
     def click(self, point: np.ndarray, shift: bool) -> None:
-        if self.map and (row := self.map.worst_at(self.trace.frame.to_input(point))) is not None:
+        if self.map and (row := self.map.worst_at(self.trace.transform.to_input(point))) is not None:
             self._clicked = self.map, row
             if (source := int(self.map.term.examples.sources[row])) != NO_SOURCE:
                 self.workspace.select_source(source)
@@ -128,9 +122,9 @@ class LossesView(StageView):
         if self.map is None or self.losses is None:
             self.draw_objects(sketch, named=True)
             return
-        laid, term, to_photo = self.map, self.map.term, self.trace.frame.to_photo
+        laid, term, to_photo = self.map, self.map.term, self.trace.transform.to_photo
         # A few squares hold most of a loss, and on a linear scale they would leave the rest black.
-        with clipped(sketch, np.array([0, 0, *self.trace.frame.photo])):
+        with clipped(sketch, np.array([0, 0, *self.trace.transform.photo])):
             sketch.heat(np.sqrt(laid.sums), to_photo(laid.input_extent), "", (0, float(laid.sums.max()) ** 0.5), 0.55)
         sketch.captions.colour_bar = (f"{term.title} loss, √ scale", 0, float(laid.sums.max()))
         boxes = to_photo(self.losses.targets.input_boxes)
@@ -168,5 +162,5 @@ class LossesView(StageView):
             note(remark) if remark else "",
             prose.census(losses.census, laid.term, self.focus) if losses.census and laid.term.kind == "focal" else "",
             "" if row is None else prose.example(laid.term, row, self._names(), self.model.class_names),
-            prose.whole(losses, laid.term, self.seed),
+            prose.whole(laid.term),
         )

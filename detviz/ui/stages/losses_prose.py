@@ -10,8 +10,7 @@ from detviz.ops.boxes import iou
 from detviz.ops.coding import DeltaCoder, DistanceCoder, sigmoid, softmax
 from detviz.ops.losses import OVERLAP_LOSSES, OverlapLoss, overlap_penalty, smooth_l1
 from detviz.pipeline.focal import CROSS_ENTROPY, EASY_SCORE, Census, Focus, Group
-from detviz.pipeline.losses import NO_SOURCE, Losses, Term
-from detviz.pipeline.rules import FasterRcnnRules
+from detviz.pipeline.losses import NO_SOURCE, Term
 from detviz.ui import theme
 from detviz.ui.widgets.prose import Markup, heading, inked, join, muted, note, paragraph, strong, table
 
@@ -95,7 +94,7 @@ def _focal(term: Term, row: int, class_names: Sequence[str]) -> Rows:
         ("Focal", join(formula, strong(f"{losses[label]:.3g}"))),
         ("All classes", strong(f"{term.values[row]:.3g}")),
     ]
-    if term.examples.noun == "point":
+    if term.textbook == "logistic":
         return [*rows, ("Textbook", f"logistic loss, not focal: {plain.sum():.3g}")]
     return [*rows, ("Textbook", f"with no α: {focus._replace(alpha=None).by_class(logits, wanted).sum():.3g}")]
 
@@ -118,28 +117,24 @@ def _box(term: Term, row: int) -> Rows:
     overlap, penalty = iou(*boxes), overlap_penalty(cast(OverlapLoss, term.kind), *boxes)
     rows += [("IoU", f"{overlap:.3f}"), (_PENALTIES[term.kind], f"{penalty:.3f}")]
     rows.append(_loss(f"1 − {overlap:.3f} + {penalty:.3f}", term.values[row]))
-    return [*rows, ("Textbook", f"L2: Σ error² = {((predicted - wanted) ** 2).sum():.3g}")] if in_cells else rows
+    return (
+        [*rows, ("Textbook", f"L2: Σ error² = {((predicted - wanted) ** 2).sum():.3g}")]
+        if term.textbook == "l2"
+        else rows
+    )
 
 
-def whole(losses: Losses, term: Term, seed: int) -> Markup:
+def whole(term: Term) -> Markup:
     """How the examples make the term, and what the textbook would make of them."""
-    rules, noun = losses.rules, term.examples.noun
     fraction = f"{term.total * term.divisor:.4g} / {term.divisor:,} = "
     rows: Rows = [("Model" if term.focus == Focus() else "Your γ, α", join(fraction, strong(f"{term.total:#.3g}")))]
-    remark = f"Summed over {len(term.examples):,} {noun}s, and divided by the number of positives."
-    if isinstance(rules, FasterRcnnRules):
-        batch = next(each.examples for each in losses.terms if each.examples.noun == noun)
-        remark = f"Random draw {seed + 1}: {len(batch.positives)} positive and {len(batch) - len(batch.positives)} "
-        remark += f"negative {noun}s"
-        if noun == "region":
-            remark += f", from training's {rules.max_proposals:,} best proposals and the labelled boxes"
-        remark += ". Only the positives add to it, but all divide it." if term.coder else "."
-        if term.kind == "logistic":
-            remark += " The textbook takes a softmax of two scores, which is a sigmoid of their difference."
-    elif losses.census and term.kind == "focal":
-        name, focus = ("logistic loss", CROSS_ENTROPY) if noun == "point" else ("no α", term.focus._replace(alpha=None))
-        rows.append(("Textbook", f"{name}: {losses.census.losses(focus).sum():#.3g}"))
+    summed = f"Summed over {len(term.examples):,} {term.examples.noun}s, and divided by the number of positives."
+    remark = term.remark or summed
+    if term.census:
+        is_plain = term.textbook == "logistic"
+        name, focus = ("logistic loss", CROSS_ENTROPY) if is_plain else ("no α", term.focus._replace(alpha=None))
+        rows.append(("Textbook", f"{name}: {term.census.losses(focus).sum():#.3g}"))
         remark += f" Background is easy where no class scores {EASY_SCORE}."
-    elif isinstance(term.coder, DistanceCoder):
+    elif term.textbook == "l2":
         rows.append(("Textbook", f"L2, in cells: {np.sum((term.predicted - term.wanted) ** 2) / term.divisor:.3f}"))
     return join(heading(f"The whole term, {term.key}"), table(rows), note(remark))

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import intersection, iou
 from detviz.ops.nms import SURVIVED
-from detviz.pipeline.sieve import Sieve
+from detviz.pipeline.postprocess import NmsResult
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
@@ -31,7 +31,7 @@ _MOST_LISTED = 8
 class Step:
     """One moment of an NMS pass over some `rows`: after `number` boxes have been kept."""
 
-    sieve: Sieve
+    sieve: NmsResult
     rows: np.ndarray
     number: int
 
@@ -136,7 +136,7 @@ class NmsView(StageView):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.which, self.rpn_iou = None, None
-        if self.replay.proposals is not None and self.trace.dense is not None:
+        if "proposal_nms_iou" in self.model.parameters:
             self.which = self.add_choice(
                 "Pass", "The last NMS, within each class, or the RPN's, within each level", ["Final", "RPN"]
             )
@@ -155,7 +155,7 @@ class NmsView(StageView):
         return self.which is not None and self.which.index == 1
 
     @property
-    def sieve(self) -> Sieve:
+    def sieve(self) -> NmsResult:
         return self.replay.proposals if self._is_rpn and self.replay.proposals else self.replay.nms
 
     def _selected_row(self) -> int | None:
@@ -188,7 +188,7 @@ class NmsView(StageView):
     def follow(self) -> None:
         """Go to the step that decided the selection."""
         survivors, row = self._step(0).survivors, self._selected_row()
-        decisive = 0 if row is None else self.sieve.survivors[self.sieve.step_of(row)]
+        decisive = 0 if row is None else self.sieve.survivors[self.sieve.round_of(row)]
         self.player.pause()
         self.player.show_step(int(np.searchsorted(survivors, decisive)) + 1, len(survivors))
 
@@ -242,7 +242,7 @@ class NmsView(StageView):
                 f"{len(step.waiting):,} still wait."
             ),
         )
-        if sieve.step_of(step.kept) >= sieve.limit:
+        if sieve.round_of(step.kept) >= sieve.limit:
             text = join(text, formulas.fate_line(sieve.fate(step.kept), sieve))
         if self.focus is not None:
             text = join(

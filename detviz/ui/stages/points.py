@@ -1,52 +1,71 @@
-"""FCOS's points: what each predicts, what training asks of it, and what centerness buys."""
+"""Points: what each predicts, what training asks of it, and what any centerness buys."""
+
+from functools import partial
 
 import numpy as np
+from PySide6.QtWidgets import QCheckBox
 
+from detviz.detectors.capabilities import HasPointLabels
 from detviz.ops.boxes import centres
-from detviz.ops.coding import sigmoid
 from detviz.pipeline.dense import DenseOutput
+from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.points import PointLabels, both_rankings, predicted_centerness, ranges_of
-from detviz.pipeline.rules import FcosRules
-from detviz.pipeline.sieve import Detections
-from detviz.pipeline.trace import OneStageTrace
+from detviz.pipeline.points import PointLabels, ranges_of
+from detviz.pipeline.trace import Replay
 from detviz.ui import theme
 from detviz.ui.stages import points_prose as prose
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import NO_LABELS, Errand, detector_of, left_out, rules_of, targets_of
-from detviz.ui.stages.points_panel import MAP_NAMES, PointsPanel
+from detviz.ui.stages.errands import NO_LABELS, Errand, left_out, targets_of
+from detviz.ui.stages.points_panel import PointsPanel
 from detviz.ui.widgets.clipping import clipped
 from detviz.ui.widgets.prose import Markup, join, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.workspace import Workspace
 
-_MAPS, _POINTS, _LABELS, _RANKING = range(4)
+_MAPS, _POINTS, _LABELS, _RANKING = "Maps", "Points", "Labels", "Ranking"
+_TIPS = {
+    _MAPS: "the head's maps",
+    _POINTS: "the points themselves",
+    _LABELS: "their training labels",
+    _RANKING: "the boxes with and without centerness",
+}
 _RANKINGS = ("with centerness", "without centerness")
 
 
+def _both_rankings(replay: Replay, _progress: object) -> tuple[Detections, Detections]:
+    """The detections with centerness and without."""
+    first, second = (replay.trace.replay(replay.settings, after=replay, use_centerness=each) for each in (True, False))
+    return first.detections, second.detections
+
+
 class PointsView(StageView):
-    about = (
-        "Each cell is a point that predicts class scores and its distances to a box's four sides. "
-        "Its centerness holds back the poor boxes of points near an edge."
-    )
     hint = "Hover a point for its four distances · click to select it"
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        tip = "The head's maps, the points themselves, their training labels, or the boxes with and without centerness"
-        self.mode = self.add_choice("Show", tip, ["Maps", "Points", "Labels", "Ranking"])
+        centerness = self.model.parameters.get("use_centerness")
+        self.about = "Each cell is a point that predicts class scores and its distances to a box's four sides." + (
+            " Its centerness holds back the poor boxes of points near an edge." * bool(centerness)
+        )
+        self._modes = [
+            _MAPS,
+            _POINTS,
+            *[_LABELS] * isinstance(self.detector, HasPointLabels),
+            *[_RANKING] * bool(centerness),
+        ]
+        self.mode = self.add_choice("Show", "; or ".join(_TIPS[mode] for mode in self._modes).capitalize(), self._modes)
         self.level = self.add_choice("Level", "Which level's points", [level.name for level in self.trace.levels])
         self.scored_class = self.add_menu(
             "Class", "Whose scores the maps show", ["Best of all", *self.model.class_names]
         )
         tip = "The model trains only the points near an object's centre; the textbook trains all inside it"
         self.rule = self.add_choice("Positives", tip, ["Near centre", "Textbook"])
-        self.centerness = self.add_switch(
-            "Rank with centerness",
-            "Off, boxes are ranked by class score alone, in every stage and in the precision-recall curve",
-            toggled=lambda checked: workspace.change(use_centerness=checked),
-        )
-        self.map = len(MAP_NAMES) - 1
+        self.centerness: QCheckBox | None = None
+        if centerness:
+            self.centerness = self.add_switch(
+                centerness.title, centerness.tip, toggled=lambda checked: workspace.change(use_centerness=checked)
+            )
+        self.map = "confidence" if centerness else "class score"
         self.panel = self.plots = PointsPanel()
         self.plots.maps.picked.connect(self._pick_map)
         self.plots.levels.picked.connect(self._pick_level)
@@ -56,15 +75,19 @@ class PointsView(StageView):
         self._ranking: Errand[tuple[Detections, Detections]] = Errand(self, workspace.sums)
 
     @property
+    def _mode(self) -> str:
+        return self._modes[self.mode.index]
+
+    @property
     def dim(self) -> float:  # type: ignore[override]
-        return 0.0 if self.mode.index == _MAPS else 0.4
+        return 0.0 if self._mode == _MAPS else 0.4
 
     def _place(self, points: np.ndarray | slice | int) -> np.ndarray:
-        return self.trace.frame.to_photo(centres(self.dense.grid.input_boxes[points]))
+        return self.trace.transform.to_photo(centres(self.dense.grid.input_boxes[points]))
 
     def _pick_map(self, index: int) -> None:
-        self.map = index
-        self.mode.show_index(_MAPS)
+        self.map = list(self.maps)[index]
+        self.mode.show_index(0)
         self.touched.emit()
 
     def _pick_level(self, index: int) -> None:
@@ -72,15 +95,17 @@ class PointsView(StageView):
         self.touched.emit()
 
     @remember_last
-    def _maps(self, dense: DenseOutput, level: int, chosen: int, use_centerness: bool) -> list[np.ndarray]:
-        logits = dense.logits[:, chosen - 1] if chosen else dense.best_logits
+    def _maps(self, dense: DenseOutput, level: int, chosen: int, use_centerness: bool) -> dict[str, np.ndarray]:
         span, shape = dense.grid.span(level), dense.grid.levels[level].shape
-        score, centerness = sigmoid(logits[span]), predicted_centerness(dense, span)
-        confidence = np.sqrt(score * centerness if use_centerness else score)
-        return [values.reshape(shape) for values in (score, centerness, confidence)]
+        score = dense.class_scores((dense.keys[:, chosen - 1] if chosen else dense.best_keys)[span])
+        maps = {"class score": score}
+        if dense.centerness_logits is not None:
+            centerness = dense.centerness(span)
+            maps |= {"centerness": centerness, "confidence": np.sqrt(score * centerness if use_centerness else score)}
+        return {name: values.reshape(shape) for name, values in maps.items()}
 
     @property
-    def maps(self) -> list[np.ndarray]:
+    def maps(self) -> dict[str, np.ndarray]:
         return self._maps(self.dense, self.level.index, self.scored_class.index, self.replay.settings.use_centerness)
 
     def _confident(self) -> list[Detections]:
@@ -98,17 +123,17 @@ class PointsView(StageView):
         gaps += 0.5 * self.reach * (self.dense.grid.level_of(bold) != self.level.index)
         if len(bold) and gaps.min() <= self.reach:
             return int(bold[gaps.argmin()])
-        return int(self.dense.grid.nearest(self.level.index, self.trace.frame.to_input(self.pointer))[0])
+        return int(self.dense.grid.nearest(self.level.index, self.trace.transform.to_input(self.pointer))[0])
 
     def _label_of(self, point: int) -> int:
         if self.scored_class.index:
             return self.scored_class.index - 1
         if point == self.selection.source and self.selection.label is not None:
             return self.selection.label
-        return int(self.dense.logits[point].argmax())
+        return self.model.first_label + int(self.dense.keys[point, self.model.first_label :].argmax())
 
     def reads(self) -> tuple[object, ...]:
-        return super().reads() if self.mode.index == _RANKING else (self.replay,)
+        return super().reads() if self._mode == _RANKING else (self.replay,)
 
     def follow(self) -> None:
         if self.selection.source is not None:
@@ -119,43 +144,37 @@ class PointsView(StageView):
         self.workspace.select_source(self._probed(), self._label_of(self._probed()))
 
     def _ask_labels(self) -> PointLabels | None:
-        trace, grid, objects, textbook = self.trace, self.dense.grid, self.workspace.objects, self.rule.index
-        if objects is None:
+        trace, objects, detector, textbook = self.trace, self.workspace.objects, self.detector, bool(self.rule.index)
+        if objects is None or not isinstance(detector, HasPointLabels):
             return None
-        detector = detector_of(self)
-
-        def assign(_: object) -> PointLabels:
-            rules = rules_of(detector)
-            assert isinstance(rules, FcosRules)
-            return PointLabels.assign(grid, targets_of(trace, objects), np.inf if textbook else rules.radius)
-
-        return self._labelling.ask((trace, objects), textbook, assign)
+        return self._labelling.ask(
+            (trace, objects), textbook, lambda _: detector.label_points(trace, targets_of(trace, objects), textbook)
+        )
 
     def _ask_rankings(self) -> tuple[Detections, Detections] | None:
-        trace, settings = self.trace, self.replay.settings
-        assert isinstance(trace, OneStageTrace)
-        return self._ranking.ask(trace, settings, lambda _: both_rankings(trace, settings))
+        return self._ranking.ask(self.trace, self.replay.settings, partial(_both_rankings, self.replay))
 
     def refresh(self) -> None:
-        mode = self.mode.index
+        mode = self._mode
         self.scored_class.setVisible(mode != _LABELS)
         self.rule.setVisible(mode == _LABELS)
-        self.centerness.setChecked(self.replay.settings.use_centerness)
+        if self.centerness:
+            self.centerness.setChecked(self.replay.settings.use_centerness)
         self.labels = self._ask_labels() if mode == _LABELS else None
         self.rankings = self._ask_rankings() if mode == _RANKING else None
         if self.labels:
             self.plots.show_labels(self.dense, self.labels, self.level.index, self._probed())
         else:
-            self.plots.show_maps(self.maps, self.trace.levels[self.level.index].name, self.map if mode == _MAPS else -1)
+            self.plots.show_maps(self.maps, self.trace.levels[self.level.index].name, self.map if mode == _MAPS else "")
 
     def draw(self, sketch: Sketch) -> None:
-        level, mode, point = self.trace.levels[self.level.index], self.mode.index, self._probed()
+        level, mode, point = self.trace.levels[self.level.index], self._mode, self._probed()
         if mode == _MAPS:
-            # Points stand on their cells' corners, so squares are centred there, and the last ones reach the far edges.
-            extent = self.trace.frame.to_photo(level.input_extent + np.outer([-0.5, 0.5], level.stride).ravel())
+            # Squares are centred on their points. One more row and column let them reach the far edges.
+            extent = self.trace.transform.to_photo(level.centred_extent + np.array([0, 0, *level.stride]))
             values = np.pad(self.maps[self.map], (0, 1), mode="edge")
-            with clipped(sketch, np.array([0, 0, *self.trace.frame.photo])):
-                sketch.heat(values, extent, f"{level.name} {MAP_NAMES[self.map]}", (0, 1), 0.65)
+            with clipped(sketch, np.array([0, 0, *self.trace.transform.photo])):
+                sketch.heat(values, extent, f"{level.name} {self.map}", (0, 1), 0.65)
         elif mode == _RANKING:
             self._draw_rankings(sketch)
         elif self.labels:
@@ -173,7 +192,7 @@ class PointsView(StageView):
             self._draw_distances(sketch, point, box, theme.SELECTED.named("predicted distances"))
 
     def _draw_distances(self, sketch: Sketch, point: int, input_box: np.ndarray, ink: theme.Ink) -> None:
-        place, box = self._place(point), self.trace.frame.to_photo(input_box)
+        place, box = self._place(point), self.trace.transform.to_photo(input_box)
         sketch.boxes(box, ink, 1.5, 0.9)
         for side, (name, length) in enumerate(zip("LTRB", prose.distances(self.dense, point, input_box), strict=True)):
             end = place.copy()
@@ -183,7 +202,7 @@ class PointsView(StageView):
         sketch.dots(place, ink, 8)
 
     def _draw_labels(self, sketch: Sketch, labels: PointLabels, point: int) -> None:
-        grid, to_photo = self.dense.grid, self.trace.frame.to_photo
+        grid, to_photo = self.dense.grid, self.trace.transform.to_photo
         span, name = grid.span(self.level.index), grid.levels[self.level.index].name
         sketch.dots(self._place(span)[labels.assignment[span] < 0], theme.NEGATIVE, 4, 0.8)
         self.draw_objects(sketch, named=len(labels.targets) <= 30)
@@ -219,9 +238,9 @@ class PointsView(StageView):
     def describe(self) -> Markup:
         point, objects = self._probed(), self.workspace.objects
         prediction = prose.prediction(self.replay, self.dense, point, self._label_of(point))
-        if self.mode.index == _RANKING and self.rankings:
+        if self._mode == _RANKING and self.rankings:
             return join(prose.rankings(self.dense, self._confident(), objects, self.workspace.confidence), prediction)
-        if self.mode.index != _LABELS:
+        if self._mode != _LABELS:
             return prediction
         if objects is None:
             return join(paragraph(NO_LABELS, "which points are trained on which object."), prediction)

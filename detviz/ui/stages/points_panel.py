@@ -1,18 +1,17 @@
-"""Under FCOS's points: the head's three maps or, with labels, each level's range and the two centernesses."""
+"""Under the points: the head's maps or, with labels, each level's range and the two centernesses."""
 
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget
 
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.points import PointLabels, predicted_centerness, ranges_of
+from detviz.pipeline.points import PointLabels, ranges_of
 from detviz.ui import theme
 from detviz.ui.stages.points_prose import range_text
 from detviz.ui.widgets.layout import column, configured, live_label, plain_label, row
 from detviz.ui.widgets.pictures import heat_image
 from detviz.ui.widgets.plots import Bar, Bars, Plot, Tile, Tiles
 
-MAP_NAMES = ("class score", "centerness", "confidence")
 _MOST_DOTS = 400
 
 
@@ -35,16 +34,16 @@ class PointsPanel(QStackedWidget):
         centerness = column(plain_label("Centerness of the positives", "heading"), (self.scatter, 1), spacing=0)
         self.addWidget(row((ranges, 1), (centerness, 1)))
 
-    def show_maps(self, maps: list[np.ndarray], level: str, chosen: int) -> None:
+    def show_maps(self, maps: dict[str, np.ndarray], level: str, chosen: str) -> None:
         self.setCurrentIndex(0)
         self._maps_title.setText(f"The head's maps on {level}: click one to lay it over the photo")
         tiles = [
             Tile(
                 heat_image(values, 0, 1),
                 f"{name.capitalize()}\nup to {values.max():.2f}",
-                theme.SELECTED if index == chosen else None,
+                theme.SELECTED if name == chosen else None,
             )
-            for index, (name, values) in enumerate(zip(MAP_NAMES, maps, strict=True))
+            for name, values in maps.items()
         ]
         self.maps.show_tiles(tiles)
 
@@ -58,9 +57,9 @@ class PointsPanel(QStackedWidget):
         self.levels.show_bars(bars)
         self._plot(dense, labels)
         probed = labels.positives == point
-        self._probe.setData(labels.true_centerness[probed], predicted_centerness(dense, labels.positives[probed]))
+        self._probe.setData(labels.true_centerness[probed], dense.centerness(labels.positives[probed]))
 
     @remember_last
     def _plot(self, dense: DenseOutput, labels: PointLabels) -> None:
         some = slice(None, None, -(-len(labels.positives) // _MOST_DOTS) or 1)
-        self.dots.setData(labels.true_centerness[some], predicted_centerness(dense, labels.positives[some]))
+        self.dots.setData(labels.true_centerness[some], dense.centerness(labels.positives[some]))

@@ -1,16 +1,15 @@
-"""The inspector's account of one FCOS point."""
+"""The inspector's account of one point."""
 
 import numpy as np
 
 from detviz.ops.assignment import centerness, side_distances
 from detviz.ops.boxes import area, centres
-from detviz.ops.coding import sigmoid
 from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.points import PointLabels, best_fits, cell_sides, predicted_centerness, ranges_of
-from detviz.pipeline.sieve import Detections
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.points import PointLabels, best_fits, cell_sides, ranges_of
 from detviz.pipeline.trace import Replay
 from detviz.ui import theme
-from detviz.ui.stages.formulas import fate_line
+from detviz.ui.stages.formulas import class_score, fate_line
 from detviz.ui.widgets.prose import Markup, heading, inked, join, muted, note, paragraph, strong, table
 from detviz.workspace.verdict import Objects
 
@@ -40,25 +39,23 @@ def _centerness_formula(sides: np.ndarray) -> Markup:
 
 
 def prediction(replay: Replay, dense: DenseOutput, point: int, label: int) -> Markup:
-    assert dense.centerness_logits is not None
-    logit, central = dense.logits[point, label], predicted_centerness(dense, point)
-    score, used = sigmoid(logit), replay.settings.use_centerness
-    confidence = dense.scores(np.array([point]), used)[0, label]
     sides = distances(dense, point, dense.coder.decode(dense.offsets[point], dense.grid.input_boxes[point]))
     unit = cell_sides(dense.grid)[dense.grid.cell(point).level]
     rows = [
         ("L, T, R, B", join(strong(_listed(sides)), " input px")),
         ("", f"({_listed(dense.offsets[point], 2)}) × {unit:.0f}"),
-        (
-            "Class score",
-            join(f"σ({logit:.2f}) = ", strong(f"{score:.3f}"), f" {replay.trace.model.class_names[label]}"),
-        ),
-        ("Centerness", join(f"σ({dense.centerness_logits[point]:.2f}) = ", strong(f"{central:.3f}"))),
-        ("Confidence", join(f"√({score:.3f} × {f'{central:.3f}' if used else 1}) = ", strong(f"{confidence:.3f}"))),
-        ("Textbook", f"{score:.3f} × {central:.3f} = {score * central:.3f}, with no root"),
+        ("Class score", join(class_score(dense, point, label), f" {replay.trace.model.class_names[label]}")),
     ]
-    if sides.min() > 0:
-        rows.append(("Of its own box", _centerness_formula(sides)))
+    if dense.centerness_logits is not None:
+        score, central = dense.class_scores(dense.keys[point, label]), dense.centerness(point)
+        factor = f"{central:.3f}" if replay.settings.use_centerness else 1
+        rows += [
+            ("Centerness", join(f"σ({dense.centerness_logits[point]:.2f}) = ", strong(f"{central:.3f}"))),
+            ("Confidence", join(f"√({score:.3f} × {factor}) = ", strong(f"{replay.scores(point)[label]:.3f}"))),
+            ("Textbook", f"{score:.3f} × {central:.3f} = {score * central:.3f}, with no root"),
+        ]
+        if sides.min() > 0:
+            rows.append(("Of its own box", _centerness_formula(sides)))
     return join(_title(dense, point), table(rows), fate_line(replay.fate(point, label), replay.nms))
 
 
@@ -71,7 +68,7 @@ def training_label(dense: DenseOutput, labels: PointLabels, objects: Objects, po
             ("Label", join(inked(theme.POSITIVE, "positive"), f" for {names[targets.rows[chosen]]}")),
             ("L, T, R, B", f"{_listed(sides)} input px"),
             ("Centerness", join("true ", _centerness_formula(sides))),
-            ("", join("predicted ", strong(f"{predicted_centerness(dense, point):.3f}"))),
+            ("", join("predicted ", strong(f"{dense.centerness(point):.3f}"))),
         ]
     else:
         rows.append(("Label", join(inked(theme.NEGATIVE, "negative"), ": every class should score 0")))
@@ -110,7 +107,7 @@ def rankings(dense: DenseOutput, confident: list[Detections], objects: Objects |
     rows: list[list[object]] = [
         ["", muted("with"), muted("without")],
         [f"Boxes from {confidence:.2f} up", *(strong(len(found)) for found in confident)],
-        means(f"Best {len(best[0])}: mean centerness", [predicted_centerness(dense, found.sources) for found in best]),
+        means(f"Best {len(best[0])}: mean centerness", [dense.centerness(found.sources) for found in best]),
     ]
     if objects:
         rows.append(

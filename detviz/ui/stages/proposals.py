@@ -6,7 +6,8 @@ from PySide6.QtCore import QEasingCurve, QVariantAnimation
 from detviz.ops.boxes import centres
 from detviz.ops.coding import DeltaCoder, sigmoid
 from detviz.ops.nms import first_covering
-from detviz.pipeline.sieve import Detections, Sieve
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.postprocess import NmsResult
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
@@ -55,7 +56,7 @@ class ProposalListView(StageView):
         self.panel = column(self.recall_title, (self.recall, 1), spacing=2)
 
     @property
-    def sieve(self) -> Sieve:
+    def sieve(self) -> NmsResult:
         assert self.replay.proposals is not None
         return self.replay.proposals
 
@@ -90,8 +91,7 @@ class ProposalsView(ProposalListView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        for name in ("top_k", "proposal_nms_iou", "max_proposals"):
-            self.add_setting(name)
+        self.add_settings("proposals")
         self.travel = self.add_slider(Slider("Offsets applied", "Moves the selected anchor to its proposal", 0, 1, 1))
         self.animation = QVariantAnimation(self, duration=600, startValue=0.0, endValue=1.0)
         self.animation.setEasingCurve(QEasingCurve.Type.InOutCubic)
@@ -107,7 +107,7 @@ class ProposalsView(ProposalListView):
         self.animation.start()
 
     def draw(self, sketch: Sketch) -> None:
-        kept, to_photo = self.sieve.kept, self.trace.frame.to_photo
+        kept, to_photo = self.sieve.kept, self.trace.transform.to_photo
         sketch.boxes(kept.boxes, _PROPOSAL, 1, 0.4)
         self.draw_objects(sketch)
         if (row := self.box_at(kept.boxes, self.pointer)) is not None:

@@ -1,21 +1,23 @@
 """The feature pyramid: how its levels are made, what belongs to each, and what it replaced."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget
 
+from detviz.detectors.capabilities import HasPyramid
 from detviz.ops.boxes import centres
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.pyramid import Copy, Dissection, home_levels, pooling_of
+from detviz.pipeline.pyramid import Copy, Dissection, home_levels
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.stages import pyramid_layout, pyramid_rivals
 from detviz.ui.stages import pyramid_levels as belonging
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import Errand, detector_of
+from detviz.ui.stages.errands import Errand
 from detviz.ui.stages.pyramid_diagram import Diagram
 from detviz.ui.stages.pyramid_layout import Layout, Step
 from detviz.ui.stages.pyramid_levels import ANCHORS, OBJECTS, REGIONS, Members
@@ -57,8 +59,8 @@ class PyramidView(StageView):
         self.channel.moved.connect(lambda: self.maps.show_index(1))
         kinds = [
             "Objects",
-            "Points" if belonging.uses_points(trace) else "Anchors",
-            *["RoIs"] * bool(pooling_of(trace)),
+            self.model.prior.plural.capitalize(),
+            *["RoIs"] * bool(trace.pooling),
         ]
         self.kind = self.add_choice("Boxes", "What to sort into levels", kinds)
         self.level = self.add_choice("Level", "Show one level's only", [*(each.name for each in trace.levels), "All"])
@@ -88,7 +90,7 @@ class PyramidView(StageView):
     def bounds(self) -> np.ndarray | None:
         if self._mode == _LEVELS or self.workspace.replay is None:
             return None
-        return (pyramid_layout if self._mode == _DIAGRAM else pyramid_rivals).board_for(self.trace.frame).bounds
+        return (pyramid_layout if self._mode == _DIAGRAM else pyramid_rivals).board_for(self.trace.transform).bounds
 
     def _fit(self) -> None:
         assert self.camera is not None
@@ -105,16 +107,10 @@ class PyramidView(StageView):
             self._framed = self.workspace.photo
             self._fit()
 
-    def _job(self, name: str) -> Callable[[Progress], Any]:
-        detector, trace, photo = detector_of(self), self.trace, self.workspace.photo
-        assert photo is not None
-
-        def work(progress: Progress) -> Any:
-            from detviz.detectors import dissection  # needs torch, so not on the window's thread
-
-            return getattr(dissection, name)(detector, trace, photo.pixels, progress)
-
-        return work
+    def _job(self, name: Literal["dissect", "image_pyramid"]) -> Callable[[Progress], Any]:
+        detector, photo = self.detector, self.workspace.photo
+        assert isinstance(detector, HasPyramid) and photo is not None
+        return partial(getattr(detector, name), self.trace, photo.pixels)
 
     @remember_last
     def _layout(self, trace: Trace, parts: Dissection) -> Layout:
@@ -149,7 +145,7 @@ class PyramidView(StageView):
     def _subject(self) -> np.ndarray:
         """The selected object in input pixels; failing that, the whole photo."""
         box = self.workspace.selected_box()
-        return self.trace.frame.to_input(np.array([0, 0, *self.trace.frame.photo]) if box is None else box)
+        return self.trace.transform.to_input(np.array([0, 0, *self.trace.transform.photo]) if box is None else box)
 
     def _home(self) -> int:
         return int(home_levels(self.trace, self._subject()[None])[0])
@@ -234,7 +230,7 @@ class PyramidView(StageView):
         if self.kind.index == OBJECTS or source is None:
             if row is None:
                 return self._subject(), source if self.selection.truth is None else None
-            return self.trace.frame.to_input(members.boxes[row]), source
+            return self.trace.transform.to_input(members.boxes[row]), source
         assert self.trace.dense is not None
         return self.trace.dense.input_boxes(np.array([source]))[0], source
 
@@ -246,7 +242,7 @@ class PyramidView(StageView):
             self.diagram.draw(sketch, *self._spot(self.diagram))
         elif self.rivals:
             sketch.boxes(self.members.boxes, self._ink(), 1)
-            sketch.boxes(self.trace.frame.to_photo(self._subject()), theme.SELECTED.named("the object"))
+            sketch.boxes(self.trace.transform.to_photo(self._subject()), theme.SELECTED.named("the object"))
             self.rivals.draw(sketch, self._subject(), self._home())
         elif self._mode == _LEVELS:
             self._draw_members(sketch)
@@ -267,7 +263,7 @@ class PyramidView(StageView):
             box, level = trace.dense.grid.input_boxes[source], trace.dense.grid.cell(source).level
         else:
             level = int(home_levels(trace, box[None])[0])
-        sketch.tagged(trace.frame.to_photo(box), trace.levels[level].name, theme.SELECTED)
+        sketch.tagged(trace.transform.to_photo(box), trace.levels[level].name, theme.SELECTED)
 
     def describe(self) -> Markup:
         trace = self.trace

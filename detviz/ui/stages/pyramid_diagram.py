@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from detviz.ops.boxes import contains, sizes
-from detviz.pipeline.geometry import Level
+from detviz.pipeline.level import Level
 from detviz.ui import theme
 from detviz.ui.stages.pyramid_board import carry
 from detviz.ui.stages.pyramid_layout import Layout, Step
@@ -54,7 +54,7 @@ class Diagram:
     def spot_at(self, point: np.ndarray) -> tuple[int | None, np.ndarray] | None:
         """The level of the map under a point, or None on the photo itself, and the spot in input pixels."""
         if contains(self.board.photo, point):
-            return None, self.trace.frame.to_input(point)
+            return None, self.trace.transform.to_input(point)
         on_board = self.board.to_board(point)
         for tile in self.tiles.values():
             if contains(tile.place, on_board):
@@ -76,7 +76,7 @@ class Diagram:
         sides = sizes(places) / [tile.values.shape[::-1] for tile in tiles]
         corners = places[:, :2] + sides * [cells[tile.level] for tile in tiles]
         sketch.boxes(np.hstack([corners, corners + sides]), theme.CANDIDATE.named("one spot's cell in every map"), 1.5)
-        sketch.dots(self.trace.frame.to_photo(spot), theme.CANDIDATE.named(""), 5)
+        sketch.dots(self.trace.transform.to_photo(spot), theme.CANDIDATE.named(""), 5)
         framed = places[[tile.level == level for tile in tiles]]
         sketch.boxes(framed, theme.SELECTED.named(f"the making of {self.trace.levels[level].name}"), 1.5)
 

@@ -5,9 +5,9 @@ from enum import IntEnum
 import numpy as np
 
 from detviz.ops.boxes import centres
-from detviz.pipeline.geometry import Frame
 from detviz.pipeline.pyramid import Dissection
 from detviz.pipeline.trace import Trace
+from detviz.pipeline.transform import ImageTransform
 from detviz.ui.stages.pyramid_board import HEIGHT, WIDTH, Board, box_at, fit_into
 from detviz.ui.widgets.sketch import Sketch
 
@@ -39,13 +39,13 @@ def _room(column: int, row: int, rows: int) -> np.ndarray:
     return box_at(column * _COLUMN + _GAP / 2, middle - height / 2, _COLUMN - _GAP, height)
 
 
-def board_for(frame: Frame) -> Board:
-    return Board(frame.photo, fit_into(frame.photo, _room(0, 0, 1)))
+def board_for(transform: ImageTransform) -> Board:
+    return Board(transform.photo, fit_into(transform.photo, _room(0, 0, 1)))
 
 
 class Layout:
     def __init__(self, trace: Trace, parts: Dissection) -> None:
-        self.trace, self.parts, self.board = trace, parts, board_for(trace.frame)
+        self.trace, self.parts, self.board = trace, parts, board_for(trace.transform)
         self.places: dict[tuple[int, Step], np.ndarray] = {}
         self._captions: list[str] = []
         for index, merge in enumerate(parts.merges):
@@ -60,7 +60,7 @@ class Layout:
         count = len(self.parts.merges)
         extra = max(0, level - count)  # these run leftwards along the top row
         room = _room(step - extra, level - extra, count + (len(self.trace.levels) > count))
-        self.places[level, step] = fit_into(self.trace.frame.padded, room)
+        self.places[level, step] = fit_into(self.trace.transform.padded, room)
         self._captions.append(name + "×".join(map(str, shape)))
 
     def draw(self, sketch: Sketch) -> None:
@@ -68,7 +68,7 @@ class Layout:
         for step, (title, detail) in _TITLE.items():
             board.write(sketch, box_at(step * _COLUMN, HEIGHT - _TITLES, _COLUMN, 15), title, bold=True)
             board.write(sketch, box_at(step * _COLUMN, HEIGHT - 15, _COLUMN, 15), detail)
-        board.caption(sketch, board.photo_place, "3×{1}×{0}".format(*self.trace.frame.padded))
+        board.caption(sketch, board.photo_place, "3×{1}×{0}".format(*self.trace.transform.padded))
         board.write(sketch, box_at(0, HEIGHT - _TITLES, _COLUMN, 15), "Photo", bold=True)
         self._draw_wires(sketch)
         for place, caption in zip(self.places.values(), self._captions, strict=True):

@@ -7,7 +7,8 @@ import numpy as np
 from detviz.ops.boxes import area, sizes
 from detviz.ops.roi import pyramid_level
 from detviz.pipeline.points import ranges_of
-from detviz.pipeline.pyramid import best_anchors, home_levels, pooling_of
+from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.pyramid import best_anchors, home_levels
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui.stages.points_prose import range_text
 from detviz.ui.widgets.prose import Markup, heading, join, link, note, strong, table
@@ -27,17 +28,13 @@ class Members:
     sources: np.ndarray | None = None
 
 
-def uses_points(trace: Trace) -> bool:
-    return "points" in trace.model.stages
-
-
 def members(replay: Replay, objects: Objects | None, kind: int, confidence: float) -> Members:
     """Objects are the labelled ones, or else the confident detections. Anchors are those behind the kept boxes."""
     trace, found = replay.trace, replay.detections
     assert trace.dense is not None
 
     def homes(boxes: np.ndarray) -> np.ndarray:
-        return home_levels(trace, trace.frame.to_input(boxes))
+        return home_levels(trace, trace.transform.to_input(boxes))
 
     if kind == OBJECTS and objects:
         return Members("labelled objects", objects.boxes, homes(objects.boxes), objects.names)
@@ -49,10 +46,10 @@ def members(replay: Replay, objects: Objects | None, kind: int, confidence: floa
     if kind == REGIONS:
         levels = home_levels(trace, trace.dense.input_boxes(kept.sources))
         return Members("RoIs", kept.boxes, levels, [], kept.sources)
-    grid, noun = trace.dense.grid, "points" if uses_points(trace) else "anchors"
+    grid, noun = trace.dense.grid, trace.priors.kind.plural
     noun += " of the proposals" if replay.proposals else " of the detections"
     return Members(
-        noun, trace.frame.to_photo(grid.input_boxes[kept.sources]), grid.level_of(kept.sources), [], kept.sources
+        noun, trace.transform.to_photo(grid.input_boxes[kept.sources]), grid.level_of(kept.sources), [], kept.sources
     )
 
 
@@ -66,9 +63,9 @@ def _anchor_sizes(trace: Trace, level: int) -> str:
 def level_rule(trace: Trace, level: int, kind: int) -> str:
     """The sizes, in input pixels, that a level takes."""
     assert trace.dense is not None
-    if uses_points(trace):
+    if trace.dense.grid.ranges is not None:
         return f"reach {range_text(ranges_of(trace.dense.grid)[level])}"
-    if (pooling := pooling_of(trace)) is None or kind == ANCHORS:
+    if (pooling := trace.pooling) is None or kind == ANCHORS:
         return f"anchors of {_anchor_sizes(trace, level)}"
     if level not in pooling.levels:
         return "for the RPN only"
@@ -84,14 +81,14 @@ def describe_box(trace: Trace, title: str, input_box: np.ndarray) -> Markup:
     level = int(home_levels(trace, input_box[None])[0])
     home = strong(trace.levels[level].name)
     rows: list[tuple[str, object]] = [("Size", f"{width:.0f}×{height:.0f} input px")]
-    if pooling := pooling_of(trace):
+    if pooling := trace.pooling:
         size, first = pooling.canonical_size, pooling.canonical_level
         wanted = pyramid_level(input_box, size, first)
         rows.append(("Formula", f"⌊{first} + log₂(√({width:.0f}·{height:.0f}) / {size:g})⌋ = ⌊{wanted:.2f}⌋"))
         span = "–".join(trace.levels[pooling.levels[end]].name for end in (0, -1))
         rows.append(("Level", join(home, f", after clamping to {span}")))
         remark = note("A region is pooled from this level, whichever level proposed it.")
-    elif uses_points(trace):
+    elif grid.ranges is not None:
         rows.append(("Reach", f"max(L, T, R, B) = {max(width, height) / 2:.0f} from its centre"))
         rows.append(("Level", join(home, f", whose range is {range_text(ranges_of(grid)[level])}")))
         remark = note("Off-centre ", link("points", "points"), " reach farther, so the next level may take it too.")
@@ -108,7 +105,7 @@ def describe_source(trace: Trace, source: int) -> Markup:
     grid = trace.dense.grid
     level, box = grid.cell(source).level, grid.input_boxes[source]
     rows = [("Level", join(strong(trace.levels[level].name), f", with {level_rule(trace, level, ANCHORS)}"))]
-    if uses_points(trace):
+    if grid.kind is PriorKind.POINT:
         return join(heading("The point"), table(rows))
     size = "{:.0f}×{:.0f} input px, √area {:.0f}".format(*sizes(box), np.sqrt(area(box)))
     return join(heading("The anchor"), table([("Size", size), *rows]))

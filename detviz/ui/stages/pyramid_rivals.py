@@ -6,9 +6,9 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from detviz.ops.boxes import centres, intersection, sizes
-from detviz.pipeline.geometry import Frame
 from detviz.pipeline.pyramid import Copy, Dissection
 from detviz.pipeline.trace import Trace
+from detviz.pipeline.transform import ImageTransform
 from detviz.ui import theme
 from detviz.ui.stages.pyramid_board import HEIGHT, WIDTH, Board, box_at, carry, fit_into
 from detviz.ui.widgets.clipping import clipped
@@ -34,15 +34,15 @@ def _map(name: str, strength: np.ndarray, input_extent: np.ndarray) -> _Map:
     return _Map(name, heat_image(strength, strength.min(), strength.max()), input_extent)
 
 
-def board_for(frame: Frame) -> Board:
-    return Board(frame.photo, fit_into(frame.photo, box_at(0, _TOP, _PHOTO - 12, HEIGHT - _TOP - 20)))
+def board_for(transform: ImageTransform) -> Board:
+    return Board(transform.photo, fit_into(transform.photo, box_at(0, _TOP, _PHOTO - 12, HEIGHT - _TOP - 20)))
 
 
 class Rivals:
     """A row for each way to handle scale, and a column for each stride. `copies` is None until they have been run."""
 
     def __init__(self, trace: Trace, parts: Dissection, copies: tuple[Copy, ...] | None) -> None:
-        self.trace, self.parts, self.copies, self.board = trace, parts, copies, board_for(trace.frame)
+        self.trace, self.parts, self.copies, self.board = trace, parts, copies, board_for(trace.transform)
         self.levels = trace.levels[: len(parts.merges)]
         resized = [_Map("running…")] * len(self.levels)
         for index, copy in enumerate(copies or ()):
@@ -67,9 +67,9 @@ class Rivals:
         board, width = self.board, (WIDTH - _PHOTO - _NAMES) / len(self.levels)
         half = np.maximum(0.65 * sizes(input_box), max(self.levels[-1].stride))
         window = np.concatenate([centres(input_box) - half, centres(input_box) + half])
-        window = intersection(window, box_at(0, 0, *self.trace.frame.resized))
+        window = intersection(window, box_at(0, 0, *self.trace.transform.resized))
         if not sizes(window).all():
-            window = box_at(0, 0, *self.trace.frame.resized)
+            window = box_at(0, 0, *self.trace.transform.resized)
         for column, level in enumerate(self.levels):
             cells = "{:.0f}×{:.0f} cells".format(*sizes(input_box) / level.stride)
             room = box_at(_PHOTO + _NAMES + column * width, 0, width, _TOP - 4)

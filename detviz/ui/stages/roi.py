@@ -5,10 +5,9 @@ from PySide6.QtCore import QRectF
 
 from detviz.ops.boxes import contains, sizes
 from detviz.ops.roi import Aligned, pyramid_level, roi_align, roi_pool
-from detviz.pipeline.geometry import Level
-from detviz.pipeline.head import Pooling
+from detviz.pipeline.level import Level
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.trace import TwoStageTrace
+from detviz.pipeline.region_head import Pooling
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.roi_loupe import Loupe
@@ -78,7 +77,7 @@ class RoiView(StageView):
         self.even_bins = self.add_switch(
             "Textbook pool", "RoIPool's bins without overlap. torchvision rounds each outwards"
         )
-        self.zoomed = self.add_switch("Zoom to box", "Frame the box, or the whole photo", True)
+        self.zoomed = self.add_switch("Zoom to box", "ImageTransform the box, or the whole photo", True)
         self.controls[-3:] = [row(*self.controls[-3:], None, spacing=10)]
         self.camera = Camera(self)
         self.scenes = (AlignScene(self), PoolScene(self))
@@ -88,11 +87,11 @@ class RoiView(StageView):
 
     @property
     def pooling(self) -> Pooling:
-        assert isinstance(self.trace, TwoStageTrace) and isinstance(self.trace.cutting, Pooling)
-        return self.trace.cutting
+        assert self.trace.pooling is not None
+        return self.trace.pooling
 
     def _level_of(self, box: np.ndarray) -> tuple[Level, float]:
-        place = int(self.pooling.choose(self.trace.frame.to_input(box)))
+        place = int(self.pooling.choose(self.trace.transform.to_input(box)))
         return self.trace.levels[self.pooling.levels[place]], self.pooling.scales[place]
 
     @remember_last
@@ -110,11 +109,11 @@ class RoiView(StageView):
         if box is None or self._dragging:
             return
         level, scale = self._level_of(box)
-        self._framed = box + self.trace.frame.to_photo(np.array([-1.2, -1.2, 1.2, 1.8]) / scale)
+        self._framed = box + self.trace.transform.lengths_to_photo(np.array([-1.2, -1.2, 1.2, 1.8]) / scale)
         assert self.camera is not None
         self.camera.look_at(None)
         if self.selection.drawn is None:
-            cut = roi_align(level.features, self.trace.frame.to_input(box) * scale, 2, 3)
+            cut = roi_align(level.features, self.trace.transform.to_input(box) * scale, 2, 3)
             self.channel.show_value(int(cut.samples.mean(axis=(1, 2)).argmax()))
             self.cut = None
 
@@ -158,11 +157,11 @@ class RoiView(StageView):
             return
         level, scale = self._level_of(box)
         values = self._channel(level, int(self.channel.value))
-        cell_box, bins = self.trace.frame.to_input(box) * scale, self._bin_counts[self.bins.index]
+        cell_box, bins = self.trace.transform.to_input(box) * scale, self._bin_counts[self.bins.index]
         samples = self._sample_counts[self.samples.index]
         aligned = roi_align(values, cell_box, bins, samples, self.aligned.isChecked(), self.maximum.index == 1)
         pooled = roi_pool(values, cell_box, bins, self.even_bins.isChecked())
-        self.cut = Cut(self.trace.frame, scale, box, values, aligned, pooled)
+        self.cut = Cut(self.trace.transform, scale, box, values, aligned, pooled)
         if before is None or before.aligned.samples.shape != aligned.samples.shape:
             self.sample = _telling_sample(aligned)
         self.loupe.show_sample(self.cut, self.sample)
@@ -226,7 +225,7 @@ class RoiView(StageView):
         return join(heading("RoIPool errs twice"), table(rows))
 
     def _describe_level(self, cut: Cut) -> Markup:
-        pooling, input_box = self.pooling, self.trace.frame.to_input(cut.box)
+        pooling, input_box = self.pooling, self.trace.transform.to_input(cut.box)
         if len(pooling.levels) == 1:
             return Markup()
         wanted, (width, height) = (

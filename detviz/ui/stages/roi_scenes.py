@@ -8,7 +8,7 @@ import numpy as np
 
 from detviz.ops.boxes import area
 from detviz.ops.roi import Aligned, Pooled
-from detviz.pipeline.geometry import Frame
+from detviz.pipeline.transform import ImageTransform
 from detviz.ui import theme
 from detviz.ui.widgets.canvas import Scene
 from detviz.ui.widgets.sketch import Sketch
@@ -25,7 +25,7 @@ _ERROR = theme.IGNORED.named("rounding")
 class Cut:
     """`scale` is cells per input pixel. A cell is drawn as a square round the point where its value lies."""
 
-    frame: Frame
+    transform: ImageTransform
     scale: float
     box: np.ndarray
     values: np.ndarray
@@ -34,10 +34,15 @@ class Cut:
 
     @property
     def cell_box(self) -> np.ndarray:
-        return self.frame.to_input(self.box) * self.scale
+        return self.transform.to_input(self.box) * self.scale
+
+    @property
+    def cell_size(self) -> np.ndarray:
+        """In photo pixels."""
+        return self.transform.lengths_to_photo(np.ones(2) / self.scale)
 
     def to_photo(self, cell_coordinates: np.ndarray) -> np.ndarray:
-        return self.frame.to_photo(np.asarray(cell_coordinates) / self.scale)
+        return self.transform.to_photo(np.asarray(cell_coordinates) / self.scale)
 
     def sample_points(self) -> np.ndarray:
         """Rows × columns × 2, in photo pixels."""
@@ -81,15 +86,15 @@ class _CutScene(Scene):
     def _draw_map(self, sketch: Sketch, cut: Cut, title: str, method: str) -> None:
         rows, columns = cut.values.shape
         sketch.heat(cut.values, cut.to_photo(np.array([0, 0, columns, rows]) - 0.5), "", cut.span, 0.62)
-        if cut.to_photo(np.ones(2))[0] * sketch.scale >= 6:
+        if cut.cell_size[0] * sketch.scale >= 6:
             self._grid(sketch, cut, np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5, _CELLS, 0.3)
         sketch.captions.title = (
             f"{title} · {'what this model does' if self.owner.method == method else 'for comparison'}"
         )
 
     def _grid(self, sketch: Sketch, cut: Cut, xs: np.ndarray, ys: np.ndarray, ink: theme.Ink, opacity: float) -> None:
-        across, down = cut.to_photo(np.ones(2))
-        sketch.grid(xs * across, ys * down, ink, 1, opacity)
+        (across, down), (left, top) = cut.cell_size, cut.to_photo(np.zeros(2))
+        sketch.grid(left + xs * across, top + ys * down, ink, 1, opacity)
 
 
 class AlignScene(_CutScene):

@@ -3,11 +3,11 @@
 import numpy as np
 
 from detviz.ops.boxes import centres
-from detviz.ops.coding import DeltaCoder, sigmoid
+from detviz.ops.coding import DeltaCoder, DistanceCoder
 from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.head import Warping
-from detviz.pipeline.sieve import Detections
-from detviz.pipeline.trace import TwoStageTrace
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.region_head import RegionHead, Warping
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
@@ -28,12 +28,16 @@ class ScoresView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        if not isinstance(self.trace, TwoStageTrace):
-            self.about = (
-                "The head has scored every class at every position, and offered one box for each position. "
-                "The best of each level that pass the floor become candidates."
+        if self.trace.region_head is None:
+            where = (
+                "at every position, and offered one box for each position"
+                if self.trace.grid
+                else f"for every {self.model.prior.noun}, and offered one box for each"
             )
-            self.add_setting("top_k")
+            group = {"level": " of each level", "class": " of each class", "photo": ""}[self.dense.top_k_scope]
+            self.about = (
+                f"The head has scored every class {where}. The best{group} that pass the floor become candidates."
+            )
         elif self.model.scores_are_margins:
             self.about = (
                 "One linear SVM for each class gives the region's features a margin: above zero says yes. "
@@ -44,7 +48,7 @@ class ScoresView(StageView):
                 "The head turns each region's pooled features into class probabilities, and a box for each class. "
                 "Those that pass the floor become candidates."
             )
-        self.add_setting("score_floor")
+        self.add_settings("scores", *["detections"] * ("nms" not in self.model.stages))
         self.bars, self.bars_title = Bars(name_width=70, column_width=150), live_label("heading")
         self.bars.picked.connect(self._pick_class)
         self.panel = column(self.bars_title, (self.bars, 1))
@@ -55,9 +59,9 @@ class ScoresView(StageView):
 
     def _scores(self) -> np.ndarray | None:
         source = self.selection.source
-        if source is None or not self.trace.is_scored(source):
+        if source is None or not self.trace.head.is_scored(source):
             return None
-        return self.trace.scores(np.array([source]), self.replay.settings)[0]
+        return self.replay.scores(source)
 
     def _pick_class(self, index: int) -> None:
         if (scores := self._scores()) is not None and self.selection.source is not None:
@@ -95,16 +99,16 @@ class ScoresView(StageView):
         scores, source, label = self._scores(), self.selection.source, self.selection.label
         if scores is None or source is None or label is None:
             return
-        after = self.trace.boxes(np.array([source]), np.array([label]))[0]
+        after = self.replay.box(source, label)
         sketch.tagged(after, f"{names[label]} {scores[label]:.2f}", theme.SELECTED.named("after regression"))
-        if isinstance(self.trace, TwoStageTrace):
-            draw_origin(sketch, self.trace.regions(np.array([source]))[0], after, "before")
-        elif (dense := self.trace.dense) is not None:
-            anchor = self.trace.frame.to_photo(dense.grid.input_boxes[source])
-            if isinstance(dense.coder, DeltaCoder):
-                draw_origin(sketch, anchor, after, "its anchor")
-            else:
-                sketch.dots(centres(anchor), theme.SELECTED.named("its point"), 8)
+        priors = self.trace.priors
+        prior = self.trace.transform.to_photo(priors.input_boxes[source])
+        if head := self.trace.region_head:
+            draw_origin(sketch, head.regions(np.array([source]))[0], after, "before")
+        elif priors.kind is PriorKind.ANCHOR:
+            draw_origin(sketch, prior, after, "its anchor")
+        elif priors.kind is PriorKind.POINT:
+            sketch.dots(centres(prior), theme.SELECTED.named("its point"), 8)
 
     def describe(self) -> Markup:
         source, label = self.selection.source, self.selection.label
@@ -112,12 +116,10 @@ class ScoresView(StageView):
             return paragraph("Click a box to see its scores.")
         if label is None or (scores := self._scores()) is None:
             return paragraph("Running the head on this region…")
-        trace = self.trace
-        if isinstance(trace, TwoStageTrace):
-            details = _describe_region(trace, source, label, scores[label])
+        if head := self.trace.region_head:
+            details = _describe_region(head, source, label, scores[label])
         else:
-            assert trace.dense is not None
-            details = _describe_position(trace.dense, source, label, scores[label], self.replay.settings.use_centerness)
+            details = _describe_position(self.dense, source, label, scores[label], self.replay.settings.use_centerness)
         fate = self.replay.fate(source, label)
         lost_early = (
             fate == self.replay.proposal_fate(source) and self.replay.nms.candidates.row_of(source, label) is None
@@ -133,37 +135,42 @@ class ScoresView(StageView):
         )
 
 
-def _describe_region(trace: TwoStageTrace, source: int, label: int, score: float) -> Markup:
-    sources = np.array([source])
-    logits = trace.head.logits(sources)[0].astype(np.float64)
-    if isinstance(trace.cutting, Warping):
+def _describe_region(head: RegionHead, source: int, label: int, score: float) -> Markup:
+    sources, objective = np.array([source]), Markup()
+    if head.gives_margins:
         formula = ("Margin", join("wᵀφ(P) + b = ", strong(f"{score:.3f}")))
+    else:
+        formula = ("Softmax", formulas.softmax(head.outputs.logits(sources)[0], label))
+    if isinstance(head.cutting, Warping):
         objective = note(
-            f"Each of the four regressors minimised Σ(t − wᵀφ(P))² + λ‖w‖², with λ = {trace.cutting.ridge_lambda:g}, "
+            f"Each of the four regressors minimised Σ(t − wᵀφ(P))² + λ‖w‖², with λ = {head.cutting.ridge_lambda:g}, "
             "over regions of IoU 0.6 or more, on those scaled outputs and with a free bias."
         )
-    else:
-        fraction = f"exp({logits[label]:.2f}) / Σ exp = {np.exp(logits[label]):.4g} / {np.exp(logits).sum():.4g} = "
-        formula, objective = ("Softmax", join(fraction, strong(f"{score:.3f}"))), Markup()
-    offsets = trace.head.offsets(sources, np.array([label]))[0]
+    offsets = head.outputs.offsets(sources, np.array([label]))[0]
     return join(
         table([formula]),
         heading("Regression from ", link("proposals", "its proposal")),
-        formulas.regression(trace.proposer.input_boxes(sources)[0], offsets, trace.coder),
+        formulas.regression(head.proposer.input_boxes(sources)[0], offsets, head.coder),
         objective,
     )
 
 
 def _describe_position(dense: DenseOutput, source: int, label: int, score: float, use_centerness: bool) -> Markup:
-    logit = dense.logits[source, label]
-    rows = [("Class score", join(f"σ({logit:.2f}) = ", strong(f"{sigmoid(logit):.3f}")))]
+    rows, kind = [("Class score", formulas.class_score(dense, source, label))], dense.priors.kind
+    if dense.centerness_logits is not None:
+        alone, centerness = (
+            dense.class_scores(dense.keys[source, label]),
+            dense.centerness(source) if use_centerness else 1,
+        )
+        rows += [
+            ("Confidence", join(f"√({alone:.3f} × {centerness:.3f}) = ", strong(f"{score:.3f}"))),
+            ("Textbook", join(f"class score × centerness = {alone * centerness:.3f}")),
+        ]
+    prior = link(kind.stage, f"its {kind.noun}") if kind.stage else f"its {kind.noun}"
     if isinstance(dense.coder, DeltaCoder):
-        regression = formulas.regression(dense.grid.input_boxes[source], dense.offsets[source], dense.coder)
-        return join(table(rows), heading("Regression from ", link("anchors", "its anchor")), regression)
-    assert dense.centerness_logits is not None
-    centerness = sigmoid(dense.centerness_logits[source]) if use_centerness else 1
-    rows += [
-        ("Confidence", join(f"√({sigmoid(logit):.3f} × {centerness:.3f}) = ", strong(f"{score:.3f}"))),
-        ("Textbook", join(f"class score × centerness = {sigmoid(logit) * centerness:.3f}")),
-    ]
-    return join(table(rows), paragraph("The box is four distances from ", link("points", "its point"), "."))
+        regression = formulas.regression(dense.priors.input_boxes[source], dense.offsets[source], dense.coder)
+        return join(table(rows), heading("Regression from ", prior), regression)
+    if isinstance(dense.coder, DistanceCoder):
+        return join(table(rows), paragraph("The box is four distances from ", prior, "."))
+    offsets = ", ".join(f"{offset:.3f}" for offset in dense.offsets[source])
+    return join(table(rows), paragraph("The box comes from four numbers of ", prior, f": {offsets}."))

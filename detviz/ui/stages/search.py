@@ -4,11 +4,10 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from detviz.ops.boxes import area, iou
+from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.proposals import SearchProposer
 from detviz.pipeline.segments import Segmentation, size_bands
-from detviz.pipeline.sieve import Detections
-from detviz.pipeline.trace import TwoStageTrace
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.proposals import ProposalListView
@@ -54,7 +53,7 @@ class _SegmentScene(Scene):
         if (segmentation := self.view.segmentation.value) is None:
             sketch.captions.title = "Segmenting…"
             return
-        whole, region = np.array([0, 0, *self.view.trace.frame.photo]), self.view.region
+        whole, region = np.array([0, 0, *self.view.trace.transform.photo]), self.view.region
         sketch.captions.title = f"{len(segmentation):,} segments, in their mean colours"
         sketch.picture(self._picture(segmentation), whole, smooth=True)
         if region is not None:
@@ -74,7 +73,7 @@ class SearchView(ProposalListView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.add_setting("max_proposals")
+        self.add_settings("proposals")
         self.every_size = self.add_switch("All sizes at once", "Draw every region, not one band of sizes")
         self.spotlight = self.add_switch(
             "Darken the segments outside the region", "Leave lit only those that lie wholly inside it"
@@ -90,8 +89,9 @@ class SearchView(ProposalListView):
 
     @property
     def proposer(self) -> SearchProposer:
-        assert isinstance(self.trace, TwoStageTrace) and isinstance(self.trace.proposer, SearchProposer)
-        return self.trace.proposer
+        head = self.trace.region_head
+        assert head and isinstance(head.proposer, SearchProposer)
+        return head.proposer
 
     @property
     def region(self) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""R-CNN's input: a region beside its warped crop, and the labels that training gives to regions."""
+"""The CNN's input: a region beside its warped crop, and the labels that training gives to regions."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from detviz.ops.boxes import iou, sizes
-from detviz.pipeline.head import Warping
+from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.sieve import Detections
-from detviz.pipeline.trace import TwoStageTrace
+from detviz.pipeline.region_head import Warping
 from detviz.training.region_labels import BATCH_NEGATIVES, BATCH_POSITIVES, FINE_TUNING_IOU, Examples
 from detviz.training.svm import NEGATIVE_IOU
 from detviz.ui import theme
@@ -53,7 +52,7 @@ def _groups(examples: Examples) -> tuple[tuple[Ink, np.ndarray], ...]:
 class WarpView(StageView):
     about = (
         "Every region is stretched to the same square, whatever its shape, and goes through the CNN by itself. "
-        "That is one pass for each region, and why R-CNN is slow."
+        "That is one pass for each region, and why this detector is slow."
     )
     hint = "Click a region to see its crop · Shift+drag warps a box of your own"
     dim = 0.3
@@ -76,8 +75,8 @@ class WarpView(StageView):
 
     @property
     def warping(self) -> Warping:
-        assert isinstance(self.trace, TwoStageTrace) and isinstance(self.trace.cutting, Warping)
-        return self.trace.cutting
+        assert self.trace.warping is not None
+        return self.trace.warping
 
     @property
     def regions(self) -> Detections:
@@ -191,7 +190,7 @@ class WarpView(StageView):
             boxes, title, inks = region[None], f"What the CNN gets: {warping.crop_size}×{warping.crop_size}", [_REGION]
         else:
             boxes, title, inks = np.zeros((0, 4)), "Click a region to see its crop", []
-        cut = partial(Crops.cut, warping, self.trace.frame.to_input(boxes), title, inks)
+        cut = partial(Crops.cut, warping, self.trace.transform.to_input(boxes), title, inks)
         self.crops.ask((self.trace, None if batch is None else (examples, self.seed)), boxes.tobytes(), lambda _: cut())
         self.sheet.crops = self.crops.value
 
@@ -229,7 +228,7 @@ class WarpView(StageView):
     def _describe_crop(self) -> Markup:
         if (region := self.workspace.selected_region()) is None:
             return paragraph("Click a region to see its crop.")
-        (width, height), side, warping = sizes(self.trace.frame.to_input(region)), self._inner_side, self.warping
+        (width, height), side, warping = sizes(self.trace.transform.to_input(region)), self._inner_side, self.warping
         rows = [
             ("Across", join(f"{side} / {width:.0f} input px = ", strong(f"×{side / width:.2f}"))),
             ("Down", join(f"{side} / {height:.0f} input px = ", strong(f"×{side / height:.2f}"))),

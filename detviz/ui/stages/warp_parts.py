@@ -10,7 +10,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPen
 
-from detviz.pipeline.head import Warping
+from detviz.pipeline.region_head import Warping
 from detviz.training.region_labels import Examples
 from detviz.ui import theme
 from detviz.ui.theme import Ink

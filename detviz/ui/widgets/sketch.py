@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
@@ -122,10 +123,12 @@ class Sketch:
         """An outline just outside a box, which leaves the box's own line and colour to be seen."""
         self.boxes(box + np.array([-4, -4, 4, 4]) / self.scale, ink)
 
-    def crowd(self, boxes: np.ndarray, ink: Ink, opacity: float, units: np.ndarray | None = None) -> None:
-        """Any number of outlines, each of `opacity`. `units` is the photo size of one unit of `boxes`."""
+    def crowd(self, boxes: np.ndarray, ink: Ink, opacity: float, units: ArrayLike = 1, origin: ArrayLike = 0) -> None:
+        """Any number of outlines, each of `opacity`. A point p of `boxes` lies at origin + p × units on the photo."""
         self.captions.mention(ink)
-        view = self._view if units is None else self._view * [*units, 1, 1]
+        view = np.concatenate(
+            [np.multiply(self._view[:2], units), self._view[2:] + np.multiply(self._view[:2], origin)]
+        )
         if self._surface:
             self._surface.density(boxes, view, _shades(ink, opacity))
         else:

@@ -5,22 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from detviz.detectors.capabilities import HasAnchorSizes
 from detviz.explain.anchor_fit import AnchorSet, shapes
-from detviz.explain.reach import Step
 from detviz.workspace.causes.census import Census
 from detviz.workspace.runner import Runner
 
 
 def own_anchors(runner: Runner | None) -> AnchorSet | None:
-    """None for a detector without anchors, or whose generator does not state sizes and ratios as torchvision's does."""
-    if runner is None or "anchors" not in runner.detector.info.stages:
-        return None
-    network = runner.detector.network
-    generator = getattr(network, "rpn", network).anchor_generator
-    if not hasattr(generator, "sizes"):
-        return None
-    sizes = tuple(tuple(map(float, level)) for level in generator.sizes)
-    return AnchorSet(sizes, tuple(map(float, generator.aspect_ratios[0])))
+    return runner.detector.anchor_sizes() if runner and isinstance(runner.detector, HasAnchorSizes) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +38,6 @@ class AnchorTrial:
         reach = census.reach
         assert reach is not None
         chosen = np.flatnonzero(among[census.traced])
-        boxes, own = reach.input_boxes[chosen], reach.overlaps[chosen, Step.REFERENCES, 0]
+        boxes, own = reach.input_boxes[chosen], reach.overlaps[chosen, 0, 0]
         ious = own if anchors is None else anchors.best_ious(boxes, reach.grids[chosen])
         return cls(census, anchors, census.traced[chosen], boxes, *shapes(boxes), own, ious, np.argsort(ious))

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from detviz.explain.causes import Cause, Endings, reference_name
+from detviz.explain.causes import Cause, Endings
+from detviz.explain.coverage import Reach
 from detviz.explain.covering import rule_of
-from detviz.explain.reach import Reach, Step
 from detviz.pipeline.memo import remember_last
+from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.steps import StepKind
 from detviz.workspace.figures import Figures, Pool
 
 
@@ -18,8 +20,8 @@ class Census:
     """Over the N objects of `figures`. Building it is a worker's job; any confidence then costs a look-up."""
 
     figures: Figures
-    stages: tuple[str, ...]
-    """The detector's; none for a file of detections."""
+    model: ModelInfo | None
+    """None for a file of detections."""
     endings: Endings
     earlier: np.ndarray
     reach: Reach | None
@@ -31,14 +33,14 @@ class Census:
         matches = figures.matches
         if pool is None or figures.settings is None:
             earlier = np.full(len(matches.labels), Cause.NO_BOX)
-            return cls(figures, (), Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
+            return cls(figures, None, Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
         classes, states = pool.mapping.apply(pool.candidates.labels), pool.states(figures.settings)
         endings = Endings.of(matches, pool.image_index, pool.candidates, classes, states)
         reach, traced = pool.reach
         earlier = np.full(len(matches.labels), Cause.WAITING)
         if reach is not None:
-            earlier[traced] = reach.causes(*rule_of(matches), figures.settings.score_floor)
-        return cls(figures, pool.model.stages, endings, earlier, reach, traced)
+            earlier[traced] = reach.causes(pool.model, *rule_of(matches), figures.settings.score_floor)
+        return cls(figures, pool.model, endings, earlier, reach, traced)
 
     def __post_init__(self) -> None:
         _ = self._covered, self.best_first, self.counted, self.causes(0)
@@ -54,15 +56,21 @@ class Census:
 
     @cached_property
     def _covered(self) -> dict[str, np.ndarray]:
+        if self.model is None:
+            return {"In the file": self.endings.scored}
         if self.reach is None:
-            return {} if self.stages else {"In the file": self.endings.scored}
+            return {}
         pad, least = rule_of(self.figures.matches)
-        covers = np.zeros((len(self.earlier), len(Step)), bool)
+        covers = np.zeros((len(self.earlier), self.reach.overlaps.shape[1]), bool)
         covers[self.traced] = self.reach.overlaps[:, :, pad] >= least
-        covered = {f"{reference_name(self.stages).capitalize()}s": covers[:, Step.REFERENCES]}
-        if "proposals" in self.stages:
-            covered["Proposals"] = covers[:, Step.PROPOSED]
-        return covered | {"Scored": self.endings.scored, "After NMS": self.endings.survived}
+        # What the detector starts from, and its proposals.
+        covered = {self.model.prior.plural.capitalize(): covers[:, 0]} | {
+            step.title: covers[:, index]
+            for index, step in enumerate(self.model.head_steps)
+            if step.kind is StepKind.LIMIT
+        }
+        covered["Scored"] = self.endings.scored
+        return covered | {"After NMS": self.endings.survived} if "nms_iou" in self.model.parameters else covered
 
     def covered(self, confidence: float) -> dict[str, np.ndarray]:
         """By stage: whether a box of that stage covers each object. The last is the matcher's own verdict."""

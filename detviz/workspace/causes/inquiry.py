@@ -7,9 +7,8 @@ from weakref import WeakMethod
 
 import numpy as np
 
-from detviz.datasets.classes import ClassMapping
 from detviz.datasets.tables import ImageEntry, Labels, Results
-from detviz.evaluation.matching import Matches, match
+from detviz.evaluation.scoring import Scoring
 from detviz.explain.case import Case, likeliest_label, unchanged
 from detviz.explain.remedies import Remedy, find_remedies
 from detviz.explain.trail import Explanation, Trail
@@ -22,23 +21,12 @@ from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
-from detviz.workspace.verdict import Scoring, Verdict, as_results, class_mapping
+from detviz.workspace.verdict import Verdict, class_mapping
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace
 
 _REST = 0.1  # seconds for which the hand must rest before remedies are sought
-
-
-def case_of(objects: Labels, mapping: ClassMapping, scoring: Scoring, replay: Replay) -> Case:
-    """A replay against one photo's objects."""
-
-    def judge(replay: Replay | None) -> Matches:
-        assert replay is not None
-        found = replay.detections
-        return match(objects, as_results(np.zeros(len(found), np.int32), found, mapping)[0], *scoring)
-
-    return Case(judge, replay, mapping)
 
 
 class Subject(NamedTuple):
@@ -90,7 +78,7 @@ def _find(
         objects = album.labels.subset([album.image_of[subject.photo.key]])
     if replay:
         mapping = unchanged(verdict.names) if is_drawn else class_mapping(album, replay.trace.model)
-        case = case_of(objects, mapping, scoring, replay)
+        case = Case(objects, mapping, scoring, replay)
     else:
         assert album.results is not None
         found = verdict.found
@@ -101,7 +89,7 @@ def _find(
             classes=found.labels,
             lacking_classes=album.results.lacking_classes,
         )
-        case = Case.of_file(match(objects, results, *scoring))
+        case = Case.of_file(objects, results, scoring)
     trail = Trail(case, subject.truth or 0, confidence)
     return Finding(subject, trail, trail.explanation())
 
@@ -166,7 +154,7 @@ class Inquiry:
         """A candidate, for the stages to show. The object stays selected, so its explanation is there on return."""
         replay = self.workspace.replay
         if replay and label is None:
-            label = self._wanted_label(replay) if replay.trace.is_scored(source) else None
+            label = self._wanted_label(replay) if replay.trace.head.is_scored(source) else None
         self.workspace.select(replace(self.workspace.selection, source=source, label=label))
 
     def apply(self, remedy: Remedy) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from detviz.datasets.tables import ImageEntry
 from detviz.errors import InputError
 from detviz.evaluation.matching import Matches, match
+from detviz.evaluation.scoring import Scoring
 from detviz.explain.remedies import Remedy
 from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import Settings
@@ -21,7 +22,6 @@ from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache, Upstream
 from detviz.workspace.survey import summarise
-from detviz.workspace.verdict import Scoring
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

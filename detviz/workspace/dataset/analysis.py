@@ -13,13 +13,13 @@ from detviz.evaluation.curves import Curve, Curves
 from detviz.evaluation.errors import Errors
 from detviz.evaluation.matching import Matches, match
 from detviz.evaluation.report import Report, evaluate
+from detviz.evaluation.scoring import Scoring
 from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import Settings
 from detviz.workspace.dataset.class_table import confused_first
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
-from detviz.workspace.verdict import Scoring
 from detviz.workspace.workspace import Workspace
 
 NMS_IOUS = np.arange(1, 21) / 20

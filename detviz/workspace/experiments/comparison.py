@@ -8,9 +8,10 @@ from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 
+from detviz.detectors import catalogue
+from detviz.evaluation.scoring import Scoring
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.trace import Replay
 from detviz.workspace.album import Album, Photo
 from detviz.workspace.events import Change
@@ -21,17 +22,15 @@ from detviz.workspace.latest import Latest
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, Upstream
 from detviz.workspace.survey import outdated_among, summarise
-from detviz.workspace.verdict import Judge, Objects, Scoring, Verdict
+from detviz.workspace.verdict import Judge, Objects, Verdict
 from detviz.workspace.workspace import NOT_IN_FILE, STOPPED, Workspace
 
-_NEXT_OF_KIN = {"rcnn": "fast-rcnn", "faster-rcnn": "fast-rcnn", "retinanet": "fcos", "fcos": "retinanet"}
 _LOAD, _TRACE, _SURVEY = "second model", "second trace", "second survey"
 _SECONDS_BETWEEN_FIGURES = 0.5
 
 
-def usual_rival(model: ModelInfo | None) -> str:
-    """The bundled detector that is one idea away."""
-    return _NEXT_OF_KIN.get(model.family if model else "", "faster-rcnn")
+def usual_rival(runner: Runner | None) -> str:
+    return runner.detector.rival if runner else catalogue.DEFAULT
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.curves import Curve
 from detviz.evaluation.protocols import PROTOCOLS
+from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import area, intersection
 from detviz.ops.nms import SURVIVED, suppress
 from detviz.pipeline.head import Progress
@@ -15,7 +16,6 @@ from detviz.training.region_labels import Examples, learnable
 from detviz.training.svm import MiningRound, mine_hard_negatives
 from detviz.workspace.experiments.region_features import Described
 from detviz.workspace.figures import Figures
-from detviz.workspace.verdict import Scoring
 
 MOST_ROUNDS = 8
 _HELD_OUT_EVERY = 3

@@ -1,18 +1,16 @@
-"""R-CNN's features of a sample of each photo's regions, kept from one fit to the next."""
+"""The CNN's features of a sample of each photo's regions, kept from one fit to the next."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from detviz.datasets.images import read_image
+from detviz.detectors.base import Detector
+from detviz.detectors.capabilities import HasRegionFeatures
 from detviz.pipeline.head import Progress
 from detviz.workspace.album import version_of
-
-if TYPE_CHECKING:
-    from detviz.detectors.base import Detector
 
 _MOST_BYTES = 300 << 20
 
@@ -34,23 +32,19 @@ class Described:
 
 
 def describe(
-    detector: "Detector", path: Path, objects: np.ndarray, count: int, before: Described | None, progress: Progress
+    detector: Detector, path: Path, objects: np.ndarray, count: int, before: Described | None, progress: Progress
 ) -> Described:
     """Run the CNN on the objects and on `count` regions, less those that it had seen `before`."""
-    # Here, so that torch and OpenCV load on the network's thread.
-    from detviz.detectors.searching import RcnnDetector
-    from detviz.detectors.selective_search import propose
-
-    assert isinstance(detector, RcnnDetector)
+    assert isinstance(detector, HasRegionFeatures)
     progress(0)
     version, pixels = version_of(path), read_image(path)
     before = before if before and before.version == version else None
-    regions = before.regions if before else np.random.default_rng(0).permutation(propose(pixels))
+    regions = before.regions if before else np.random.default_rng(0).permutation(detector.propose(pixels))
     boxes = np.concatenate([objects, regions[len(before.features) if before else 0 : count]])
     if before and not len(boxes):
         return Described(regions, before.features, objects, before.object_features[:0], version)
-    frame, warping = detector.warping(pixels)
-    of_objects, of_regions = np.split(warping.features(frame.to_input(boxes), progress), [len(objects)])
+    transform, warping = detector.warping(pixels)
+    of_objects, of_regions = np.split(warping.features(transform.to_input(boxes), progress), [len(objects)])
     features = np.concatenate([before.features, of_regions]) if before else of_regions
     return Described(regions, features, objects, of_objects, version)
 

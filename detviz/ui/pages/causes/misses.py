@@ -106,10 +106,10 @@ class MissesTab(QWidget):
         self.touched.emit()
 
     def refresh(self, census: Census, chosen_class: int | None) -> None:
-        confidence, stages, among = self.workspace.confidence, census.stages, census.of_class(chosen_class)
+        confidence, model, among = self.workspace.confidence, census.model, census.of_class(chosen_class)
         causes, covered = census.causes(confidence), census.covered(confidence)
         counts, measured = np.bincount(causes[among], minlength=len(Cause)), among & census.counted
-        self._causes, self._stages = possible_causes(stages), list(covered)
+        self._causes, self._stages = possible_causes(model), list(covered)
         picked = self.picked
         if picked is None or picked not in (*self._causes, *self._stages):
             picked = max(self._causes, key=lambda cause: counts[cause])
@@ -117,7 +117,7 @@ class MissesTab(QWidget):
 
         bars = [
             Bar(
-                cause.title(stages),
+                cause.title(model),
                 counts[cause],
                 f"{counts[cause]:,}",
                 theme.SELECTED if cause is picked else theme.MISS,
@@ -138,12 +138,12 @@ class MissesTab(QWidget):
         self.remark.setText(
             "The share of objects that some box covers. From Scored on, it must be of the object's class and above "
             "the floor; Final counts hits at the confidence. Regression can raise it from one stage to the next."
-            if stages
+            if model
             else "The share of objects that some box of their class covers, and the share hit at the confidence."
         )
 
         if isinstance(picked, Cause):
-            listed, title = among & (causes == picked), picked.title(stages)
+            listed, title = among & (causes == picked), picked.title(model)
             meaning = join(heading(title), paragraph(_MEANINGS[picked][0]), note(_MEANINGS[picked][1]))
         else:
             listed, title, meaning = measured & ~covered[picked], f"Not covered at “{picked}”", Markup()
@@ -159,7 +159,11 @@ class MissesTab(QWidget):
     def _doubt(self) -> Markup:
         """A checkpoint that is run at a size it was not trained at looks just like a bad detector."""
         assumed = self.workspace.runner.detector.assumptions if self.workspace.runner else None
-        if assumed is None or assumed.min_size != assumed.usual(assumed.builder).min_size:
+        if (
+            assumed is None
+            or "min_size" not in assumed.values
+            or assumed.min_size != assumed.usual(assumed.builder).min_size
+        ):
             return Markup()
         return join(
             heading(f"Was it trained at {assumed.min_size} px?"),

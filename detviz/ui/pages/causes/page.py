@@ -94,9 +94,7 @@ class CausesPage(Page):
             )
         if of_anchors and self.anchors.own is None:
             what = workspace.model.title if workspace.model else "A file of detections"
-            return (
-                f"{what} has no anchors to show. Choose Faster R-CNN or RetinaNet to set anchors against these objects."
-            )
+            return f"{what} has no anchors of stated sizes and ratios to set against these objects."
         if census is not None and not census.counted.any() and (obstacle := no_common_class(workspace)):
             return obstacle
         if census is not None and not (of_anchors and census.reach is None):

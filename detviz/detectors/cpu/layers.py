@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from detviz.detectors import onednn, winograd
-from detviz.detectors.cpu import cells, in_parallel, new_map
+from detviz.detectors.cpu import onednn, winograd
+from detviz.detectors.cpu.threads import cells, in_parallel, new_map
 from detviz.ops.compiled import compiled
 from detviz.ops.scalars import larger
 

@@ -11,8 +11,8 @@ import torch
 from numpy import uint64
 from torch import Tensor
 
-from detviz.detectors.cpu import cells, in_parallel, new_map
-from detviz.detectors.onednn import Geometry, PackedConv
+from detviz.detectors.cpu.onednn import Geometry, PackedConv
+from detviz.detectors.cpu.threads import cells, in_parallel, new_map
 from detviz.ops.compiled import compiled
 
 # The polynomials are evaluated at 0, ±A, ±B and ∞. These round several times less than the usual 1 and 2.

@@ -17,10 +17,8 @@ from torchvision.models.detection.retinanet import RetinaNetClassificationHead
 from torchvision.models.resnet import BasicBlock, Bottleneck
 from torchvision.ops import FeaturePyramidNetwork, FrozenBatchNorm2d
 
-from detviz.detectors.cpu import new_map
-from detviz.detectors.layers import FusedConv, FusedLinear, StemPool
-
-_PREDICTORS = ("cls_logits", "bbox_pred", "bbox_reg", "bbox_ctrness")
+from detviz.detectors.cpu.layers import FusedConv, FusedLinear, StemPool
+from detviz.detectors.cpu.threads import new_map
 
 
 def is_stock(network: nn.Module) -> bool:
@@ -59,11 +57,11 @@ def fuse(module: nn.Module) -> nn.Module:
     return module
 
 
-def lower_precision(network: nn.Module, dtype: torch.dtype) -> None:
-    """Run a fused network's heavy layers in `dtype`. Scores, offsets and the maps that views read stay float32."""
+def lower_precision(network: nn.Module, dtype: torch.dtype, predictors: tuple[str, ...]) -> None:
+    """Run a fused network's heavy layers in `dtype`. The maps that views read, and `predictors`, stay float32."""
     for name, module in network.named_modules():
         if isinstance(module, FusedConv | FusedLinear):
-            if not name.endswith(_PREDICTORS):
+            if not name.endswith(predictors):
                 module.to(dtype)
         elif module._parameters or module._buffers:
             module.register_forward_pre_hook(lambda _module, inputs: (inputs[0].float(), *inputs[1:]))

@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool, LastLevelP6P7
 
-from detviz.detectors.base import Detector, Stopwatch, frozen
+from detviz.detectors.torchvision.base import TorchDetector
+from detviz.detectors.torchvision.devices import frozen
 from detviz.errors import InputError
-from detviz.pipeline.geometry import Level
 from detviz.pipeline.head import Progress
+from detviz.pipeline.level import Level
 from detviz.pipeline.pyramid import Copy, Dissection, Merge, Stage
 from detviz.pipeline.trace import Trace
 
@@ -26,10 +27,10 @@ Result = TypeVar("Result")
 
 
 @torch.inference_mode()
-def dissect(detector: Detector, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Dissection:
+def dissect(detector: TorchDetector, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Dissection:
     """`pixels` is the photo that `trace` was made of."""
     body, pyramid = _parts(detector)
-    batch = _resized(detector, pixels, trace.frame.resized)
+    batch = _resized(detector, pixels, trace.transform.resized)
     with _interruptible(body, progress, 0.0):
         stages, backbone_seconds = _timed(detector, lambda: body(batch))
     _, pyramid_seconds = _timed(detector, lambda: pyramid(stages))
@@ -48,7 +49,7 @@ def dissect(detector: Detector, trace: Trace, pixels: np.ndarray, progress: Prog
 
 @torch.inference_mode()
 def image_pyramid(
-    detector: Detector, trace: Trace, pixels: np.ndarray, progress: Progress | None = None
+    detector: TorchDetector, trace: Trace, pixels: np.ndarray, progress: Progress | None = None
 ) -> tuple[Copy, ...]:
     """One copy for each level that the pyramid makes of a backbone stage, finest first. Equal strides share a copy."""
     body, pyramid = _parts(detector)
@@ -56,7 +57,7 @@ def image_pyramid(
     scales = [max(levels[-1].stride) / max(level.stride) for level in levels]
     copies: dict[float, Copy] = {}
     for scale in sorted(set(scales)):
-        size = (round(trace.frame.resized[0] * scale), round(trace.frame.resized[1] * scale))
+        size = (round(trace.transform.resized[0] * scale), round(trace.transform.resized[1] * scale))
         if size[0] * size[1] > MOST_COPY_PIXELS:
             copies[scale] = Copy(scale, size)
             continue
@@ -68,7 +69,7 @@ def image_pyramid(
     return tuple(copies[scale] for scale in scales)
 
 
-def _parts(detector: Detector) -> tuple[nn.Module, Any]:
+def _parts(detector: TorchDetector) -> tuple[nn.Module, Any]:
     backbone = detector.network.backbone
     if not (hasattr(backbone, "body") and hasattr(getattr(backbone, "fpn", None), "inner_blocks")):
         raise InputError(
@@ -78,10 +79,10 @@ def _parts(detector: Detector) -> tuple[nn.Module, Any]:
     return backbone.body, backbone.fpn
 
 
-def _resized(detector: Detector, pixels: np.ndarray, size: tuple[int, int]) -> Tensor:
+def _resized(detector: TorchDetector, pixels: np.ndarray, size: tuple[int, int]) -> Tensor:
     transform = copy.copy(detector.network.transform)
     transform.fixed_size = size
-    return detector._prepare(transform, pixels, min(size))[0].tensors
+    return detector.prepare(transform, pixels, min(size))[0].tensors
 
 
 def _like(level: Level, maps: Tensor) -> Level:
@@ -94,11 +95,11 @@ def _summary(level: Level, maps: Tensor) -> Stage:
     return Stage(level.name.replace("P", "C"), maps.shape[1], _like(level, maps).strength)
 
 
-def _timed(detector: Detector, work: Callable[[], Result]) -> tuple[Result, float]:
+def _timed(detector: TorchDetector, work: Callable[[], Result]) -> tuple[Result, float]:
     """The best of a few runs, where the work is quick."""
     times, start = [], time.perf_counter()
     while True:
-        watch = Stopwatch(detector.device)
+        watch = detector.stopwatch()
         result = work()
         watch.lap("work")
         times.append(watch.laps["work"])

@@ -6,7 +6,7 @@ from numpy import float32, uint64
 from torch import Tensor
 from torchvision.ops import MultiScaleRoIAlign
 
-from detviz.detectors.cpu import cells, in_parallel, new_map
+from detviz.detectors.cpu.threads import cells, in_parallel, new_map
 from detviz.ops.compiled import compiled
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
-from detviz.detectors.cpu import cells, in_parallel, new_map
+from detviz.detectors.cpu.threads import cells, in_parallel, new_map
 from detviz.ops.compiled import compiled
 from detviz.ops.scalars import larger, smaller
 

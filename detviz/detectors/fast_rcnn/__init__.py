@@ -1,0 +1,1 @@
+"""Fast R-CNN: selective search, one backbone pass, and RoIPool."""

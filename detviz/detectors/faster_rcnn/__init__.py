@@ -1,0 +1,1 @@
+"""Faster R-CNN, and the boxes of Mask R-CNN."""

@@ -1,0 +1,1 @@
+"""FCOS: one stage on points, with centerness."""

@@ -1,0 +1,1 @@
+"""R-CNN: selective search, a CNN pass for each warped region, and SVMs."""

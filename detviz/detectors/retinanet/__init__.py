@@ -1,0 +1,1 @@
+"""RetinaNet: one stage on anchors, trained with focal loss."""
