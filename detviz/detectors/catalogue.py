@@ -114,6 +114,15 @@ _RETINA = StockFamily(
     "RetinaNet", "retinanet.detector:RetinaNetDetector", _DENSE_CLASS_LAYER, (*_FPN_FIELDS, "norm_groups")
 )
 _FCOS = StockFamily("FCOS", "fcos.detector:FcosDetector", _DENSE_CLASS_LAYER, (*_FPN_FIELDS, "norm_groups"))
+_SSD = StockFamily(
+    "SSD",
+    "ssd.detector:SsdDetector",
+    ("head.classification_head.module_list.0.weight", "head.classification_head.module_list.0.1.weight"),
+    ("image_mean", "image_std", "norm_eps"),
+    has_background=True,
+)
+_VGG: dict[str, Any] = {"image_mean": (0.48235, 0.45882, 0.40784), "image_std": (1 / 255,) * 3}
+_LITE: dict[str, Any] = {"image_mean": (0.5,) * 3, "image_std": (0.5,) * 3, "norm_eps": 1e-3}
 _MOBILE: dict[str, Any] = {"shapes": "mobilenet", "anchor_sizes": (OCTAVES,) * 3}
 _THIRDS = tuple(tuple(int(size * 2 ** (third / 3)) for third in range(3)) for size in OCTAVES)
 _CELLS: dict[str, Any] = {"anchor_sizes": tuple((size // 4,) for size in OCTAVES), "aspect_ratios": (1.0,)}
@@ -158,6 +167,20 @@ _PRETRAINED = (
     _pretrained("maskrcnn_resnet50_fpn", "Mask R-CNN ResNet-50 (boxes)", _FASTER, "_coco-bf2d0c1e", 169.84, 37.9, 0.0),
     _pretrained(
         "maskrcnn_resnet50_fpn_v2", "Mask R-CNN ResNet-50 v2 (boxes)", _FASTER, "_coco-73cbd019", 177.219, 47.4
+    ),
+    _pretrained(
+        "ssd300_vgg16", "SSD VGG-16", _SSD, "_coco-b556d3b4", 135.988, 25.1, min_size=300, max_size=300, **_VGG
+    ),
+    _pretrained(
+        "ssdlite320_mobilenet_v3_large",
+        "SSDlite MobileNet",
+        _SSD,
+        "_coco-a79551df",
+        13.418,
+        21.3,
+        min_size=320,
+        max_size=320,
+        **_LITE,
     ),
 )
 TORCHVISION = {entry.name: entry for entry in _PRETRAINED}

@@ -1,11 +1,16 @@
 """torchvision's detectors with seeded random weights, scaled so that scores and boxes spread as trained ones do."""
 
+from unittest.mock import patch
+
 import torch
 from torch import nn
-from torchvision.models import get_model
+from torchvision.models import get_model, mobilenet_v3_large
 from torchvision.ops import roi_align
+from torchvision.transforms.functional import to_tensor
 
+from detviz.datasets.images import read_image
 from detviz.detectors.torchvision.builders import Uninitialised
+from detviz.paths import RESOURCES
 
 # The mean and spread that each kind of predicting layer is brought to.
 _OUTPUTS = {
@@ -61,3 +66,27 @@ def calibrated(network, seed=0):
     else:
         network.head(maps)
     return network
+
+
+@torch.no_grad()
+def seeded_ssd(builder, labels=4, full_tail=False):
+    """`full_tail` is the wider MobileNet that SSDlite gets when it starts from ImageNet's weights."""
+
+    def mobilenet(reduced_tail, norm_layer, **_):
+        return mobilenet_v3_large(reduced_tail=reduced_tail and not full_tail, norm_layer=norm_layer)
+
+    with torch.random.fork_rng(), patch("torchvision.models.detection.ssdlite.mobilenet_v3_large", mobilenet):
+        torch.manual_seed(0)
+        network = get_model(builder, weights=None, weights_backbone=None, num_classes=labels)
+    photos = [to_tensor(read_image(path).copy()) for path in sorted((RESOURCES / "samples").glob("*.jpg"))]
+    batch = network.eval().transform(photos if "lite" in builder else photos[2:3])[0].tensors
+    norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
+    for layer in norms:
+        layer.train().momentum = 1.0  # one pass sets its statistics
+        layer.bias.fill_(1.0)  # which keeps the layers nearly linear: random ones would magnify rounding
+    maps = list(network.backbone(batch).values())
+    for head, spread in ((network.head.classification_head, 1.0), (network.head.regression_head, 1.0)):
+        for block, level in zip(head.module_list, maps, strict=True):
+            last = block[-1] if isinstance(block, nn.Sequential) else block
+            last.weight.mul_(spread / block(level).std())
+    return network.eval()

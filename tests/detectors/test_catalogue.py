@@ -22,7 +22,7 @@ ENTRY = replace(
 
 
 def test_the_table_is_torchvisions():
-    builders = models.list_models(models.detection, include=["fasterrcnn*", "maskrcnn*", "retinanet*", "fcos*"])
+    builders = models.list_models(models.detection, include=["fasterrcnn*", "maskrcnn*", "retinanet*", "fcos*", "ssd*"])
     assert sorted(TORCHVISION) == builders
     for name, entry in TORCHVISION.items():
         weights = models.get_model_weights(name).DEFAULT

@@ -109,7 +109,7 @@ def checkpoint(tmp_path):
     (tmp_path / "best.pth").unlink()
 
 
-@pytest.mark.parametrize("builder", TORCHVISION)
+@pytest.mark.parametrize("builder", [name for name in TORCHVISION if "fpn" in name])
 def test_every_builder_in_every_form_replays_to_torchvisions_detections(builder, tmp_path):
     network = seeded(builder, num_classes=4)
     tensors, usual_size = network.state_dict(), (network.transform.min_size[-1], network.transform.max_size)

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtWidgets import QCheckBox, QTabBar
+from seeded_networks import seeded_ssd
 from toy_detectors import ColourDetector, QueryDetector
 
+from detviz import load_detector
 from detviz.cli.app import main
 from detviz.datasets.images import read_image
 from detviz.detectors import capabilities
@@ -20,11 +22,13 @@ from detviz.explain.causes import possible_causes
 from detviz.ops.boxes import centres
 from detviz.paths import RESOURCES
 from detviz.pipeline.fate import Outcome
+from detviz.ui.export import MOST_FRAMES
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.player import Player
 
 PHOTO = RESOURCES / "samples" / "all-together.jpg"
 DETECTORS = {**dict.fromkeys(BUNDLED), "colours": ColourDetector, "queries": QueryDetector}
+DETECTORS["ssd"] = lambda: load_detector(seeded_ssd("ssdlite320_mobilenet_v3_large"), "cpu")
 
 
 @pytest.fixture(scope="module", params=DETECTORS)
@@ -226,7 +230,7 @@ def test_the_photo_the_metrics_and_the_exports_agree(user, tmp_path):
         user.go("nms")
         exporter.save_animation(tmp_path / "nms.gif")
         user.settle()
-        assert Image.open(tmp_path / "nms.gif").n_frames == visible(user.window, Player)[0].last + 1
+        assert Image.open(tmp_path / "nms.gif").n_frames == min(visible(user.window, Player)[0].last + 1, MOST_FRAMES)
 
 
 def test_every_command(detector, folder, tmp_path, monkeypatch, capsys):
