@@ -6,9 +6,11 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
-import detviz.detectors  # ahead of torch, whose threads it sets up
+import detviz
 from detviz.paths import RESOURCES
+from detviz.process import tune_for_torch
 
+tune_for_torch()
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

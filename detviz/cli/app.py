@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from detviz import process
 from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
 from detviz.cli.explain import explain
@@ -44,28 +45,16 @@ def show(
 ) -> None:
     """Open the window."""
     from detviz.ui import launch
-    from detviz.workspace.collector import making_lasting_objects
 
     for path in (*(paths or ()), labels, detections):
         if path is not None and not path.exists():
             raise InputError(f"{path}: No such file or directory.")
-    with making_lasting_objects():
+    process.tune_for_window()
+    with process.making_lasting_objects():
         launch.check_qt(may_be_offscreen=screenshot is not None)
-        # pyqtgraph would spend a twentieth of the launch on CUDA's bindings, for a widget that is never used.
-        with _unavailable("cuda.bindings"):
-            import_module("detviz.ui.window")
+        import_module("detviz.ui.window")
         import_module("detviz.ui.stages.detections")
     launch.show(paths or (), model, labels, detections, stage, screenshot, device, force)
-
-
-@contextmanager
-def _unavailable(module: str) -> Iterator[None]:
-    is_hidden = sys.modules.setdefault(module, None) is None  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if is_hidden:
-            del sys.modules[module]
 
 
 class _Command(TyperCommand):
@@ -92,6 +81,7 @@ for _name, _command in COMMANDS.items():
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    process.tune_for_torch()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if not arguments or (arguments[0] not in (*COMMANDS, "--help") and arguments != ["--version"]):
         arguments.insert(0, "show")

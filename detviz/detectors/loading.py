@@ -1,8 +1,5 @@
 """From a name, a file or a live module to a Detector."""
 
-import detviz.detectors.quick_import  # noqa: F401
-
-# isort: split
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike

@@ -42,8 +42,7 @@ def show(
     named = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
     if screenshot is not None:
         check_output(Path(screenshot), Output.SCREENSHOT, named, force)
-    check_qt(may_be_offscreen=screenshot is not None)
-    application = _application()
+    application = _application(check_qt(may_be_offscreen=screenshot is not None))
 
     from detviz.ui.preloading import preload
     from detviz.ui.screenshot import save_when_drawn
@@ -70,7 +69,7 @@ def show(
     return window
 
 
-def _application() -> "QApplication":
+def _application(arguments: list[str]) -> "QApplication":
     from PySide6.QtCore import QtMsgType, qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
 
@@ -88,7 +87,7 @@ def _application() -> "QApplication":
         print(message, file=sys.stderr)
 
     qInstallMessageHandler(exit_before_abort)
-    application = QApplication(["detviz"])
+    application = QApplication(["detviz", *arguments])
     qInstallMessageHandler(None)
     application.setStyle("Fusion")
     return application

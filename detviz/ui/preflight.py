@@ -31,27 +31,28 @@ def explain_load_error(error: Exception) -> InputError:
     return InputError(f"Qt cannot be loaded: {error}")
 
 
-def check_qt(may_be_offscreen: bool) -> None:
+def check_qt(may_be_offscreen: bool) -> list[str]:
+    """The arguments that Qt needs to start here."""
     try:
         from PySide6 import QtCore, QtWidgets
     except ImportError as error:
         raise explain_load_error(error) from error
     if sys.platform != "linux" or QtWidgets.QApplication.instance():
-        return
+        return []
     platform = os.environ.get("QT_QPA_PLATFORM") or ("wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb")
     if platform != "xcb":
-        return
+        return []
     if not os.environ.get("DISPLAY"):
         if not may_be_offscreen:
             raise InputError("There is no display to open a window on. `detviz detect` and `--screenshot` need none.")
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
         QtCore.QLoggingCategory.setFilterRules("default.warning=false")  # that platform remarks on every layout
-        return
+        return ["-platform", "offscreen"]
     plugins = Path(QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath))
     try:
         ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
     except OSError as error:
         raise explain_load_error(error) from error
+    return []
 
 
 if __name__ == "__main__":

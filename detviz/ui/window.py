@@ -30,7 +30,6 @@ from detviz.ui.tour import Tour
 from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
 from detviz.workspace.album import Album
-from detviz.workspace.collector import keep_pauses_short
 from detviz.workspace.events import Change
 from detviz.workspace.opening import Opened, Request
 from detviz.workspace.refreshing import refresh
@@ -51,9 +50,6 @@ class Window(QMainWindow):
         self.setWindowIcon(QIcon(str(RESOURCES / "icons" / "detviz.svg")))
         self._memory = Memory(self, uses_file=remember)
         self.preferences = self._memory.preferences
-        # Qt lets go of the interpreter in many calls, and would wait 5 ms for a busy worker after each.
-        sys.setswitchinterval(min(sys.getswitchinterval(), 2e-4))
-        keep_pauses_short()
         self.set_theme(self.preferences.theme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)

@@ -15,12 +15,13 @@ import numpy as np
 from detviz.datasets.images import read_image
 from detviz.datasets.tables import ImageEntry
 from detviz.detectors.base import Detector
+from detviz.detectors.libraries import open_torchs_libraries
 from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Trace
+from detviz.process import making_lasting_objects
 from detviz.workspace.album import Photo, version_of
-from detviz.workspace.collector import making_lasting_objects
 from detviz.workspace.warming import warming_up
 
 _TRIAL_SIDE = 160  # large enough for every kind of convolution to come into use
@@ -41,6 +42,7 @@ def _version_if_any(file: Path) -> Hashable:
 @cache
 def _loading() -> ModuleType:
     """On the network's thread, so that the window does not wait for torch."""
+    open_torchs_libraries()
     with making_lasting_objects():
         return import_module("detviz.detectors.loading")
 

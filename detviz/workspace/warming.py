@@ -12,7 +12,7 @@ from detviz.evaluation import warm_up as evaluation
 from detviz.explain.covering import touching
 from detviz.ops import raster
 from detviz.ops.nms import first_covering, suppress
-from detviz.workspace.collector import making_lasting_objects
+from detviz.process import making_lasting_objects
 
 _BOX = np.array([[0, 0, 1, 1]], np.float32)
 

@@ -12,6 +12,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication, QCheckBox, QTabBar
 
+from detviz.process import tune_for_window
 from detviz.ui.preloading import preload
 from detviz.ui.widgets.canvas import Canvas
 from detviz.ui.widgets.controls import Choice, Menu, Slider
@@ -28,6 +29,7 @@ SLOW, LOOP_TIMES = 1.25, []
 def new_window():
     application = QApplication.instance() or QApplication([])
     application.setStyle("Fusion")
+    tune_for_window()  # as the command does
     window = Window("cpu", remember=False)
     window.scratch = tempfile.TemporaryDirectory()
     window.workspace.editor.journal.folder = Path(window.scratch.name)

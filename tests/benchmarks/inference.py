@@ -1,11 +1,8 @@
-"""Trace and replay against torchvision's own forward pass. Run alone with `python tests/benchmarks/inference.py`.
+"""Trace and replay against torchvision's forward pass. Run alone with `python tests/benchmarks/run.py inference`.
 
 The ResNet-50 networks have seeded weights, which cost the same arithmetic as trained ones.
 """
 
-import detviz.detectors  # noqa: F401  (ahead of torch, as in the program)
-
-# isort: split
 import sys
 import time
 from collections.abc import Callable

@@ -30,10 +30,10 @@ def launch():
             print(json.dumps([marks["shown"], marks["detected"], max(stalls)]))
             window.close()
 
-    def watched_application():
+    def watched_application(arguments):
         from PySide6.QtCore import Qt, QTimer
 
-        application = make_application()
+        application = make_application(arguments)
         timer = QTimer(application, interval=4, timerType=Qt.TimerType.PreciseTimer)
         timer.timeout.connect(lambda: beat(application))
         timer.start()

@@ -109,7 +109,9 @@ EVAL = ["eval", "--labels", SAMPLES / "labels.json", "--detections", FIXTURES / 
 @pytest.mark.parametrize("arguments", [["models"], ["--version"], ["--help"], EVAL, [*EVAL, "--json"]])
 def test_a_full_or_closed_standard_output_ends_without_a_traceback(arguments):
     def end(stdout):
-        ended = subprocess.run([sys.executable, MAIN, *arguments], stdout=stdout, stderr=subprocess.PIPE, text=True)
+        ended = subprocess.run(
+            [sys.executable, MAIN, *arguments], stdout=stdout, stderr=subprocess.PIPE, text=True, timeout=120
+        )
         return ended.returncode, [line for line in ended.stderr.splitlines() if not line.startswith("Note:")]
 
     with Path("/dev/full").open("w") as full:
@@ -138,4 +140,4 @@ def test_show_takes_a_loaded_detector(qapp, tmp_path, detector_named):
 
 def test_the_window_opens_without_torch():
     code = "import sys, detviz.cli.app, detviz.ui.window; sys.exit('torch' in sys.modules or 'cv2' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

@@ -72,7 +72,7 @@ def server(tmp_path, monkeypatch):
         thread.start()
         yield server
         server.shutdown()
-        thread.join()
+        thread.join(30)
 
 
 def test_a_download_reports_progress_and_happens_once(server):

@@ -3,7 +3,6 @@
 import argparse
 import collections
 import json
-import subprocess
 import sys
 from dataclasses import fields, replace
 from functools import cache, partial
@@ -414,11 +413,11 @@ def test_bfloat16_stays_close_and_records_float32(builder, monkeypatch):
     assert 0 < np.abs(a.dense.logits - b.dense.logits).mean() < 0.1 * a.dense.logits.std()
 
 
-def test_menus_need_no_torch_and_loading_needs_no_compiler():
-    script = """
-import sys, detviz.detectors.assumptions, detviz.detectors.download
-assert "torch" not in sys.modules
-import detviz.detectors.loading
-assert not any(name.startswith("torch._dynamo") for name in sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+@pytest.mark.parametrize("operator", ["_convolution_pointwise", "_linear_pointwise", "_reorder_convolution_weight"])
+@pytest.mark.parametrize("fault", ["gone", "wrong"])
+def test_a_torch_whose_private_operators_have_changed_gives_the_same_detections(operator, fault, monkeypatch):
+    real = getattr(torch.ops.mkldnn, operator)
+    changed = None if fault == "gone" else lambda first, *rest: real(first + 1, *rest)
+    monkeypatch.setattr(torch.ops.mkldnn, operator, changed)
+    monkeypatch.setattr(onednn, "_supports", cache(onednn._supports.__wrapped__))  # as in a new process
+    assert_replays(load_detector(small_mobile(), "cpu"), small_mobile())

@@ -19,8 +19,9 @@ from detviz.workspace.revising import close_photos
 
 
 def test_the_window_opens_without_numba_or_torch():
-    program = "import sys, detviz.ui.window, detviz.ui.stages.detections; print({'numba', 'torch'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+    program = "import sys, detviz.detectors.download, detviz.ui.window, detviz.ui.stages.detections\n"
+    program += "print({'numba', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120) == "set()\n"
 
 
 def test_a_change_of_theme_and_back_repaints_all_that_was_kept(launch):

@@ -18,7 +18,7 @@ def test_quitting_waits_for_a_queued_write_and_drops_the_rest(tmp_path):
             progress(0)
 
     files.submit("busy", until_cancelled, ran.append)
-    started.wait()
+    assert started.wait(30)
     files.submit("other", lambda _: ran.append("other"), ran.append)
     files.write(tmp_path / "out", lambda: (tmp_path / "out").write_text("saved"), ran.append, "Saving")
     files.close()
@@ -34,6 +34,7 @@ def test_a_delay_counts_from_the_last_question():
     asked = time.monotonic()
     latest.ask("subject", 2, lambda _: time.monotonic(), delay=0.2)
     while not latest.fresh:
-        answered.wait(0.01)
+        assert answered.wait(30)
+        answered.clear()
     sums.close()
     assert latest.value >= asked + 0.2

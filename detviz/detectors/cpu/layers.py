@@ -61,11 +61,20 @@ class FusedConv(nn.Module):
 
     def _plainly(self, maps: Tensor, into: Tensor | None, add: bool) -> Tensor:
         padding, stride, dilation, groups = self.geometry
-        operands = (maps, self.weight, self.bias, stride, padding, dilation, False, (0, 0), groups)
-        # conv2d would let cuDNN round to TensorFloat-32, which keeps three decimal digits.
-        result = torch._convolution(
-            *operands, benchmark=False, deterministic=False, cudnn_enabled=True, allow_tf32=False
-        )
+        operands = (maps, self.weight, self.bias, stride, padding, dilation)
+        if maps.is_cuda:  # where conv2d would let cuDNN round to TensorFloat-32, which keeps three decimal digits
+            result = torch._convolution(
+                *operands,
+                False,
+                (0, 0),
+                groups,
+                benchmark=False,
+                deterministic=False,
+                cudnn_enabled=True,
+                allow_tf32=False,
+            )
+        else:
+            result = functional.conv2d(*operands, groups)
         if into is not None:
             result = into.add_(result) if add else into.copy_(result)
         return result.relu_() if self.relu else result
@@ -86,10 +95,10 @@ class FusedLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if self._packed is None:
             weight = self.weight.unflatten(1, inputs.shape[1:]).movedim(1, -1).flatten(1)
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if onednn.serves(weight) else weight
+            self._packed = onednn.pack_linear(weight) if onednn.serves(weight) else weight
         rows = inputs.movedim(1, -1).flatten(1).to(self.weight.dtype)
         if self._packed.is_mkldnn:
-            return torch.ops.mkldnn._linear_pointwise(rows, self._packed, self.bias, "relu", [], "")
+            return onednn.linear_relu(rows, self._packed, self.bias)
         return functional.linear(rows, self._packed, self.bias).relu_()
 
 

@@ -1,4 +1,4 @@
-"""Convolution weights laid out ahead of time as oneDNN, torch's x86 library, wants them."""
+"""oneDNN, torch's x86 library, through operators that torch keeps private. Every use of those is in this file."""
 
 import ctypes
 from collections.abc import Callable, Hashable
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 _layout_for: dict[Hashable, bytes] = {}
 
@@ -16,12 +17,43 @@ _layout_for: dict[Hashable, bytes] = {}
 def _supports(dtype: torch.dtype) -> bool:
     if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
-    return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    try:
+        return (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()) and _agrees_with_torch(dtype)
+    except Exception:  # a later torch may drop or change any of these operators, and that must cost speed alone
+        return False
+
+
+@torch.inference_mode()
+def _agrees_with_torch(dtype: torch.dtype) -> bool:
+    """Runs each private operator once, beside the public ones that it stands for."""
+    generator = torch.Generator().manual_seed(0)
+
+    def numbers(*shape: int) -> Tensor:  # small integers, whose sums even bfloat16 holds exactly
+        return torch.randint(-1, 2, shape, generator=generator, dtype=dtype, device="cpu")
+
+    weight, bias, matrix, rows = numbers(4, 4, 3, 3), numbers(4), numbers(4, 8), numbers(3, 8)
+    conv, results = PackedConv(Geometry(padding=(1, 1))), []
+    for side in (5, 6):  # a second size makes it compare its packed copies
+        maps, total = (numbers(1, 4, side, side).contiguous(memory_format=torch.channels_last) for _ in range(2))
+        plain = functional.conv2d(maps.float(), weight.float(), bias.float(), padding=1)
+        results += [(plain, conv(maps, weight, bias)), ((plain + total).relu(), total)]
+        conv.add_to(total, maps, weight, bias, relu=True)
+    plain = functional.linear(rows.float(), matrix.float(), bias.float()).relu()
+    results.append((plain, linear_relu(rows, pack_linear(matrix), bias)))
+    return all(torch.allclose(expected, found.float(), atol=1e-3) for expected, found in results)
 
 
 def serves(weight: Tensor) -> bool:
-    """Every other processor and device takes torch's ordinary operators."""
+    """Every other processor and device, and a torch that fails the check, takes torch's ordinary operators."""
     return weight.is_cpu and _supports(weight.dtype)
+
+
+def pack_linear(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+
+
+def linear_relu(rows: Tensor, packed: Tensor, bias: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "relu", [], "")
 
 
 def _description(packed: Tensor) -> bytes:
