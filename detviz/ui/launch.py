@@ -15,7 +15,7 @@ from detviz.ui.preflight import check_qt
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
 
-    from detviz.ui.window import Window
+    from detviz.ui.shell.window import Window
 
 AnyPath = str | PathLike[str]
 _open_windows: list["Window"] = []
@@ -44,9 +44,9 @@ def show(
         check_output(Path(screenshot), Output.SCREENSHOT, named, force)
     application = _application(check_qt(may_be_offscreen=screenshot is not None))
 
-    from detviz.ui.preloading import preload
-    from detviz.ui.screenshot import save_when_drawn
-    from detviz.ui.window import Window
+    from detviz.ui.shell.preloading import preload
+    from detviz.ui.shell.screenshot import save_when_drawn
+    from detviz.ui.shell.window import Window
     from detviz.workspace.opening import Request
 
     window = Window(device, remember=screenshot is None)

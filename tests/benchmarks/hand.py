@@ -13,11 +13,11 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication, QCheckBox, QTabBar
 
 from detviz.process import tune_for_window
-from detviz.ui.preloading import preload
+from detviz.ui.shell.preloading import preload
+from detviz.ui.shell.window import Window
 from detviz.ui.widgets.canvas import Canvas
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.player import Player
-from detviz.ui.window import Window
 
 MOVES = 40
 # These run the network, load a detector or change which other controls there are.

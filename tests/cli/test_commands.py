@@ -139,5 +139,7 @@ def test_show_takes_a_loaded_detector(qapp, tmp_path, detector_named):
 
 
 def test_the_window_opens_without_torch():
-    code = "import sys, detviz.cli.app, detviz.ui.window; sys.exit('torch' in sys.modules or 'cv2' in sys.modules)"
+    code = (
+        "import sys, detviz.cli.app, detviz.ui.shell.window; sys.exit('torch' in sys.modules or 'cv2' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

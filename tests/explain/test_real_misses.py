@@ -16,7 +16,7 @@ from detviz.explain.lineage import lineage_of
 from detviz.explain.remedies import find_remedies
 from detviz.explain.trail import Trail
 from detviz.workspace.album import Album
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.figures import Figures, Pool
 from detviz.workspace.summaries import Summary, Upstream
 from detviz.workspace.verdict import Judge, class_mapping

@@ -7,8 +7,8 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from detviz.ui.shell.window import Window
 from detviz.ui.widgets.controls import Slider
-from detviz.ui.window import Window
 from detviz.workspace.opening import Request
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton

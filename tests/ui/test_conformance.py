@@ -22,7 +22,7 @@ from detviz.explain.causes import possible_causes
 from detviz.ops.boxes import centres
 from detviz.paths import RESOURCES
 from detviz.pipeline.fate import Outcome
-from detviz.ui.export import MOST_FRAMES
+from detviz.ui.shell.export import MOST_FRAMES
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.player import Player
 

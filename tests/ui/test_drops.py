@@ -10,7 +10,7 @@ from PySide6.QtCore import QMimeData, QUrl
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QFileDialog
 
-from detviz.ui.model_menu import ModelButton
+from detviz.ui.shell.model_menu import ModelButton
 from detviz.workspace.opening import Request
 
 

@@ -15,7 +15,7 @@ from detviz.detectors.torchvision.devices import as_tensor
 from detviz.detectors.weights import load_network, weights_path
 from detviz.ops.boxes import area, centres
 from detviz.paths import RESOURCES
-from detviz.ui.stages.pyramid_layout import Step
+from detviz.ui.stages.pyramid.layout import Step
 from detviz.workspace.runner import Runner
 
 

@@ -12,14 +12,14 @@ from PySide6.QtGui import QColor
 
 from detviz.ui import theme
 from detviz.ui.intake import SAMPLES
-from detviz.ui.preloading import preload
+from detviz.ui.shell.preloading import preload
 from detviz.ui.widgets import prose
 from detviz.ui.widgets.inspector import Inspector
 from detviz.workspace.revising import close_photos
 
 
 def test_the_window_opens_without_numba_or_torch():
-    program = "import sys, detviz.detectors.download, detviz.ui.window, detviz.ui.stages.detections\n"
+    program = "import sys, detviz.detectors.download, detviz.ui.shell.window, detviz.ui.stages.detections.view\n"
     program += "print({'numba', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120) == "set()\n"
 
@@ -69,7 +69,7 @@ def test_prose_whose_numbers_change_looks_as_if_it_were_set_anew(qtbot, name):
 
 def test_a_paint_that_is_put_off_after_a_long_flush_comes_by_itself(launch, qtbot, monkeypatch):
     user = launch(SAMPLES / "cat.jpg")
-    monkeypatch.setattr("detviz.ui.pacing._LONG_MS", -1)  # every flush counts as long
+    monkeypatch.setattr("detviz.ui.shell.pacing._LONG_MS", -1)  # every flush counts as long
     assert "hit" in user.legend()
     user.workspace.set_confidence(1.0)
     qtbot.waitUntil(lambda: "hit" not in user.canvas.captions.legend)

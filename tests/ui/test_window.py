@@ -24,7 +24,7 @@ from detviz.pipeline.architecture import STAGES
 from detviz.ui import theme
 from detviz.ui.intake import SAMPLES
 from detviz.ui.preflight import explain_load_error
-from detviz.ui.tour import STOPS
+from detviz.ui.shell.tour import STOPS
 from detviz.ui.widgets.controls import Slider
 from detviz.workspace.runner import Runner
 

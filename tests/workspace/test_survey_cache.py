@@ -14,7 +14,7 @@ from detviz.detectors.weights import load_network, weights_path
 from detviz.explain.causes import Cause
 from detviz.paths import RESOURCES
 from detviz.workspace.album import Album
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.opening import Request, open_into
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache

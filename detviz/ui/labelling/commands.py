@@ -11,7 +11,7 @@ from detviz.ui.widgets.layout import literal
 from detviz.workspace.questions import Request, titles_of
 
 if TYPE_CHECKING:
-    from detviz.ui.window import Window
+    from detviz.ui.shell.window import Window
 
 
 def label_actions(window: "Window") -> list[Action | Submenu | None]:

@@ -29,7 +29,7 @@ def page_class(name: str) -> Callable[[Workspace], Page] | None:
     """None for what the explorer shows."""
     match name:
         case "mining":
-            from detviz.ui.pages.mining import MiningPage
+            from detviz.ui.pages.mining.page import MiningPage
 
             return MiningPage
         case "dataset":
@@ -41,7 +41,7 @@ def page_class(name: str) -> Callable[[Workspace], Page] | None:
 
             return CausesPage
         case "compare":
-            from detviz.ui.pages.compare import ComparePage
+            from detviz.ui.pages.compare.page import ComparePage
 
             return ComparePage
     return None

@@ -13,12 +13,12 @@ from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorGrid
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
-from detviz.ui.thresholds import setting_slider
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Scene
 from detviz.ui.widgets.controls import Choice, Menu, Slider, switch
 from detviz.ui.widgets.prose import Markup
 from detviz.ui.widgets.sketch import Sketch
+from detviz.ui.widgets.thresholds import setting_slider
 from detviz.workspace.selection import Selection
 from detviz.workspace.workspace import Workspace
 

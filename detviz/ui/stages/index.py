@@ -14,10 +14,10 @@ def title_of(stage: str) -> str:
 
 
 def view_class(stage: str, model: ModelInfo | None) -> type[StageView]:
-    """A stage's view is `NameView` in the module of its name, imported when first shown."""
+    """A stage's view is `NameView` in `NAME/view.py`, imported when first shown."""
     if stage == "proposals" and model and model.prior is PriorKind.REGION:
         stage = "search"
-    return getattr(import_module(f"detviz.ui.stages.{stage}"), f"{stage.capitalize()}View")
+    return getattr(import_module(f"detviz.ui.stages.{stage}.view"), f"{stage.capitalize()}View")
 
 
 def count_of(stage: str, workspace: Workspace) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.detectors.capabilities import HasAnchorSizes
 from detviz.explain.anchor_fit import AnchorSet, shapes
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.runner import Runner
 
 

@@ -17,7 +17,7 @@ from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
 from detviz.workspace.causes.anchor_trial import AnchorTrial
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.derived import Derived
 from detviz.workspace.workspace import Workspace
 

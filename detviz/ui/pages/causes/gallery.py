@@ -7,9 +7,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.ui import theme
-from detviz.ui.gallery import Crop, Gallery
+from detviz.ui.widgets.gallery import Crop, Gallery
 from detviz.ui.widgets.layout import column, fill, live_label
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.workspace import Workspace
 
 

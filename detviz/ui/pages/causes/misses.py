@@ -14,7 +14,7 @@ from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.workspace import Workspace
 
 _BAR_HEIGHT = 19

@@ -11,7 +11,7 @@ from detviz.ui.pages.causes.misses import MissesTab
 from detviz.ui.widgets.controls import Menu
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.causes.anchor_trial import own_anchors
-from detviz.workspace.causes.census import Census
+from detviz.workspace.causes.breakdown import Census
 from detviz.workspace.dataset.analysis import rest_for
 from detviz.workspace.dataset.class_map import no_common_class
 from detviz.workspace.derived import Derived

@@ -11,8 +11,8 @@ from detviz.evaluation.errors import Rows
 from detviz.evaluation.matching import HIT, Matches
 from detviz.ops.boxes import iou
 from detviz.ui import theme
-from detviz.ui.gallery import Crop, Gallery
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.widgets.gallery import Crop, Gallery
 from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.ui.widgets.prose import inked, join, muted
 

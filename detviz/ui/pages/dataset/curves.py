@@ -12,8 +12,8 @@ from detviz.datasets.notes import counted
 from detviz.evaluation.curves import Curve, OperatingPoint
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
-from detviz.ui.curve_panel import CurvePlot, point_text
 from detviz.ui.pages.dataset.tab import Tab, points
+from detviz.ui.pages.explorer.curve_panel import CurvePlot, point_text
 from detviz.ui.widgets.controls import Slider
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars, Plot

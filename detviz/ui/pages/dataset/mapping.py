@@ -17,8 +17,8 @@ from detviz.datasets.notes import counted
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.ui import theme
-from detviz.ui.gallery import Index
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.widgets.gallery import Index
 from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, row

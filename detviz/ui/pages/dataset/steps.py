@@ -13,8 +13,8 @@ from detviz.ops.boxes import intersection
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
-from detviz.ui.curve_panel import CurvePlot
 from detviz.ui.pages.dataset.tab import Tab, points
+from detviz.ui.pages.explorer.curve_panel import CurvePlot
 from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, row

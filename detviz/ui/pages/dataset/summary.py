@@ -12,8 +12,8 @@ from detviz.datasets.notes import counted
 from detviz.datasets.outputs import Output, check_output
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, PROTOCOLS
 from detviz.evaluation.report import Report
-from detviz.ui.changed_settings import ChangedSettings
 from detviz.ui.pages.dataset.tab import points
+from detviz.ui.widgets.changed_settings import ChangedSettings
 from detviz.ui.widgets.controls import Choice, Slider
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule

@@ -1,0 +1,1 @@
+"""Two detectors side by side."""

@@ -1,0 +1,1 @@
+"""The main page, which shows one stage at a time."""

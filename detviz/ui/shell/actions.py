@@ -1,0 +1,132 @@
+"""The one table of actions behind the menus, the keys and the sheet of shortcuts."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QKeySequence, QShortcut
+from PySide6.QtWidgets import QMenu
+
+from detviz.ui.action import Action, Submenu
+from detviz.ui.labelling.commands import label_actions
+from detviz.ui.pages.index import PLACES
+from detviz.ui.shell.help import show_page, show_shortcuts
+from detviz.ui.widgets.layout import literal
+
+if TYPE_CHECKING:
+    from detviz.ui.shell.window import Window
+
+
+def menus_of(window: "Window") -> dict[str, Sequence[Action | Submenu | None]]:
+    """None is a separator."""
+    workspace, intake, explorer, exporter = window.workspace, window.intake, window.explorer, window.exporter
+    models, preferences = window.model_button, window.preferences
+
+    def recent() -> list[Action]:
+        return [Action(literal(name), "", partial(intake.open_paths, [Path(name)])) for name in preferences.recent]
+
+    def appearances() -> list[Action]:
+        return [
+            Action(name.capitalize(), "", partial(window.set_theme, name), partial(name.__eq__, preferences.theme))
+            for name in ("system", "light", "dark")
+        ]
+
+    return {
+        "&File": [
+            Action("Open…", "Ctrl+O", intake.ask_for_files),
+            Action("Open folder…", "Ctrl+Shift+O", intake.ask_for_folder),
+            Submenu("Open recent", recent),
+            Action("Open the samples", "", intake.open_samples),
+            Action("Paste photo", "Ctrl+V", intake.paste),
+            None,
+            Action("Export the view…", "Ctrl+E", exporter.ask_for_picture),
+            Action("Copy the view", "Ctrl+Shift+C", exporter.copy_picture),
+            Action("Export the player as an animation…", "Ctrl+Shift+E", exporter.ask_for_animation),
+            Action("Export the detections…", "Ctrl+D", exporter.ask_for_detections),
+            None,
+            Action("Close photo", "Ctrl+W", window.close_photo),
+            Action("Close all photos", "Ctrl+Shift+W", window.close_all),
+            None,
+            Action("Quit", "Ctrl+Q", window.close),
+        ],
+        "&Labels": label_actions(window),
+        "&Model": [
+            Action("Choose a detector…", "M", models.showMenu),
+            Action("Open a checkpoint…", "Ctrl+K", models.ask_for_checkpoint),
+            Action("Assumptions…", "Ctrl+I", models.show_assumptions),
+            Action(
+                "Compute in bfloat16",
+                "",
+                lambda: workspace.set_precision("float32" if workspace.precision == "bfloat16" else "bfloat16"),
+                lambda: workspace.precision == "bfloat16",
+            ),
+            None,
+            Action("Stop", "Esc", workspace.cancel),
+            Action("Run again", "F5", window.run_again),
+            None,
+            Action("Raise confidence", "]", partial(window.thresholds.confidence.nudge, 1)),
+            Action("Lower confidence", "[", partial(window.thresholds.confidence.nudge, -1)),
+            Action("Raise NMS IoU", "}", partial(window.thresholds.nms_iou.nudge, 1)),
+            Action("Lower NMS IoU", "{", partial(window.thresholds.nms_iou.nudge, -1)),
+            Action("Reset all thresholds", "Ctrl+R", workspace.reset),
+            Action("Copy the thresholds for torchvision", "Ctrl+T", exporter.copy_keywords),
+        ],
+        "&View": [
+            Action("Next stage", "Right", partial(window.step_stage, 1)),
+            Action("Previous stage", "Left", partial(window.step_stage, -1)),
+            Action("Next photo", "PgDown", partial(window.filmstrip.step, 1)),
+            Action("Previous photo", "PgUp", partial(window.filmstrip.step, -1)),
+            None,
+            *(Action(place.title, place.key, partial(window.toggle_place, name)) for name, place in PLACES.items()),
+            None,
+            Action("Zoom in", "Ctrl+=", lambda: window.page.zoom(1.5)),
+            Action("Zoom out", "Ctrl+-", lambda: window.page.zoom(1 / 1.5)),
+            Action("Zoom to the selection", "Z", explorer.zoom_to_selection),
+            Action("Fit the photo", "F", lambda: window.page.fit()),
+            None,
+            Submenu("Appearance", appearances),
+        ],
+        "&Help": [
+            Action("About this view", "F1", window.show_help),
+            Action("Manual", "", partial(show_page, window, "window")),
+            Action("Shortcuts", "Ctrl+/", lambda: show_shortcuts(window, window.commands.values())),
+            Action("Take the tour", "", window.start_tour),
+        ],
+    }
+
+
+def install(window: "Window") -> dict[str, QAction]:
+    made = {}
+    for title, entries in menus_of(window).items():
+        menu = window.menuBar().addMenu(title)
+        for entry in entries:
+            if entry is None:
+                menu.addSeparator()
+            elif isinstance(entry, Submenu):
+                submenu = menu.addMenu(entry.text)
+                submenu.aboutToShow.connect(partial(_refill, submenu, entry))
+            else:
+                action = made[entry.text] = _add(menu, entry)
+                if entry.checked:
+                    menu.aboutToShow.connect(lambda action=action, checked=entry.checked: action.setChecked(checked()))
+    for place in range(10):
+        QShortcut(QKeySequence(str((place + 1) % 10)), window).activated.connect(partial(window.show_stage_at, place))
+    return made
+
+
+def _add(menu: QMenu, entry: Action) -> QAction:
+    action = menu.addAction(entry.text)
+    action.setShortcut(QKeySequence(entry.keys))
+    action.setCheckable(entry.checked is not None)
+    action.setChecked(entry.checked is not None and entry.checked())
+    action.triggered.connect(lambda: entry.run())
+    return action
+
+
+def _refill(menu: QMenu, submenu: Submenu) -> None:
+    menu.clear()
+    for entry in submenu.actions():
+        _add(menu, entry)
+    if menu.isEmpty():
+        menu.addAction("Nothing yet").setEnabled(False)

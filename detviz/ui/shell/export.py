@@ -1,0 +1,157 @@
+"""Taking things out of the window: pictures, animations, detections and thresholds."""
+
+import io
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QGuiApplication, QImage
+from PySide6.QtWidgets import QWidget
+
+from detviz.datasets.notes import listed
+from detviz.datasets.outputs import Output, check_output, write_output
+from detviz.detectors.model_files import model_files
+from detviz.errors import InputError
+from detviz.ui.shell.svg import svg_of
+from detviz.ui.widgets.pictures import marked_picture
+from detviz.ui.widgets.player import Player
+from detviz.ui.widgets.save_dialog import ask_where_to_save
+from detviz.workspace.exports import export_detections, is_exporting, settings_code
+
+if TYPE_CHECKING:
+    from detviz.ui.shell.window import Window
+
+MOST_FRAMES = 80
+_FRAME_MS, _LAST_FRAME_MS = 700, 2000
+
+
+def _frame(widget: QWidget) -> Image.Image:
+    image = widget.grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
+    return Image.frombytes(
+        "RGB", (image.width(), image.height()), bytes(image.constBits()), "raw", "RGB", image.bytesPerLine()
+    )
+
+
+def _write_animation(frames: list[Image.Image], out: Path) -> None:
+    content, durations = io.BytesIO(), [_FRAME_MS] * (len(frames) - 1) + [_LAST_FRAME_MS]
+    marker = Output.ANIMATION.marker
+    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, comment=marker)
+    write_output(out, Output.ANIMATION, content.getvalue())
+
+
+class Exporter(QObject):
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window)
+        self.window, self.workspace = window, window.workspace
+        self._under_way: set[Path] = set()
+        self.recording = QTimer(self, interval=15)
+        self.recording.timeout.connect(lambda: self._record())
+        self._record: Callable[[], None]
+
+    def ask_for_picture(self) -> None:
+        kinds = {"PNG picture": "png", "SVG drawing": "svg"}
+        self._ask(Output.VIEW, "Export the view", kinds, self._picture_name(), self.save_picture)
+
+    def ask_for_animation(self) -> None:
+        if self._player():
+            title = "Export the player as an animation"
+            self._ask(Output.ANIMATION, title, {"Animated GIF": "gif"}, self._picture_name(), self.save_animation)
+
+    def ask_for_detections(self) -> None:
+        kinds = {"COCO JSON": "json"}
+        self._ask(Output.DETECTIONS, "Export the detections", kinds, Path("detections"), self.save_detections)
+
+    def open_files(self) -> Iterator[Path]:
+        """What the window is showing, which no export may replace."""
+        album, model = self.workspace.album, self.window.model_button.model
+        yield from (entry.path for entry in album.photos if entry.path)
+        yield from (table.source for table in (album.labels, album.results) if table is not None and table.source)
+        yield from model_files(model)
+
+    def copy_picture(self) -> None:
+        QGuiApplication.clipboard().setPixmap(self.window.page.grab())
+        self.window.status.showMessage("Copied the view", 2500)
+
+    def copy_keywords(self) -> None:
+        try:
+            QGuiApplication.clipboard().setText(keywords := settings_code(self.workspace))
+            self.window.status.showMessage(f"Copied: {keywords}", 8000)
+        except InputError as error:
+            self.workspace.notify(str(error))
+
+    def save_detections(self, out: Path) -> None:
+        self._under_way.add(out)
+        export_detections(self.workspace, out, partial(self._wrote, out))
+
+    def holds_up_quitting(self) -> bool:
+        """Once for each export of detections that is still running, with a notice: it may take too long to wait for."""
+        unfinished = [out.name for out in self._under_way if is_exporting(self.workspace, out)]
+        self._under_way.clear()
+        if unfinished:
+            self.workspace.notify(f"Still writing {listed(unfinished)}. Close the window again to quit without it.")
+        return bool(unfinished)
+
+    def save_picture(self, out: Path) -> None:
+        page = self.window.page
+        if out.suffix.lower() == ".svg":
+            content = svg_of(page)
+        else:
+            content = partial(marked_picture, page.grab().toImage(), Output.VIEW.marker)
+        self._write(out, lambda: write_output(out, Output.VIEW, content()))
+
+    def save_animation(self, out: Path) -> None:
+        """Play the visible player from its start, in at most MOST_FRAMES even strides."""
+        if (player := self._player()) is None:
+            return
+        page, resting, frames = self.window.page, player.step, list[Image.Image]()
+        steps = np.unique(np.linspace(0, player.last, MOST_FRAMES).round().astype(int)).tolist()
+
+        def record() -> None:
+            if player not in self._players():
+                self.recording.stop()
+                self.workspace.notify(f"{out.name} was not written: the player went away during the recording.")
+            elif self.window.drawn():
+                frames.append(_frame(page))
+                player.go(steps[len(frames)] if len(frames) < len(steps) else resting)
+                if len(frames) == len(steps):
+                    self.recording.stop()
+                    self._write(out, lambda: _write_animation(frames, out))
+
+        self._record = record
+        player.go(0)
+        self.recording.start()
+
+    def _ask(self, output: Output, title: str, kinds: dict[str, str], name: Path, save: Callable[[Path], None]) -> None:
+        ask_where_to_save(
+            self.window, title, kinds, name, save, lambda out: check_output(out, output, self.open_files())
+        )
+
+    def _players(self) -> list[Player]:
+        return [player for player in self.window.page.findChildren(Player) if player.isVisible()]
+
+    def _player(self) -> Player | None:
+        if not (players := self._players()):
+            self.workspace.notify(
+                "An animation needs a player in view: open the NMS stage, or the dataset's curve step by step."
+            )
+        return players[0] if players else None
+
+    def _wrote(self, out: Path, _: object = None) -> None:
+        self.window.status.showMessage(f"Wrote {out}", 4000)
+
+    def _write(self, out: Path, write: Callable[[], None]) -> None:
+        self.workspace.files.write(
+            out,
+            write,
+            partial(self._wrote, out),
+            f"Writing {out.name}",
+        )
+
+    def _picture_name(self) -> Path:
+        current = self.workspace.current
+        # A dot in the name would pass for a suffix, and the dialog would add none.
+        return Path(f"{Path(current.name).stem.replace('.', '-')}-detviz" if current else "detviz")

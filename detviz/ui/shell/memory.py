@@ -1,0 +1,103 @@
+"""Carries the window's state from one launch to the next, and settings from one opening of some data to the next."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from detviz.detectors import catalogue
+from detviz.workspace.events import Change
+from detviz.workspace.preferences import Preferences, settings_file
+from detviz.workspace.tuning import Data, DetectorTuning, StoredTuning, Tuning
+
+if TYPE_CHECKING:
+    from detviz.ui.shell.window import Window
+
+
+class Memory:
+    """Settings stay while any of the photos that they were set on is open, and come back with those photos."""
+
+    def __init__(self, window: "Window", uses_file: bool) -> None:
+        self._window, self._uses_file = window, uses_file
+        loaded = Preferences.load() if uses_file else None
+        self._is_foreign = uses_file and loaded is None
+        self.preferences = loaded or Preferences(tour_seen=True)
+        self._data, self._tuning, self._model = Data(), Tuning(), ""
+        self._waiting: StoredTuning | None = None
+        """This data's, for a detector that has yet to load."""
+        self._tuned: list[tuple[Data, StoredTuning]] = []
+
+    def attach(self) -> None:
+        """Once the window has its parts."""
+        window, preferences = self._window, self.preferences
+        window.restoreGeometry(preferences.geometry)
+        window.explorer.splitter.restoreState(preferences.splitter)
+        window.show_stage(preferences.stage)
+        window.workspace.subscribe(self._follow)
+        window.model_button.loaded.connect(self._take_model)
+        if self._is_foreign:
+            window.workspace.notify(
+                f"{settings_file()} is from a later release, or damaged. It is left as it is, so this window's "
+                "settings will not be kept. Delete it to start afresh."
+            )
+
+    def last_model(self) -> str:
+        """The detector last used, unless it is gone or would have to be downloaded."""
+        name = self.preferences.model
+        file = catalogue.TORCHVISION[name].path if name in catalogue.TORCHVISION else Path(name)
+        return name if name in catalogue.BUNDLED or file.is_file() else catalogue.DEFAULT
+
+    def store(self) -> None:
+        window, preferences = self._window, self.preferences
+        preferences.geometry = bytes(window.saveGeometry().data())
+        preferences.splitter = bytes(window.explorer.splitter.saveState().data())
+        preferences.stage = window.wanted_stage
+        self._put_away()
+        if self._uses_file:
+            preferences.save(self._tuned)
+
+    def _follow(self, change: Change) -> None:
+        workspace = self._window.workspace
+        if Change.ALBUM in change and not self._data.is_in(workspace.album):
+            self._change_data()
+        elif change & (Change.THRESHOLDS | Change.ALBUM) and (tuning := Tuning.of(workspace)) != self._tuning:
+            self._data, self._tuning = Data.of(workspace.album), tuning
+
+    def _change_data(self) -> None:
+        workspace, had_data = self._window.workspace, bool(self._data.keys)
+        self._put_away()
+        self._data = Data.of(workspace.album)
+        stored = self.preferences.tuning_for(self._data)
+        self._waiting = None
+        if stored and not (stored.model and stored.model == self._model):
+            self._waiting = stored
+            workspace.tune(replace(stored.tuning, detector=DetectorTuning()))
+        elif stored or had_data:  # what was set in an empty window is for the data that comes next
+            workspace.tune(stored.tuning if stored else Tuning())
+
+    def _put_away(self) -> None:
+        if not self._data.keys:
+            return
+        tuning, model = self._tuning, self._model
+        if self._waiting and tuning.detector == DetectorTuning():
+            tuning, model = replace(tuning, detector=self._waiting.tuning.detector), self._waiting.model
+        if tuning != Tuning() or self.preferences.tuning_for(self._data):
+            self._tuned.append((self._data, self._data.stored(tuning, model)))
+            self.preferences.keep(*self._tuned[-1])
+
+    def _take_model(self) -> None:
+        workspace, name = self._window.workspace, _name_of(self._window.model_button.model)
+        self.preferences.model = name or self.preferences.model
+        file = workspace.album.detections_file if workspace.shows_file else None
+        self._model = _name_of(file.path) if file else name
+        if self._waiting and self._model and self._waiting.model == self._model:
+            waiting, self._waiting = self._waiting, None
+            workspace.tune(replace(Tuning.of(workspace), detector=waiting.tuning.detector))
+
+
+def _name_of(model: object) -> str:
+    """Empty for a live model, which cannot be told from the next."""
+    if isinstance(model, str) and model in catalogue.ENTRIES:
+        return model
+    return str(Path(model).absolute()) if isinstance(model, str | PathLike) else ""

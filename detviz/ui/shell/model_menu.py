@@ -1,0 +1,195 @@
+"""The button that names the detector in use, and offers the others."""
+
+import sys
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFileDialog, QMenu, QToolButton, QWidget
+
+from detviz.detectors import catalogue
+from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
+from detviz.pipeline.head import Progress
+from detviz.ui.shell.assumptions_dialog import AssumptionsDialog
+from detviz.ui.widgets.layout import literal
+from detviz.workspace.dataset.class_map import no_common_class
+from detviz.workspace.events import Change
+from detviz.workspace.jobs import Priority
+from detviz.workspace.runner import Runner
+from detviz.workspace.workspace import Workspace
+
+
+def pick_checkpoint(parent: QWidget, title: str) -> Path | None:
+    patterns = " ".join(f"*{suffix}" for suffix in catalogue.CHECKPOINT_SUFFIXES)
+    name = QFileDialog.getOpenFileName(parent, title, filter=f"Checkpoints ({patterns})")[0]
+    return Path(name) if name else None
+
+
+_FIRST_PHOTOS = 0.3  # seconds
+
+
+class ModelButton(QToolButton):
+    failed = Signal(str)
+    loaded = Signal()
+
+    def __init__(self, workspace: Workspace, device: str | None) -> None:
+        super().__init__(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.workspace, self.device = workspace, device
+        self.model: Any = None
+        """What the detector in use was loaded from."""
+        self._precision = workspace.precision
+        """That of the last request to load."""
+        self._coming: tuple[Any, Assumptions | None] = None, None
+        self._corrected: Assumptions | None = None
+        self._obstacle = ""
+        self.dialog: AssumptionsDialog | None = None
+        self.setToolTip("Choose a detector (M)")
+        self.setProperty("role", "model")
+        self.setFixedWidth(136)
+        self.setMenu(QMenu(self, toolTipsVisible=True))
+        self.menu().aboutToShow.connect(self._fill)
+        workspace.subscribe(self._check_classes)
+        workspace.subscribe(self._keep_up)
+        self.refresh()
+
+    def choose(self, model: Any, assumptions: Assumptions | None = None) -> None:
+        """Load whatever `load_detector` takes. The detector in use stays until the new one is ready."""
+        self.workspace.downloads.cancel()
+        entry = catalogue.TORCHVISION.get(model) if isinstance(model, str) else None
+        if entry and not entry.downloaded:
+            self._download(entry)
+            return
+        self._coming, self._precision = (model, assumptions), self.workspace.precision
+        options = {"device": self.device, "precision": self._precision, "assumptions": assumptions}
+
+        def load(progress: Progress) -> Runner | Contradiction:
+            try:
+                return Runner.load(model, progress, **options)
+            except Contradiction as contradiction:
+                return contradiction
+
+        title = f"Loading {Path(model).name}" if isinstance(model, str | PathLike) else "Loading the detector"
+        # The first photos are drawn first: a library that they need would wait for torch's, with every thread stopped.
+        delay = 0 if "torch" in sys.modules else _FIRST_PHOTOS
+        self.workspace.network.submit(
+            "model",
+            load,
+            partial(self._take, model, assumptions),
+            title,
+            Priority.FIRST,
+            self.failed.emit,
+            delay=delay,
+        )
+
+    def ask_for_checkpoint(self) -> None:
+        if checkpoint := pick_checkpoint(self, "Open a checkpoint"):
+            self.choose(checkpoint)
+
+    def show_assumptions(self) -> None:
+        if (assumed := self._assumptions()) and (model := self.workspace.model):
+            self._ask(Path(self.model), assumed, outputs=len(model.class_names))
+        else:
+            self.workspace.notify("Nothing was assumed: only a torchvision checkpoint leaves things unsaid.")
+
+    def show_file(self) -> None:
+        """The detections file, in place of any detector."""
+        self.workspace.network.cancel("model")
+        self.workspace.downloads.cancel()
+        self.model = None
+        self.workspace.use_runner(None, keep_settings=self.workspace.runner is None)
+        self.loaded.emit()
+
+    def refresh(self) -> None:
+        model, file = self.workspace.model, self.workspace.album.detections_file
+        title = model.title if model else file.path.name if file else "Detector"
+        self.setText(
+            f"{literal(self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, self.width() - 36))}  ▾"
+        )
+
+    def _check_classes(self, change: Change) -> None:
+        if change & (Change.MODEL | Change.ALBUM) and (obstacle := no_common_class(self.workspace)) != self._obstacle:
+            self.workspace.withdraw(self._obstacle.__eq__)
+            self._obstacle = obstacle
+            if obstacle:
+                self.workspace.notify(obstacle)
+
+    def _keep_up(self, change: Change) -> None:
+        """Load the detector again for another precision, or because its files have changed."""
+        workspace, runner = self.workspace, self.workspace.runner
+        changed = runner.changed_files() if runner and Change.WEIGHTS in change else []
+        if not changed and workspace.precision == self._precision:
+            return
+        self._precision = workspace.precision
+        if workspace.network.has("model"):
+            self.choose(*self._coming)
+        elif isinstance(self.model, str | PathLike) and not workspace.downloads.has("model"):
+            is_overruled = path_beside(Path(self.model).absolute()) in changed
+            self.choose(self.model, None if is_overruled else self._corrected)
+
+    def _download(self, entry: catalogue.Pretrained) -> None:
+        from detviz.detectors.download import fetch  # urllib is slow to import
+
+        title = f"Downloading {entry.name} ({entry.megabytes:.0f} MB)"
+        self.workspace.downloads.submit(
+            "model", partial(fetch, entry), lambda _: self.choose(entry.name), title, failed=self.failed.emit
+        )
+
+    def _assumptions(self) -> Assumptions | None:
+        runner = self.workspace.runner
+        return runner.detector.assumptions if runner and isinstance(self.model, str | PathLike) else None
+
+    def _take(self, model: Any, corrected: Assumptions | None, outcome: Runner | Contradiction) -> None:
+        if isinstance(outcome, Contradiction):
+            self.failed.emit(str(outcome))
+            self._ask(
+                outcome.checkpoint, outcome.assumptions, f"The checkpoint's shapes say otherwise: {outcome.reason}."
+            )
+            return
+        is_same, before = model == self.model, self._assumptions()
+        self.model, self._corrected = model, corrected
+        if self._precision != outcome.detector.precision:
+            if isinstance(model, str | PathLike):
+                self.workspace.notify("detviz has no fast bfloat16 on this hardware, so the detector stays in float32.")
+            self._precision = self.workspace.precision = outcome.detector.precision
+        self.workspace.use_runner(outcome, keep_settings=is_same)
+        if corrected is None and (assumed := self._assumptions()) and not (is_same and assumed == before):
+            self.workspace.notify(
+                f"Assumed for {Path(model).name}: {assumed.summary}. Model › Assumptions corrects them."
+            )
+        self.loaded.emit()
+
+    def _ask(self, checkpoint: Path, assumed: Assumptions, problem: str = "", outputs: int | None = None) -> None:
+        labels = self.workspace.album.labels
+        self.dialog = AssumptionsDialog(
+            self.window(), checkpoint, assumed, () if labels is None else labels.class_names, problem, outputs
+        )
+        self.dialog.corrected.connect(partial(self._correct, checkpoint))
+        self.dialog.open()
+
+    def _correct(self, checkpoint: Path, assumed: Assumptions) -> None:
+        self.workspace.withdraw(lambda notice: checkpoint.name in notice)
+        self.choose(checkpoint, assumed)
+
+    def _fill(self) -> None:
+        menu, file = self.menu(), self.workspace.album.detections_file
+        menu.clear()
+        menu.addAction("Bundled, trained on PASCAL VOC").setEnabled(False)
+        for entry in catalogue.ENTRIES.values():
+            if entry is next(iter(catalogue.TORCHVISION.values())):
+                menu.addSeparator()
+                menu.addAction("From torchvision, trained on COCO").setEnabled(False)
+            detail = ""
+            if isinstance(entry, catalogue.Pretrained):
+                detail = f"AP {entry.box_ap:.1f} · {entry.megabytes:.0f} MB{'' if entry.downloaded else ' to download'}"
+            action = menu.addAction(f"{entry.title}\t{detail}", lambda name=entry.name: self.choose(name))  # type: ignore[misc]
+            action.setToolTip(entry.summary)
+            action.setCheckable(True)
+            action.setChecked(entry.name == self.model)
+        menu.addSeparator()
+        menu.addAction("Your checkpoint…", self.ask_for_checkpoint)
+        if self._assumptions():
+            menu.addAction("Assumptions…", self.show_assumptions)
+        if file:
+            menu.addAction(f"Detections in {literal(file.path.name)}", self.show_file)

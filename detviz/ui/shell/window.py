@@ -1,0 +1,309 @@
+"""The window: it lays out the parts, and redraws them once for each batch of changes."""
+
+import sys
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any
+
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
+
+from detviz.paths import RESOURCES
+from detviz.pipeline.architecture import STAGES
+from detviz.ui import theme
+from detviz.ui.intake import SAMPLES, Intake, paths_in
+from detviz.ui.pages.base import Page
+from detviz.ui.pages.explorer.page import Explorer
+from detviz.ui.pages.index import PLACES, page_class
+from detviz.ui.shell import actions
+from detviz.ui.shell.export import Exporter
+from detviz.ui.shell.filmstrip import Filmstrip
+from detviz.ui.shell.help import show_page
+from detviz.ui.shell.memory import Memory
+from detviz.ui.shell.model_menu import ModelButton
+from detviz.ui.shell.pacing import Pacer
+from detviz.ui.shell.status import Notices, StatusBar
+from detviz.ui.shell.strip import Strip
+from detviz.ui.shell.tour import Tour
+from detviz.ui.stages.index import count_of
+from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
+from detviz.ui.widgets.plots import Plot
+from detviz.ui.widgets.thresholds import Thresholds
+from detviz.workspace.album import Album
+from detviz.workspace.events import Change
+from detviz.workspace.opening import Opened, Request
+from detviz.workspace.refreshing import refresh
+from detviz.workspace.revising import close_photos
+from detviz.workspace.workspace import Workspace
+
+_SIDEBAR_WIDTH = 340
+_TITLE_BAR = QSize(0, 32)
+_COUNTERPARTS = {"anchors": "points", "points": "anchors", "roi": "warp", "warp": "roi"}
+
+
+class Window(QMainWindow):
+    _delivered = Signal(object)
+
+    def __init__(self, device: str | None = None, remember: bool = True) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setWindowIcon(QIcon(str(RESOURCES / "icons" / "detviz.svg")))
+        self._memory = Memory(self, uses_file=remember)
+        self.preferences = self._memory.preferences
+        self.set_theme(self.preferences.theme)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
+        self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self.workspace = workspace = Workspace(self._delivered.emit)
+        self.failures: list[str] = []
+        """What went wrong with the files and the detector that the window was asked to open."""
+        self.wanted_stage = "detections"
+        self._detector_was_named = False
+        self.place: str | None = None
+        self._changes = ~Change.NOTHING
+        self.pacer = Pacer(self, self._catch_up)
+        workspace.subscribe(self._changed)
+
+        self.intake = Intake(workspace, self)
+        self.intake.opened.connect(self._opened)
+        self.model_button = ModelButton(workspace, device)
+        self.model_button.failed.connect(self._model_failed)
+        self.intake.checkpoint_dropped.connect(self.model_button.choose)
+        self.exporter, self.tour = Exporter(self), Tour()
+        self.tour.stage_wanted.connect(self.show_stage)
+        self.tour.ended.connect(lambda: setattr(self.preferences, "tour_seen", True))
+        self.strip, self.filmstrip, self.explorer = Strip(), Filmstrip(workspace), Explorer(workspace)
+        self.strip.chosen.connect(self.show_stage)
+        self.explorer.help_wanted.connect(self.show_help)
+        self.pages: dict[str, Page] = {}
+        self._unseen: dict[Page, Change] = {}
+        self._middle, self._side = QStackedWidget(), QStackedWidget()
+        self.page = self._add_page("explorer", self.explorer)
+        self.places = {name: self._place_button(name) for name in PLACES}
+        self.thresholds, self.notices, self.status = Thresholds(workspace), Notices(workspace), StatusBar(workspace)
+        sidebar = column((self._side, 1), rule(), self.thresholds, margin=12, spacing=8)
+        sidebar.setFixedWidth(_SIDEBAR_WIDTH)
+        top = row(self.model_button, self.strip, None, row(*self.places.values(), spacing=2), margin=6, spacing=8)
+        body = row(self.filmstrip, (self._middle, 1), sidebar, spacing=0)
+        self.setCentralWidget(column(top, rule(), self.tour, self.notices, (body, 1), spacing=0))
+        self.setStatusBar(self.status)
+        self.commands = actions.install(self)
+        room, usual = self.screen().availableSize(), QSize(1280, 720)
+        self.resize(usual.expandedTo(room * 0.8).boundedTo(room - _TITLE_BAR) if remember else usual)
+        self._memory.attach()
+        self.flush()
+
+    def start(self, request: Request, detector: Any = None, stage: str | None = None) -> None:
+        """Open the first files. Without a detector, the default one loads unless they bring detections."""
+        self.wanted_stage = stage or self.wanted_stage
+        if not (request.paths or request.labels or request.detections):
+            self.intake.open_samples()
+            if not self.preferences.tour_seen and stage is None:
+                self.tour.start(STAGES)
+        else:
+            self.intake.open(request)
+        if detector is not None:
+            self.model_button.choose(detector)
+        self._detector_was_named = detector is not None
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        model = self.workspace.model
+        return model.stages if model else ("detections",)
+
+    def settled(self) -> bool:
+        """Whether all background work is done and drawn."""
+        return self.workspace.idle and self.drawn() and not self.exporter.recording.isActive()
+
+    def drawn(self) -> bool:
+        """Whether the view is up to date, though the network may be at work on other photos."""
+        workspace = self.workspace
+        return workspace.files.idle and workspace.sums.idle and workspace.clock.idle and not self.pacer.is_behind
+
+    def set_theme(self, name: theme.Name) -> None:
+        self.preferences.theme = name
+        self._restyle()
+
+    def start_tour(self) -> None:
+        if not self.workspace.album.photos:
+            self.intake.open_samples()
+        self.tour.start(self.stages if self.workspace.model else STAGES)
+
+    def show_stage(self, stage: str) -> None:
+        """A stage that this detector lacks is remembered, for when one that has it is loaded."""
+        self.wanted_stage, self.place = stage, None
+        self.pacer.ask()
+
+    def toggle_place(self, name: str) -> None:
+        """Go to a place beside the stages, or from it back to them."""
+        self.place = None if self.place == name else name
+        self.pacer.ask()
+
+    def page_of(self, place: str) -> Page | None:
+        """Built when first asked for. None for a place that the explorer shows."""
+        if place not in self.pages and (kind := page_class(place)):
+            self._add_page(place, kind(self.workspace))
+        return self.pages.get(place)
+
+    def show_stage_at(self, place: int) -> None:
+        if 0 <= place < len(self.stages):
+            self.show_stage(self.stages[place])
+
+    def step_stage(self, offset: int) -> None:
+        self.show_stage_at(self.stages.index(self._stage()) + offset)
+
+    def show_help(self) -> None:
+        show_page(self, self.page.manual)
+
+    def run_again(self) -> None:
+        """Resume what was stopped, with photos, weights and detections as their files are now."""
+        self._ensure_detector()
+        refresh(self.workspace)
+        self.workspace.resume()
+
+    def close_photo(self) -> None:
+        if (index := self.workspace.index) is not None:
+            close_photos(self.workspace, [index])
+
+    def close_all(self) -> None:
+        self.workspace.set_album(Album())
+        self.notices.dismiss()
+
+    def report_exception(
+        self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None
+    ) -> None:
+        sys.__excepthook__(kind, error, traceback)
+        if issubclass(kind, KeyboardInterrupt):
+            self.close()
+        else:
+            self.workspace.notify(f"{kind.__name__}: {error}")
+
+    def flush(self) -> None:
+        """Bring every part up to date now."""
+        self.pacer.flush()
+
+    def _catch_up(self) -> None:
+        workspace, change, self._changes = self.workspace, self._changes, Change.NOTHING
+        if change & (Change.MODEL | Change.ALBUM):
+            self.model_button.refresh()
+            self.strip.set_stages(self.stages)
+            self.thresholds.follow_model()
+        if Change.PHOTO in change:
+            self.setWindowTitle(f"{workspace.current.name} – detviz" if workspace.current else "detviz")
+        if Change.NOTICES in change:
+            self.notices.refresh()
+        self._turn_page()
+        self.pacer.stop()  # the page is about to follow, whatever turning to it has asked for
+        self.strip.show_state(
+            None if self.place else self._stage(), {stage: count_of(stage, workspace) for stage in self.stages}
+        )
+        self.thresholds.refresh()
+        self.filmstrip.refresh(change)
+        self._unseen = {page: unseen | change for page, unseen in self._unseen.items()}
+        unseen, self._unseen[self.page] = self._unseen[self.page], Change.NOTHING
+        self.page.follow(unseen)
+        self.status.hint.setText(self.page.hint)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.UpdateRequest or not self.centralWidget():
+            return super().event(event)
+        if not self.pacer.prepare_paint():
+            return True
+        is_handled = super().event(event)
+        self.workspace.survey.frame_is_drawn()
+        return is_handled
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if paths_in(event.mimeData()) or event.mimeData().hasImage():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # As a copy, or a file manager might take the drop for a move and delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.intake.take(event.mimeData())
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.exporter.holds_up_quitting():
+            event.ignore()
+            return
+        if self.isVisible():
+            self._memory.store()
+        self.hide()
+        self.exporter.recording.stop()
+        self.pacer.stop()
+        self.workspace.close()
+
+    def _add_page(self, name: str, page: Page) -> Page:
+        self.pages[name], self._unseen[page] = page, ~Change.NOTHING
+        self._middle.addWidget(page)
+        self._side.addWidget(page.sidebar)
+        page.touched.connect(self.pacer.ask)
+        page.stage_wanted.connect(self.show_stage)
+        return page
+
+    def _place_button(self, name: str) -> QToolButton:
+        place = PLACES[name]
+        button = tool_button(place.icon, f"{place.tip} ({place.key})", lambda: self.toggle_place(name))
+        style = Qt.ToolButtonStyle.ToolButtonTextUnderIcon
+        return configured(button, text=place.title, checkable=True, toolButtonStyle=style, role="place")
+
+    def _turn_page(self) -> None:
+        if self.place and PLACES[self.place].needs_stage not in self.stages:
+            self.place = None
+        for name, button in self.places.items():
+            button.setVisible(PLACES[name].needs_stage in self.stages)
+            button.setChecked(name == self.place)
+        if self.place and (page := self.page_of(self.place)):
+            self.page = page
+        else:
+            self.page = self.explorer
+            if self.explorer.stage != (stage := self.place or self._stage()):
+                self.explorer.show_stage(stage)
+        self._middle.setCurrentWidget(self.page)
+        self._side.setCurrentWidget(self.page.sidebar)
+
+    def _stage(self) -> str:
+        choices = (self.wanted_stage, _COUNTERPARTS.get(self.wanted_stage, ""), "detections")
+        return next(stage for stage in choices if stage in self.stages)
+
+    def _restyle(self) -> None:
+        theme.choose(self.preferences.theme)
+        theme.apply(self)
+        for plot in self.findChildren(Plot):
+            plot.restyle()
+        if self.centralWidget():
+            self._changed(Change.THRESHOLDS | Change.FIGURES)
+
+    def _call(self, call: Callable[[], None]) -> None:
+        if self.workspace.until_rest:
+            self.pacer.deliver_in_drag(call)
+        else:
+            call()
+
+    def _changed(self, change: Change) -> None:
+        self._changes |= change
+        self.pacer.ask()
+
+    def _opened(self, request: Request, opened: Opened) -> None:
+        if not opened.album.photos or request.labels or request.detections:
+            self.failures += [*opened.problems, *([str(opened.question)] if opened.question else [])]
+        if opened.first is not None and len(request.paths) == 1 and request.paths[0] != SAMPLES:
+            self.preferences.add_recent(request.paths[0])
+        if self.tour.isVisible() and list(request.paths) != [SAMPLES]:
+            self.tour.end()
+        named, self._detector_was_named = self._detector_was_named, False
+        if opened.brought_detections and not named:
+            self.model_button.show_file()
+        elif not named and opened.album.photos:
+            self._ensure_detector()
+
+    def _ensure_detector(self) -> None:
+        workspace = self.workspace
+        coming = workspace.network.has("model") or workspace.downloads.has("model")
+        if workspace.runner is None and workspace.album.results is None and not coming:
+            self.model_button.choose(self._memory.last_model())
+
+    def _model_failed(self, message: str) -> None:
+        self.failures.append(message)
+        self.workspace.notify(message)

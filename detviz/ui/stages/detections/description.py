@@ -1,0 +1,129 @@
+"""The inspector's words for a detection, and for an object's explanation and remedies."""
+
+import numpy as np
+
+from detviz.datasets.notes import counted
+from detviz.evaluation.matching import FALSE_ALARM, HIT
+from detviz.explain.causes import Cause
+from detviz.explain.lineage import Lineage
+from detviz.explain.remedies import Remedy
+from detviz.ui import theme
+from detviz.ui.stages import formulas
+from detviz.ui.stages.verdict_drawing import detection_ink
+from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph
+from detviz.workspace.causes.explainer import Inquiry
+from detviz.workspace.verdict import Verdict, class_mapping
+from detviz.workspace.workspace import Workspace
+
+_MOST_VICTIMS = 12
+_NO_REMEDY = "No single setting was found to bring it back. Check its box and class, then train on more like it."
+
+
+def describe_detection(workspace: Workspace, verdict: Verdict, row: int) -> Markup:
+    objects, nearest, box, limit = workspace.objects, verdict.object[row], verdict.found.boxes[row], workspace.match_iou
+    text = join(heading(verdict.name(row)), note(box_text(box)))
+    if row >= verdict.shown(workspace.confidence):
+        text = join(text, paragraph("It is under the confidence, so it is neither drawn nor counted."))
+    if objects is None:
+        return text
+    if verdict.outcome[row] == HIT:
+        reason = f"IoU {verdict.iou[row]:.2f} with a labelled {objects.names[nearest]} reaches {limit:.2f}."
+    elif verdict.outcome[row] != FALSE_ALARM:
+        reason = _why_unmatched(workspace, verdict, row) if nearest < 0 else "it lies on a crowd or a difficult object."
+    elif nearest < 0 or verdict.iou[row] <= 0:
+        reason = "it touches no labelled object of its class."
+    elif verdict.iou[row] >= limit and verdict.taken_by[nearest] >= 0:
+        reason = f"a duplicate. {verdict.name(verdict.taken_by[nearest])} took that object first."
+    else:
+        reason = f"its best IoU, {verdict.iou[row]:.2f}, is under {limit:.2f}."
+    ink = detection_ink(verdict, objects, row)
+    text = join(text, paragraph(inked(ink, ink.name.capitalize()), ": ", reason))
+    if nearest < 0 or verdict.iou[row] <= 0:
+        return text
+    counting = "The VOC rule adds 1 to each side, hence its slightly different IoU." * (workspace.protocol != "coco")
+    return join(text, formulas.overlap(box, objects.boxes[nearest]), note(counting) if counting else "")
+
+
+def _why_unmatched(workspace: Workspace, verdict: Verdict, row: int) -> str:
+    label, model = verdict.found.labels[row], workspace.model
+    if model and class_mapping(workspace.album, model).targets[label] < 0:
+        return f"the labels have no class for {verdict.names[label]}."
+    return "it lies past COCO's cap on the boxes of one photo and class."
+
+
+def describe_victims(lineage: Lineage) -> Markup:
+    victims = lineage.victims
+    if not len(victims):
+        return Markup()
+    columns = (victims.sources, victims.labels, victims.scores, lineage.victim_overlaps)
+    listed = [
+        join(link(f"nms/{source}/{label}", f"{score:.2f}"), muted(f"\u00a0({overlap:.2f})\u00a0\u00a0 "))
+        for source, label, score, overlap in np.rec.fromarrays(columns)[:_MOST_VICTIMS].tolist()
+    ]
+    more = muted(f"and {len(victims) - _MOST_VICTIMS:,} more") if len(victims) > _MOST_VICTIMS else ""
+    return join(
+        heading(f"It suppressed {counted(len(victims), 'box')} ", muted("· score (IoU)")), paragraph(*listed, more)
+    )
+
+
+def describe_inquiry(inquiry: Inquiry) -> Markup:
+    if (finding := inquiry.finding) is None:
+        return note(inquiry.problem or "Following its candidates through the stages…")
+    explanation, cause = finding.explanation, finding.explanation.cause
+    is_drawn = finding.subject.drawn is not None
+    ink = theme.HIT if cause is Cause.FOUND else theme.MISS if cause.is_miss else theme.IGNORED
+    subject = (
+        f"Your box as {explanation.name}"
+        if is_drawn
+        else f"{'Missed' if cause.is_miss else 'Labelled'} {explanation.name}"
+    )
+    return join(
+        heading(
+            subject, " ", Markup("<span style='font-weight:400'>"), muted(box_text(explanation.box)), Markup("</span>")
+        ),
+        Markup(f"<p style='margin:2px 0; font-size:15px; font-weight:600'>{inked(ink, explanation.title)}</p>"),
+        paragraph(explanation.text),
+        _describe_remedies(inquiry) if cause.is_miss else "",
+        note("Shift+drag another box for their IoU.") if is_drawn and not cause.is_miss else "",
+    )
+
+
+def _describe_remedies(inquiry: Inquiry) -> Markup:
+    if (remedies := inquiry.remedies) is None:
+        return join(heading("Remedy"), note(inquiry.problem or "Trying the settings…"))
+    if not remedies:
+        text = _NO_REMEDY if inquiry.workspace.model else "No confidence brings it back."
+        return join(heading("Remedy"), note(text))
+    title = "Remedy" if len(remedies) == 1 else "Remedies"
+    cards = (_card(index, remedy, _cost(inquiry, remedy)) for index, remedy in enumerate(remedies))
+    return join(heading(title, ", checked by replay" if inquiry.workspace.model else ""), *cards)
+
+
+def _cost(inquiry: Inquiry, remedy: Remedy) -> Markup:
+    workspace = inquiry.workspace
+    total = workspace.survey.total if workspace.model else len(workspace.album.image_of)
+    if not total:
+        change = counted(abs(remedy.added_boxes), "fewer box" if remedy.added_boxes < 0 else "more box")
+        return muted(f"{change} on this photo. Counting false alarms needs labels.")
+    if (price := inquiry.pricing.prices.get(remedy)) is None:
+        return muted("Stopped before its cost was counted." if workspace.survey.paused else "Counting its cost…")
+    alarms = f"{abs(price.false_alarms):,} {'fewer' if price.false_alarms < 0 else 'new'} false alarm"
+    photos = counted(total, "photo") if price.photos >= total else f"{price.photos:,} of {total:,} photos so far"
+    hits = counted(abs(price.hits), "fewer hit" if price.hits < 0 else "more hit") if price.hits else "as many hits"
+    return join(
+        inked(theme.FALSE_ALARM if price.false_alarms > 0 else theme.HIT, alarms, "s" * (abs(price.false_alarms) != 1)),
+        muted(f", {hits} in {photos}"),
+    )
+
+
+def _card(index: int, remedy: Remedy, cost: Markup) -> Markup:
+    colours, advice = theme.colours(), remedy.advice
+    style = f"color:{colours.on_accent}; text-decoration:none; font-weight:600"
+    # Only text takes a click, so blank lines spread the link over its cell.
+    blank = "&nbsp;" * 15
+    button = f"<a href='go:apply/{index}' style='{style}'>{blank}<br>&nbsp;&nbsp;Apply&nbsp;&nbsp;<br>{blank}</a>"
+    return Markup(
+        f"<table width='100%' cellspacing='0' bgcolor='{colours.raised}' style='margin:3px 0'><tr>"
+        f"<td style='padding:6px'>{join(advice[0].upper(), advice[1:])}<br>{cost}</td>"
+        f"<td width='52' align='center' valign='middle' bgcolor='{colours.accent}'>{button}</td></tr></table>"
+    )

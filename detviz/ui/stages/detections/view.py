@@ -1,0 +1,283 @@
+"""The final boxes: hits, false alarms and misses, why each came about, and the IoU of any two."""
+
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QStackedWidget
+
+from detviz.datasets.classes import is_placeholder
+from detviz.explain.lineage import Lineage, lineage_of
+from detviz.explain.lines import Line
+from detviz.ops.boxes import intersection, iou
+from detviz.pipeline.memo import remember_last
+from detviz.pipeline.trace import Replay
+from detviz.ui import theme
+from detviz.ui.stages import formulas
+from detviz.ui.stages.base import StageView
+from detviz.ui.stages.detections.description import describe_detection, describe_inquiry, describe_victims
+from detviz.ui.stages.detections.overlay import draw_explanation, draw_line, draw_lineage
+from detviz.ui.stages.detections.trail_list import TrailList
+from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict, drawn_boxes, score_bars
+from detviz.ui.widgets.canvas import box_between
+from detviz.ui.widgets.layout import column, live_label
+from detviz.ui.widgets.plots import Bars
+from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph
+from detviz.ui.widgets.sketch import Sketch
+from detviz.ui.widgets.thresholds import confidence_range
+from detviz.workspace.causes.explainer import Inquiry
+from detviz.workspace.selection import Selection
+from detviz.workspace.verdict import Verdict
+from detviz.workspace.workspace import NOT_IN_FILE, Workspace
+
+_SECOND = theme.POSITIVE.named("second box")
+_MOST_MISSES_LISTED = 12
+
+
+class DetectionsView(StageView):
+    needs_trace = False
+    about = (
+        "These boxes survive and reach the confidence; best first, each is a hit if it overlaps a free labelled object "
+        "of its class. Click a miss to see why, or a box to see where it came from."
+    )
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.inquiry = Inquiry(workspace, self.touched.emit)
+        self.second: np.ndarray | None = None
+        self._drawing_second = self._dragging = self._whole_photo_in_view = False
+        self._clicked: tuple[object, ...] | None = None
+        self._followed: tuple[object, ...] = ()
+        self._drawn: tuple[Sketch, dict[int, str]] | None = None
+        self._class_labels: list[int] = []
+        self._class_names: tuple[str, ...] = ()
+        self.drawn_class = self.add_menu("Explain it as", "The class to explain the drawn box as", [])
+        self.drawn_class.chosen.connect(self._choose_class)
+        self.bars, self.trail = Bars(name_width=76, column_width=170), TrailList()
+        self.bars.picked.connect(self._select_row)
+        self.trail.picked.connect(self._open)
+        self.trail.hovered.connect(self.touched)
+        self.panel_title, self._lists = live_label("heading"), QStackedWidget()
+        self._lists.addWidget(self.bars)
+        self._lists.addWidget(self.trail)
+        self.panel = column(self.panel_title, (self._lists, 1), spacing=3)
+
+    @property
+    def hint(self) -> str:  # type: ignore[override]
+        if self.workspace.objects is None:
+            return "Drag a box round anything to see why it is found or not · click a box for its lineage"
+        return (
+            "Click a miss for its cause, a box for its lineage · Shift+click a second for their IoU · Shift+drag draws"
+        )
+
+    @property
+    def dim(self) -> float:  # type: ignore[override]
+        return 0.3 if self.inquiry.subject or self.lineage else 0.0
+
+    def reads(self) -> tuple[object, ...]:
+        return *super().reads(), self.workspace.survey.figures if self.inquiry.remedies else None
+
+    @property
+    def lineage(self) -> Lineage | None:
+        """Of the selection, once the user has asked: the stage opens on a clear picture."""
+        replay, source, label = self.workspace.replay, self.selection.source, self.selection.label
+        if replay is None or source is None or label is None or self.inquiry.subject:
+            return None
+        is_asked = self._clicked == (self.workspace.photo, source, label)
+        return self._lineage(replay, source, label) if is_asked and replay.trace.head.is_scored(source) else None
+
+    @remember_last
+    def _lineage(self, replay: Replay, source: int, label: int) -> Lineage:
+        return lineage_of(replay, source, label)
+
+    def _clickable(self) -> tuple[np.ndarray, int]:
+        return drawn_boxes(self.workspace.verdict, self.workspace.objects, self.workspace.confidence)
+
+    def _row_at(self, point: np.ndarray | None) -> int | None:
+        return self.box_at(self._clickable()[0], point)
+
+    def _tagged_at(self, point: np.ndarray) -> int | None:
+        """The row whose tag lies at a point. A tag is the easiest part of a small or crowded box to hit."""
+        if self._drawn is None:
+            return None
+        sketch, tags = self._drawn
+        spot, boxes = QPointF(*sketch.to_screen(point)), self._clickable()[0]
+        for place, text in sketch.captions.placed:
+            for row in tags if place.contains(spot) else ():
+                beside = row < len(boxes) and sketch.rectangle(boxes[row]).adjusted(-3, -21, 3, 21).intersects(place)
+                if beside and tags[row] == text:
+                    return row
+        return None
+
+    def _select_row(self, row: int) -> None:
+        if verdict := self.workspace.verdict:
+            source, label = int(verdict.found.sources[row]), int(verdict.found.labels[row])
+            self._clicked = self.workspace.photo, source, label
+            self.workspace.select_source(source, label)
+
+    def _select_object(self, index: int) -> None:
+        self.workspace.select(replace(self.selection, truth=index, drawn=None))
+
+    def _selected_row(self, verdict: Verdict) -> int | None:
+        selection = self.selection
+        if selection.source is None or selection.truth is not None or selection.drawn is not None:
+            return None
+        return verdict.found.row_of(selection.source, selection.label)
+
+    def _open(self, line: Line) -> None:
+        if line.source is not None and line.stage == "detections":
+            self._clicked = self.workspace.photo, line.source, line.label
+            self.workspace.select_source(line.source, line.label)
+        elif line.source is not None:
+            self.inquiry.select(line.source, line.label)
+        self.stage_wanted.emit(line.stage)
+
+    def _choose_class(self, index: int) -> None:
+        self.inquiry.drawn_label = self._class_labels[index]
+
+    def activate(self, target: str) -> None:
+        action, _, number = target.partition("/")
+        if action == "object":
+            self._select_object(int(number))
+        elif action != "apply":
+            super().activate(target)
+        elif remedies := self.inquiry.remedies:
+            self.inquiry.apply(remedies[int(number)])
+
+    def follow(self) -> None:
+        box = self.workspace.selected_box()
+        if (followed := (self.workspace.photo, None if box is None else box.tolist())) != self._followed:
+            self._followed, self.second = followed, None
+
+    def click(self, point: np.ndarray, shift: bool) -> None:
+        boxes, detections = self._clickable()
+        row = self._row_at(point) if (tagged := self._tagged_at(point)) is None else tagged
+        self.second = boxes[row] if shift and row is not None else None
+        if shift:
+            self.touched.emit()
+        elif row is None:
+            self._clicked = None
+            self.workspace.select(Selection(self.selection.source, self.selection.label))
+        elif row < detections:
+            self._select_row(row)
+        else:
+            self._select_object(row - detections)
+
+    def grab(self, point: np.ndarray, shift: bool) -> bool:
+        """On a photo without labels a plain drag draws too, unless there is more of the photo to pan to."""
+        self._drawing_second = shift and self.selection.drawn is not None and self.second is None
+        return shift or (self.workspace.objects is None and self._whole_photo_in_view)
+
+    def drag(self, start: np.ndarray, point: np.ndarray, finished: bool) -> None:
+        if self._drawing_second:
+            self.second = box_between(start, point)
+            self.touched.emit()
+        else:
+            self._dragging, self.inquiry.drawn_label = not finished, None
+            self.workspace.select_drawn(box_between(start, point))
+
+    def refresh(self) -> None:
+        self.inquiry.update(at_rest=not self._dragging)
+        finding, lineage = self.inquiry.finding, self.lineage
+        self._refresh_classes()
+        self._lists.setCurrentWidget(self.trail if self.inquiry.subject or lineage else self.bars)
+        self.trail.show_lines(finding.explanation.lines if finding else lineage.lines if lineage else ())
+        if self.inquiry.subject:
+            iou_needed = self.workspace.match_iou
+            self.panel_title.setText(
+                f"Boxes that cover it at IoU {iou_needed:.2f}, step by step. Click a line to open it"
+            )
+        elif lineage:
+            self.panel_title.setText("Where this box came from. Click a line to open it")
+        else:
+            self._refresh_bars()
+
+    def _refresh_classes(self) -> None:
+        verdict, finding, model = self.workspace.verdict, self.inquiry.finding, self.workspace.model
+        self.drawn_class.setVisible(self.selection.drawn is not None)
+        if verdict is None or finding is None or finding.subject.drawn is None:
+            return
+        label = int(finding.trail.case.matches.labels.classes[0])
+        if verdict.names != self._class_names:
+            self._class_names, every = verdict.names, range(model.first_label if model else 0, len(verdict.names))
+            self._class_labels = [each for each in every if not is_placeholder(verdict.names[each])]
+            self.drawn_class.combo.clear()
+            self.drawn_class.combo.addItems([verdict.names[each] for each in self._class_labels])
+        self.drawn_class.show_index(self._class_labels.index(label) if label in self._class_labels else -1)
+
+    def _refresh_bars(self) -> None:
+        workspace, verdict, confidence = self.workspace, self.workspace.verdict, self.workspace.confidence
+        shown = verdict.shown(confidence) if verdict else 0
+        bars = score_bars(verdict, workspace.objects, confidence, range(len(verdict.found))) if verdict else []
+        self.bars.show_bars(bars, *confidence_range(workspace.model))
+        self.panel_title.setText(
+            f"{shown:,} of {len(verdict.found):,} boxes reach the confidence; the rest are grey" if verdict else ""
+        )
+
+    def draw(self, sketch: Sketch) -> None:
+        workspace, verdict = self.workspace, self.workspace.verdict
+        if workspace.photo:
+            photo = sketch.rectangle(np.array([0, 0, *workspace.photo.size]))
+            self._whole_photo_in_view = sketch.screen.adjusted(-1, -1, 1, 1).contains(photo)
+        if verdict is None:
+            self.draw_objects(sketch, named=True)
+            return
+        selected, finding, lineage = workspace.selected_box(), self.inquiry.finding, self.lineage
+        (boxes, detections), hovered, truth = self._clickable(), self._row_at(self.pointer), self.selection.truth
+        if selected is not None and self.selection.drawn is None:
+            sketch.ring(selected, theme.SELECTED)
+        row = self._selected_row(verdict)
+        first = (
+            hovered,
+            row if row is not None and row < detections else None,
+            None if truth is None else detections + truth,
+        )
+        tags = draw_verdict(sketch, verdict, workspace.objects, workspace.confidence, first, faded=bool(self.dim))
+        self._drawn = sketch, tags
+        if hovered is not None:
+            sketch.boxes(boxes[hovered], theme.TRUTH.named(""), 0, fill=0.12)
+        if selected is not None and self.second is not None:
+            sketch.boxes(intersection(selected, self.second), theme.SELECTED.named(""), 0, fill=0.25)
+            sketch.tagged(self.second, f"IoU {iou(selected, self.second):.2f}", _SECOND)
+        elif (line := self.trail.under_pointer) and line.box is not None:
+            draw_line(sketch, line, fill=0.2)
+        elif finding:
+            draw_explanation(sketch, finding.explanation)
+        elif lineage:
+            draw_lineage(sketch, lineage)
+        if self.selection.drawn is not None:
+            sketch.boxes(self.selection.drawn, theme.SELECTED.named("your box"), fill=0.12)
+
+    def describe(self) -> Markup:
+        workspace, verdict, selected = self.workspace, self.workspace.verdict, self.workspace.selected_box()
+        if verdict is None:
+            return note(NOT_IN_FILE) if workspace.shows_file else Markup()
+        if selected is not None and self.second is not None:
+            return join(heading("Intersection over union"), formulas.overlap(selected, self.second))
+        if self.inquiry.subject:
+            details = describe_inquiry(self.inquiry)
+        elif (row := self._selected_row(verdict)) is not None:
+            details = describe_detection(workspace, verdict, row)
+        else:
+            details = note("The selection is not among the final boxes.") if selected is not None else Markup()
+        victims = describe_victims(lineage) if (lineage := self.lineage) else ""
+        counts = describe_counts(verdict, workspace.objects, workspace.confidence)
+        return join(counts, self._describe_misses(verdict), details, victims)
+
+    def _describe_misses(self, verdict: Verdict) -> Markup:
+        """A way to every miss, however small or hidden behind other boxes."""
+        objects, missed = self.workspace.objects, np.flatnonzero(verdict.missed(self.workspace.confidence))
+        if objects is None and self.selection.drawn is None:
+            return note("Is something missing? Drag a box round it to see why.")
+        if objects is None or not len(missed):
+            return Markup()
+        names, pieces = objects.names, []
+        start = max(0, int(np.searchsorted(missed, self.selection.truth or 0)) - _MOST_MISSES_LISTED + 2)
+        for index in missed[start : start + _MOST_MISSES_LISTED].tolist():
+            is_selected = index == self.selection.truth
+            pieces += [
+                ", ",
+                inked(theme.SELECTED, names[index]) if is_selected else link(f"object/{index}", names[index]),
+            ]
+        more = len(missed) - len(pieces) // 2
+        return paragraph("Why missed: ", *pieces[1:], f" and {more:,} more" if more else "")

@@ -1,0 +1,254 @@
+"""Points: what each predicts, what training asks of it, and what any centerness buys."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtWidgets import QCheckBox
+
+from detviz.detectors.capabilities import HasPointLabels
+from detviz.ops.boxes import centres
+from detviz.pipeline.dense import DenseOutput
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.memo import remember_last
+from detviz.pipeline.points import PointLabels, ranges_of
+from detviz.pipeline.trace import Replay
+from detviz.ui import theme
+from detviz.ui.stages.base import StageView
+from detviz.ui.stages.errands import NO_LABELS, Errand, left_out, targets_of
+from detviz.ui.stages.points import description
+from detviz.ui.stages.points.charts import PointsPanel
+from detviz.ui.widgets.clipping import clipped
+from detviz.ui.widgets.prose import Markup, join, note, paragraph
+from detviz.ui.widgets.sketch import Sketch
+from detviz.workspace.workspace import Workspace
+
+_MAPS, _POINTS, _LABELS, _RANKING = "Maps", "Points", "Labels", "Ranking"
+_TIPS = {
+    _MAPS: "the head's maps",
+    _POINTS: "the points themselves",
+    _LABELS: "their training labels",
+    _RANKING: "the boxes with and without centerness",
+}
+_RANKINGS = ("with centerness", "without centerness")
+
+
+def _both_rankings(replay: Replay, _progress: object) -> tuple[Detections, Detections]:
+    """The detections with centerness and without."""
+    first, second = (replay.trace.replay(replay.settings, after=replay, use_centerness=each) for each in (True, False))
+    return first.detections, second.detections
+
+
+class PointsView(StageView):
+    hint = "Hover a point for its four distances · click to select it"
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        centerness = self.model.parameters.get("use_centerness")
+        self.about = "Each cell is a point that predicts class scores and its distances to a box's four sides." + (
+            " Its centerness holds back the poor boxes of points near an edge." * bool(centerness)
+        )
+        self._modes = [
+            _MAPS,
+            _POINTS,
+            *[_LABELS] * isinstance(self.detector, HasPointLabels),
+            *[_RANKING] * bool(centerness),
+        ]
+        self.mode = self.add_choice("Show", "; or ".join(_TIPS[mode] for mode in self._modes).capitalize(), self._modes)
+        self.level = self.add_choice("Level", "Which level's points", [level.name for level in self.trace.levels])
+        self.scored_class = self.add_menu(
+            "Class", "Whose scores the maps show", ["Best of all", *self.model.class_names]
+        )
+        tip = "The model trains only the points near an object's centre; the textbook trains all inside it"
+        self.rule = self.add_choice("Positives", tip, ["Near centre", "Textbook"])
+        self.centerness: QCheckBox | None = None
+        if centerness:
+            self.centerness = self.add_switch(
+                centerness.title, centerness.tip, toggled=lambda checked: workspace.change(use_centerness=checked)
+            )
+        self.map = "confidence" if centerness else "class score"
+        self.panel = self.plots = PointsPanel()
+        self.plots.maps.picked.connect(self._pick_map)
+        self.plots.levels.picked.connect(self._pick_level)
+        self.labels: PointLabels | None = None
+        self.rankings: tuple[Detections, Detections] | None = None
+        self._labelling: Errand[PointLabels] = Errand(self, workspace.network)
+        self._ranking: Errand[tuple[Detections, Detections]] = Errand(self, workspace.sums)
+
+    @property
+    def _mode(self) -> str:
+        return self._modes[self.mode.index]
+
+    @property
+    def dim(self) -> float:  # type: ignore[override]
+        return 0.0 if self._mode == _MAPS else 0.4
+
+    def _place(self, points: np.ndarray | slice | int) -> np.ndarray:
+        return self.trace.transform.to_photo(centres(self.dense.grid.input_boxes[points]))
+
+    def _pick_map(self, index: int) -> None:
+        self.map = list(self.maps)[index]
+        self.mode.show_index(0)
+        self.touched.emit()
+
+    def _pick_level(self, index: int) -> None:
+        self.level.show_index(index)
+        self.touched.emit()
+
+    @remember_last
+    def _maps(self, dense: DenseOutput, level: int, chosen: int, use_centerness: bool) -> dict[str, np.ndarray]:
+        span, shape = dense.grid.span(level), dense.grid.levels[level].shape
+        score = dense.class_scores((dense.keys[:, chosen - 1] if chosen else dense.best_keys)[span])
+        maps = {"class score": score}
+        if dense.centerness_logits is not None:
+            centerness = dense.centerness(span)
+            maps |= {"centerness": centerness, "confidence": np.sqrt(score * centerness if use_centerness else score)}
+        return {name: values.reshape(shape) for name, values in maps.items()}
+
+    @property
+    def maps(self) -> dict[str, np.ndarray]:
+        return self._maps(self.dense, self.level.index, self.scored_class.index, self.replay.settings.use_centerness)
+
+    def _confident(self) -> list[Detections]:
+        """With centerness and without."""
+        confidence = self.workspace.confidence
+        return [found[: found.reaching(confidence)] for found in self.rankings or ()]
+
+    def _probed(self) -> int:
+        """The point under the pointer, or else the selection. Points that are drawn in bold come first."""
+        if self.pointer is None:
+            return self.selection.source or 0
+        bold = self.labels.positives if self.labels else np.zeros(0, int)
+        bold = np.concatenate([bold, *(found.sources for found in self._confident())])
+        gaps = np.hypot(*(self._place(bold) - self.pointer).T)
+        gaps += 0.5 * self.reach * (self.dense.grid.level_of(bold) != self.level.index)
+        if len(bold) and gaps.min() <= self.reach:
+            return int(bold[gaps.argmin()])
+        return int(self.dense.grid.nearest(self.level.index, self.trace.transform.to_input(self.pointer))[0])
+
+    def _label_of(self, point: int) -> int:
+        if self.scored_class.index:
+            return self.scored_class.index - 1
+        if point == self.selection.source and self.selection.label is not None:
+            return self.selection.label
+        return self.model.first_label + int(self.dense.keys[point, self.model.first_label :].argmax())
+
+    def reads(self) -> tuple[object, ...]:
+        return super().reads() if self._mode == _RANKING else (self.replay,)
+
+    def follow(self) -> None:
+        if self.selection.source is not None:
+            self.level.show_index(self.dense.grid.cell(self.selection.source).level)
+
+    def click(self, point: np.ndarray, shift: bool) -> None:
+        self.pointer = point
+        self.workspace.select_source(self._probed(), self._label_of(self._probed()))
+
+    def _ask_labels(self) -> PointLabels | None:
+        trace, objects, detector, textbook = self.trace, self.workspace.objects, self.detector, bool(self.rule.index)
+        if objects is None or not isinstance(detector, HasPointLabels):
+            return None
+        return self._labelling.ask(
+            (trace, objects), textbook, lambda _: detector.label_points(trace, targets_of(trace, objects), textbook)
+        )
+
+    def _ask_rankings(self) -> tuple[Detections, Detections] | None:
+        return self._ranking.ask(self.trace, self.replay.settings, partial(_both_rankings, self.replay))
+
+    def refresh(self) -> None:
+        mode = self._mode
+        self.scored_class.setVisible(mode != _LABELS)
+        self.rule.setVisible(mode == _LABELS)
+        if self.centerness:
+            self.centerness.setChecked(self.replay.settings.use_centerness)
+        self.labels = self._ask_labels() if mode == _LABELS else None
+        self.rankings = self._ask_rankings() if mode == _RANKING else None
+        if self.labels:
+            self.plots.show_labels(self.dense, self.labels, self.level.index, self._probed())
+        else:
+            self.plots.show_maps(self.maps, self.trace.levels[self.level.index].name, self.map if mode == _MAPS else "")
+
+    def draw(self, sketch: Sketch) -> None:
+        level, mode, point = self.trace.levels[self.level.index], self._mode, self._probed()
+        if mode == _MAPS:
+            # Squares are centred on their points. One more row and column let them reach the far edges.
+            extent = self.trace.transform.to_photo(level.centred_extent + np.array([0, 0, *level.stride]))
+            values = np.pad(self.maps[self.map], (0, 1), mode="edge")
+            with clipped(sketch, np.array([0, 0, *self.trace.transform.photo])):
+                sketch.heat(values, extent, f"{level.name} {self.map}", (0, 1), 0.65)
+        elif mode == _RANKING:
+            self._draw_rankings(sketch)
+        elif self.labels:
+            self._draw_labels(sketch, self.labels, point)
+        else:
+            places = self._place(self.dense.grid.span(self.level.index))
+            sketch.dots(places, theme.CANDIDATE.named(f"{len(places):,} points of {level.name}"), 4)
+        if self.labels and (target := self.labels.assignment[point]) >= 0:
+            box, ink = self.labels.targets.input_boxes[target], theme.SELECTED.named("true distances")
+            self._draw_distances(sketch, point, box, ink)
+        elif self.labels or (mode == _RANKING and self.pointer is None):
+            sketch.dots(self._place(point), theme.SELECTED.named("this point"), 8)
+        else:
+            box = self.dense.coder.decode(self.dense.offsets[point], self.dense.grid.input_boxes[point])
+            self._draw_distances(sketch, point, box, theme.SELECTED.named("predicted distances"))
+
+    def _draw_distances(self, sketch: Sketch, point: int, input_box: np.ndarray, ink: theme.Ink) -> None:
+        place, box = self._place(point), self.trace.transform.to_photo(input_box)
+        sketch.boxes(box, ink, 1.5, 0.9)
+        for side, (name, length) in enumerate(
+            zip("LTRB", description.distances(self.dense, point, input_box), strict=True)
+        ):
+            end = place.copy()
+            end[side % 2] = box[side]
+            sketch.arrow(place, end, ink)
+            sketch.label((place + 2 * end) / 3 - [0, 3 / sketch.scale], f"{name} {length:.0f}", ink, first=True)
+        sketch.dots(place, ink, 8)
+
+    def _draw_labels(self, sketch: Sketch, labels: PointLabels, point: int) -> None:
+        grid, to_photo = self.dense.grid, self.trace.transform.to_photo
+        span, name = grid.span(self.level.index), grid.levels[self.level.index].name
+        sketch.dots(self._place(span)[labels.assignment[span] < 0], theme.NEGATIVE, 4, 0.8)
+        self.draw_objects(sketch, named=len(labels.targets) <= 30)
+        places, here = self._place(labels.positives), grid.level_of(labels.positives) == self.level.index
+        if np.count_nonzero(here) <= 400:
+            ties = np.hstack([places, to_photo(centres(labels.true_boxes))])[here]
+            sketch.lines(ties, theme.POSITIVE.named("to its box's centre" if len(ties) else ""), 1, 0.7)
+        sketch.dots(places[~here], theme.POSITIVE.named("positive on another level"), 3, 0.8)
+        sketch.dots(places[here], theme.POSITIVE.named(f"positive on {name}"), 7)
+        level, centre = grid.cell(point).level, np.tile(centres(grid.input_boxes[point]), 2)
+        for reach, text in zip(ranges_of(grid)[level], ("must reach past", "must stay within"), strict=True):
+            if 0 < reach < np.inf:
+                square, ink = (
+                    to_photo(centre + np.array([-1, -1, 1, 1]) * reach),
+                    theme.CANDIDATE.named("its range", True),
+                )
+                sketch.boxes(square, ink, 1.5)
+                sketch.label(square, f"a box {text} {reach:.0f}", ink)
+
+    def _draw_rankings(self, sketch: Sketch) -> None:
+        self.draw_objects(sketch)
+        if not (confident := self._confident()):
+            return
+        order = 1 if self.replay.settings.use_centerness else -1
+        (used, other), (name, other_name) = confident[::order], _RANKINGS[::order]
+        in_use = theme.CANDIDATE.named(f"ranked {name}")
+        for found, ink, width in ((other, theme.SUPPRESSED.named(other_name), 1.5), (used, in_use, 2)):
+            sketch.boxes(found.boxes, ink, width)
+            sketch.dots(self._place(found.sources), ink, 7)
+        for box, label, score in zip(used.boxes[:30], used.labels, used.scores, strict=False):
+            sketch.label(box, f"{self.model.class_names[label]} {score:.2f}", in_use)
+
+    def describe(self) -> Markup:
+        point, objects = self._probed(), self.workspace.objects
+        prediction = description.prediction(self.replay, self.dense, point, self._label_of(point))
+        if self._mode == _RANKING and self.rankings:
+            return join(
+                description.rankings(self.dense, self._confident(), objects, self.workspace.confidence), prediction
+            )
+        if self._mode != _LABELS:
+            return prediction
+        if objects is None:
+            return join(paragraph(NO_LABELS, "which points are trained on which object."), prediction)
+        if self.labels is None:
+            return join(paragraph(self._labelling.problem or "Assigning the points…"), prediction)
+        remark = left_out(objects, self.labels.targets)
+        return join(description.training_label(self.dense, self.labels, objects, point), note(remark) if remark else "")

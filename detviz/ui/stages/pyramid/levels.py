@@ -1,0 +1,111 @@
+"""Which level of the pyramid each object, region and anchor belongs to, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from detviz.ops.boxes import area, sizes
+from detviz.ops.roi import pyramid_level
+from detviz.pipeline.points import ranges_of
+from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.pyramid import best_anchors, home_levels
+from detviz.pipeline.trace import Replay, Trace
+from detviz.ui.stages.points.description import range_text
+from detviz.ui.widgets.prose import Markup, heading, join, link, note, strong, table
+from detviz.workspace.verdict import Objects
+
+OBJECTS, ANCHORS, REGIONS = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """N boxes on the photo with their levels. `sources` is None for labelled objects."""
+
+    noun: str
+    boxes: np.ndarray
+    levels: np.ndarray
+    names: list[str]
+    sources: np.ndarray | None = None
+
+
+def members(replay: Replay, objects: Objects | None, kind: int, confidence: float) -> Members:
+    """Objects are the labelled ones, or else the confident detections. Anchors are those behind the kept boxes."""
+    trace, found = replay.trace, replay.detections
+    assert trace.dense is not None
+
+    def homes(boxes: np.ndarray) -> np.ndarray:
+        return home_levels(trace, trace.transform.to_input(boxes))
+
+    if kind == OBJECTS and objects:
+        return Members("labelled objects", objects.boxes, homes(objects.boxes), objects.names)
+    if kind == OBJECTS:
+        found = found[: found.reaching(confidence)]
+        names = [trace.model.class_names[label] for label in found.labels]
+        return Members("detections", found.boxes, homes(found.boxes), names, found.sources)
+    kept = replay.proposals.kept if replay.proposals else found
+    if kind == REGIONS:
+        levels = home_levels(trace, trace.dense.input_boxes(kept.sources))
+        return Members("RoIs", kept.boxes, levels, [], kept.sources)
+    grid, noun = trace.dense.grid, trace.priors.kind.plural
+    noun += " of the proposals" if replay.proposals else " of the detections"
+    return Members(
+        noun, trace.transform.to_photo(grid.input_boxes[kept.sources]), grid.level_of(kept.sources), [], kept.sources
+    )
+
+
+def _anchor_sizes(trace: Trace, level: int) -> str:
+    assert trace.dense is not None
+    grid = trace.dense.grid
+    sides = np.sqrt(area(grid.input_boxes[grid.span(level)][: grid.per_cell[level]]))
+    return f"{sides.min():.0f}–{sides.max():.0f}" if sides.max() > 1.09 * sides.min() else f"{sides.mean():.0f}"
+
+
+def level_rule(trace: Trace, level: int, kind: int) -> str:
+    """The sizes, in input pixels, that a level takes."""
+    assert trace.dense is not None
+    if trace.dense.grid.ranges is not None:
+        return f"reach {range_text(ranges_of(trace.dense.grid)[level])}"
+    if (pooling := trace.pooling) is None or kind == ANCHORS:
+        return f"anchors of {_anchor_sizes(trace, level)}"
+    if level not in pooling.levels:
+        return "for the RPN only"
+    place = pooling.levels.index(level)
+    least = [pooling.canonical_size * 2.0**-pooling.canonical_level / scale for scale in pooling.scales]
+    return f"√area {range_text(np.array([[0, *least[1:]], [*least[1:], np.inf]])[:, place])}"
+
+
+def describe_box(trace: Trace, title: str, input_box: np.ndarray) -> Markup:
+    """The rule that sends a box to its level."""
+    assert trace.dense is not None
+    grid, (width, height) = trace.dense.grid, sizes(input_box)
+    level = int(home_levels(trace, input_box[None])[0])
+    home = strong(trace.levels[level].name)
+    rows: list[tuple[str, object]] = [("Size", f"{width:.0f}×{height:.0f} input px")]
+    if pooling := trace.pooling:
+        size, first = pooling.canonical_size, pooling.canonical_level
+        wanted = pyramid_level(input_box, size, first)
+        rows.append(("Formula", f"⌊{first} + log₂(√({width:.0f}·{height:.0f}) / {size:g})⌋ = ⌊{wanted:.2f}⌋"))
+        span = "–".join(trace.levels[pooling.levels[end]].name for end in (0, -1))
+        rows.append(("Level", join(home, f", after clamping to {span}")))
+        remark = note("A region is pooled from this level, whichever level proposed it.")
+    elif grid.ranges is not None:
+        rows.append(("Reach", f"max(L, T, R, B) = {max(width, height) / 2:.0f} from its centre"))
+        rows.append(("Level", join(home, f", whose range is {range_text(ranges_of(grid)[level])}")))
+        remark = note("Off-centre ", link("points", "points"), " reach farther, so the next level may take it too.")
+    else:
+        (anchor,), (overlap,) = best_anchors(grid, input_box[None])
+        rows.append(("Best anchor", "{:.0f}×{:.0f}, at IoU {:.2f}".format(*sizes(grid.input_boxes[anchor]), overlap)))
+        rows.append(("Level", join(home, f", with {level_rule(trace, level, ANCHORS)}")))
+        remark = note("Any level's ", link("anchors", "anchors"), " that overlap it enough are trained on it too.")
+    return join(heading(title), table(rows), remark)
+
+
+def describe_source(trace: Trace, source: int) -> Markup:
+    assert trace.dense is not None
+    grid = trace.dense.grid
+    level, box = grid.cell(source).level, grid.input_boxes[source]
+    rows = [("Level", join(strong(trace.levels[level].name), f", with {level_rule(trace, level, ANCHORS)}"))]
+    if grid.kind is PriorKind.POINT:
+        return join(heading("The point"), table(rows))
+    size = "{:.0f}×{:.0f} input px, √area {:.0f}".format(*sizes(box), np.sqrt(area(box)))
+    return join(heading("The anchor"), table([("Size", size), *rows]))

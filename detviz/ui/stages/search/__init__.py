@@ -1,0 +1,1 @@
+"""The Proposals stage of a detector that uses selective search."""
