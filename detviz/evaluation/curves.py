@@ -44,7 +44,7 @@ class OperatingPoint:
 
 
 @dataclass(frozen=True)
-class Step:
+class CurveStep:
     """One detection's turn in the building of a curve."""
 
     row: int  # in the results; Matches has its object and IoU
@@ -104,11 +104,11 @@ class Curve:
     def at(self, confidence: float) -> OperatingPoint:
         return self._after(int(count_reaching(self.scores, confidence)), confidence)
 
-    def step(self, index: int) -> Step:
+    def step(self, index: int) -> CurveStep:
         index = range(len(self))[index]
         point = self._after(index + 1, float(self.scores[index]))
         area = average_precision(self._hit_precisions[: point.hits], self.objects, self.recall_points)
-        return Step(int(self.rows[index]), bool(self.hits[index]), point, area)
+        return CurveStep(int(self.rows[index]), bool(self.hits[index]), point, area)
 
     @cached_property
     def _choices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

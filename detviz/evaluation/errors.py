@@ -29,7 +29,7 @@ CLASS, LOCATION, BOTH, DUPLICATE, BACKGROUND, MISSED = range(len(KINDS))
 BACKGROUND_IOU = 0.1
 
 
-class Rows(NamedTuple):
+class ErrorRows(NamedTuple):
     """The boxes behind a cell or a bar, as pairs: best detection first, and -1 where a pair has only one side."""
 
     detections: np.ndarray
@@ -74,12 +74,12 @@ class Errors:
     def counts(self, confidence: float = -np.inf) -> dict[str, int]:
         return {kind: len(self.rows(kind, confidence).objects) for kind in KINDS}
 
-    def rows(self, kind: str, confidence: float = -np.inf) -> Rows:
+    def rows(self, kind: str, confidence: float = -np.inf) -> ErrorRows:
         if (number := list(KINDS).index(kind)) == MISSED:
             objects = self._missed(confidence)
-            return Rows(np.full(len(objects), -1), objects)
+            return ErrorRows(np.full(len(objects), -1), objects)
         reaching = count_reaching(self._scores[number], confidence)
-        return Rows(self._ranked[number][:reaching], self._objects[number][:reaching])
+        return ErrorRows(self._ranked[number][:reaching], self._objects[number][:reaching])
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -110,7 +110,7 @@ class Errors:
         matches, background = self.matches, len(self.matches.labels.class_names)
         hits, false_alarms, misses = matches.class_counts(confidence)
         objects = np.flatnonzero(matches.missed(confidence) & (self._confused_scores >= confidence))
-        confused = Rows(self._best_mistake[CLASS][objects], objects)
+        confused = ErrorRows(self._best_mistake[CLASS][objects], objects)
         true, predicted = matches.labels.classes[objects], matches.results.classes[confused.detections]
         counts = np.diag(np.append(hits, 0).astype(np.int32))
         np.add.at(counts, (true, predicted), np.int32(1))
@@ -126,9 +126,9 @@ class Confusion:
     counts: np.ndarray
     _matches: Matches
     _confidence: float
-    _confused: Rows
+    _confused: ErrorRows
 
-    def rows(self, true: int, predicted: int) -> Rows:
+    def rows(self, true: int, predicted: int) -> ErrorRows:
         matches, confidence, confused = self._matches, self._confidence, self._confused
         size, results = len(self.counts), matches.results
         true, predicted = true % size, predicted % size  # -1 is background too
@@ -138,12 +138,12 @@ class Confusion:
                 (matches.outcome[detections] == FALSE_ALARM) & (results.scores[detections] >= confidence)
             ]
             detections = detections[~np.isin(detections, confused.detections)]
-            return Rows(detections, np.full(len(detections), -1))
+            return ErrorRows(detections, np.full(len(detections), -1))
         is_true = matches.labels.classes == true
         if predicted == size - 1:
             is_true[confused.objects] = False
             objects = np.flatnonzero(is_true & matches.missed(confidence))
-            return Rows(np.full(len(objects), -1), objects)
+            return ErrorRows(np.full(len(objects), -1), objects)
         if predicted == true:
             objects = np.flatnonzero(is_true & matches.found(confidence))
             detections = matches.taken_by[objects]
@@ -151,7 +151,7 @@ class Confusion:
             in_cell = is_true[confused.objects] & (results.classes[confused.detections] == predicted)
             detections, objects = (side[in_cell] for side in confused)
         order = np.argsort(-results.scores[detections], kind="stable")
-        return Rows(detections[order], objects[order])
+        return ErrorRows(detections[order], objects[order])
 
 
 @compiled(error_model="numpy")

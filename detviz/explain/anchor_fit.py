@@ -72,7 +72,7 @@ class AnchorSet:
         return np.hstack([-half, half]).round()
 
     def best_ious(self, input_boxes: np.ndarray, grids: np.ndarray) -> np.ndarray:
-        """Each of N objects' best IoU with any anchor of its photo's grids, which are as in `Reach.grids`."""
+        """Each of N objects' best IoU with any anchor of its photo's grids, which are as in `Coverage.grids`."""
         best = np.zeros(len(input_boxes))
         for level in range(len(self.sizes)):
             cells, strides = grids[:, level, :2], grids[:, level, 2:]

@@ -20,7 +20,7 @@ from detviz.pipeline.steps import StepKind
 from detviz.pipeline.trace import Replay
 
 
-class Sought(NamedTuple):
+class LabelledBoxes(NamedTuple):
     """N labelled objects: their boxes, and N×K for whether each of the detector's labels counts as their class."""
 
     boxes: np.ndarray
@@ -37,8 +37,8 @@ class Sought(NamedTuple):
 
 
 def keys_by_image(labels: Labels, mapping: ClassMapping) -> list[bytes]:
-    """The `Reach.key` that each photo needs."""
-    packed = Sought.of(labels, mapping, np.argsort(labels.image_index, kind="stable")).packed
+    """The `Coverage.key` that each photo needs."""
+    packed = LabelledBoxes.of(labels, mapping, np.argsort(labels.image_index, kind="stable")).packed
     ends = (np.bincount(labels.image_index, minlength=len(labels.images)).cumsum() * packed.shape[1]).tolist()
     content = packed.tobytes()
     return [content[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -97,11 +97,11 @@ def _cut_by_top_k(replay: Replay, seen: NearbyBoxes) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
+class Coverage:
     """The summary of N objects, from which their early causes follow at any match IoU and raised floor."""
 
     packed: np.ndarray
-    """Which objects these are, as `Sought.packed`."""
+    """Which objects these are, as `LabelledBoxes.packed`."""
     overlaps: np.ndarray
     """N×steps×2: the best IoU at each step before the scores, without and with VOC's inclusive pixels."""
     size_limit: np.ndarray
@@ -114,18 +114,18 @@ class Reach:
     """N×levels×4: the columns, rows and two strides of the anchor grids of each object's photo."""
 
     @classmethod
-    def of(cls, replay: Replay, sought: Sought, seen: Sequence[list[NearbyBoxes]] | None = None) -> Self:
+    def of(cls, replay: Replay, labelled: LabelledBoxes, seen: Sequence[list[NearbyBoxes]] | None = None) -> Self:
         """`seen` is what `follow` gave for each object, where that is at hand."""
-        trace, count = replay.trace, len(sought.boxes)
+        trace, count = replay.trace, len(labelled.boxes)
         overlaps, passing = np.zeros((count, len(replay.box_steps), 2)), []
-        for index, (box, wanted) in enumerate(zip(*sought, strict=True)):
+        for index, (box, wanted) in enumerate(zip(*labelled, strict=True)):
             by_step = seen[index] if seen else follow(replay, box, np.flatnonzero(wanted))
             overlaps[index] = [nearby.overlaps.max(axis=0, initial=0) for nearby in by_step]
             passing.append(_cut_by_top_k(replay, by_step[-1]))
-        levels, input_boxes = trace.grid.levels if trace.grid else (), trace.transform.to_input(sought.boxes)
+        levels, input_boxes = trace.grid.levels if trace.grid else (), trace.transform.to_input(labelled.boxes)
         grids = np.array([(*level.shape[::-1], *level.stride) for level in levels], np.float64).reshape(-1, 4)
         return cls(
-            sought.packed,
+            labelled.packed,
             overlaps,
             _size_limit(replay, input_boxes),
             np.concatenate([np.zeros((0, 3)), *passing]),

@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.explain.case import Case
 from detviz.explain.causes import DECIDING, Cause
-from detviz.explain.coverage import Reach, Sought, follow
+from detviz.explain.coverage import Coverage, LabelledBoxes, follow
 from detviz.explain.covering import RIVAL, rule_of, touching
 from detviz.explain.early_trail import EarlyTrail
 from detviz.explain.lines import Line, apart, fate_text, plain
@@ -57,8 +57,8 @@ class Trail:
         if replay := case.replay:
             seen = follow(replay, self.box, case.wanted(index))
             self.early = EarlyTrail(replay, self.box, seen, self.pad, self.least)
-            reach = Reach.of(replay, Sought.of(labels, case.mapping, np.array([index])), [seen])
-            earlier = Cause(reach.causes(replay.trace.model, self.pad, self.least, replay.settings.score_floor)[0])
+            coverage = Coverage.of(replay, LabelledBoxes.of(labels, case.mapping, np.array([index])), [seen])
+            earlier = Cause(coverage.causes(replay.trace.model, self.pad, self.least, replay.settings.score_floor)[0])
         self.cause = Cause(case.endings.causes(confidence, earlier)[index])
         rows, overlaps = touching(self.box, case.candidates.boxes)
         self._overlaps = np.zeros(len(case.candidates))

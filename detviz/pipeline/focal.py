@@ -19,7 +19,7 @@ _BINS_PER_UNIT, _WIDEST_LOGIT = 128, 32
 _BINS = 2 * _WIDEST_LOGIT * _BINS_PER_UNIT + 1
 
 
-class Focus(NamedTuple):
+class FocalParameters(NamedTuple):
     gamma: float = 2.0
     alpha: float | None = 0.25
     """The weight of a class that is there, against 1 − α for one that is not. None weighs both by 1."""
@@ -44,8 +44,8 @@ class Focus(NamedTuple):
         return np.concatenate([self.by_class(logits[part], labels[part]).sum(axis=1) for part in _parts(logits)])
 
 
-TORCHVISION = Focus()
-CROSS_ENTROPY = Focus(0.0, None)
+TORCHVISION = FocalParameters()
+CROSS_ENTROPY = FocalParameters(0.0, None)
 
 
 class Group(IntEnum):
@@ -62,7 +62,7 @@ def _parts(logits: np.ndarray) -> Iterator[slice]:
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class LogitHistogram:
     """The logits of each group of anchors as a histogram, so that γ and α move without a pass over millions of them.
 
     Bins are 1/128 wide and stand at the mean of their logits, which keeps each sum within 0.02% of the exact one.
@@ -95,21 +95,21 @@ class Census:
         return cls(anchors, used // _BINS, counts[used], sums[used] / counts[used], present)
 
     @cached_property
-    def _known_losses(self) -> dict[Focus, np.ndarray]:
+    def _known_losses(self) -> dict[FocalParameters, np.ndarray]:
         return {}
 
-    def losses(self, focus: Focus) -> np.ndarray:
+    def losses(self, focal_params: FocalParameters) -> np.ndarray:
         """Each group's loss, divided as the model divides it: by the number of foreground anchors."""
         known = self._known_losses
-        if (losses := known.get(focus)) is None:
-            known[focus] = losses = self._losses(focus)
+        if (losses := known.get(focal_params)) is None:
+            known[focal_params] = losses = self._losses(focal_params)
         return losses
 
-    def _losses(self, focus: Focus) -> np.ndarray:
-        sums = np.bincount(self.groups, self.counts * focus.absent(self.absent_logits), len(Group))
-        sums[Group.FOREGROUND] += focus.present(self.present_logits).sum()
+    def _losses(self, focal_params: FocalParameters) -> np.ndarray:
+        sums = np.bincount(self.groups, self.counts * focal_params.absent(self.absent_logits), len(Group))
+        sums[Group.FOREGROUND] += focal_params.present(self.present_logits).sum()
         return sums / max(1, self.anchors[Group.FOREGROUND])
 
-    def shares(self, focus: Focus) -> np.ndarray:
-        losses = self.losses(focus)
+    def shares(self, focal_params: FocalParameters) -> np.ndarray:
+        losses = self.losses(focal_params)
         return losses / (losses.sum() or 1)

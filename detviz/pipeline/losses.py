@@ -11,7 +11,7 @@ from detviz.ops.assignment import IGNORED
 from detviz.ops.boxes import centres
 from detviz.ops.coding import BoxCoder
 from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.focal import TORCHVISION, Census, Focus
+from detviz.pipeline.focal import TORCHVISION, FocalParameters, LogitHistogram
 from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
 
@@ -63,8 +63,8 @@ class Term:
     coder: BoxCoder | None = None
     """Set for a box term."""
     beta: float = 0.0
-    focus: Focus = TORCHVISION
-    census: Census | None = None
+    focal_params: FocalParameters = TORCHVISION
+    histogram: LogitHistogram | None = None
     """Set for a focal term."""
     remark: str = ""
     """Which examples it is summed over, unless that is all of them."""
@@ -75,10 +75,10 @@ class Term:
     def total(self) -> float:
         return float(self.values.sum(dtype=np.float64)) / self.divisor
 
-    def refocused(self, focus: Focus) -> Self:
+    def with_focal(self, focal_params: FocalParameters) -> Self:
         """A focal term at another γ and α."""
-        values = np.where(self.examples.assignment == IGNORED, 0, focus.by_anchor(self.predicted, self.wanted))
-        return replace(self, values=values, focus=focus)
+        values = np.where(self.examples.assignment == IGNORED, 0, focal_params.by_anchor(self.predicted, self.wanted))
+        return replace(self, values=values, focal_params=focal_params)
 
     def shares(self, count: int) -> np.ndarray:
         """The share of the total that each of `count` targets is behind, and last the background's."""
@@ -92,9 +92,9 @@ class Losses:
     terms: tuple[Term, ...]
 
     @property
-    def census(self) -> Census | None:
+    def histogram(self) -> LogitHistogram | None:
         """Of the first term, where that is a focal one."""
-        return self.terms[0].census
+        return self.terms[0].histogram
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,10 +163,10 @@ def focal_terms(dense: DenseOutput, assignment: np.ndarray, box_loss: BoxLoss, t
     """A one-stage head's class and box terms, given each prior's assignment. Both are divided by the positives."""
     examples = every_prior(dense, assignment)
     divisor, labels = max(1, len(examples.positives)), targets.labels_of(assignment, -1)
-    census = Census.take(dense.logits, dense.best_keys, assignment, labels)
+    histogram = LogitHistogram.take(dense.logits, dense.best_keys, assignment, labels)
     classes = Term(
-        "classification", "Class", "focal", examples, dense.logits, labels, np.zeros(0), divisor, census=census
+        "classification", "Class", "focal", examples, dense.logits, labels, np.zeros(0), divisor, histogram=histogram
     )
     beta = float(box_loss == "smooth_l1")
     boxes = box_term(("bbox_regression", "Box"), box_loss, examples, dense.offsets, dense.coder, targets, divisor, beta)
-    return classes.refocused(TORCHVISION), boxes
+    return classes.with_focal(TORCHVISION), boxes

@@ -18,7 +18,7 @@ from detviz.detectors.rcnn.network import RCNN
 from detviz.detectors.torchvision.resnet import BOX_WEIGHTS
 from detviz.detectors.weights import Family
 from detviz.training.targets import (
-    Targets,
+    BatchTargets,
     area,
     encode,
     match_anchors,
@@ -60,7 +60,7 @@ def _mean(losses: Tensor, counted: Tensor, among: Tensor) -> Tensor:
     return losses.where(counted, 0).sum() / among.sum().clamp(min=1)
 
 
-def _focal_loss(logits: Tensor, targets: Targets) -> Tensor:
+def _focal_loss(logits: Tensor, targets: BatchTargets) -> Tensor:
     is_class = targets.classes[..., None] == torch.arange(logits.shape[-1], device=logits.device)
     losses = sigmoid_focal_loss(logits.float(), (is_class & targets.positive[..., None]).float()).sum(-1)
     return _mean(losses, targets.positive | targets.negative, targets.positive)
@@ -70,7 +70,7 @@ def _box_loss(deltas: Tensor, wanted: Tensor) -> Tensor:
     return functional.smooth_l1_loss(deltas.float(), wanted, beta=1 / 9, reduction="none").sum(-1)
 
 
-def region_terms(logits: Tensor, deltas: Tensor, regions: Tensor, targets: Targets) -> Terms:
+def region_terms(logits: Tensor, deltas: Tensor, regions: Tensor, targets: BatchTargets) -> Terms:
     """Fast R-CNN's two terms, which Faster R-CNN's head and R-CNN's fine-tuning share."""
     positive, drawn = targets.positive.flatten(), (targets.positive | targets.negative).flatten()
     labels = (targets.classes.flatten() + 1) * positive

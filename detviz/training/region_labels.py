@@ -20,7 +20,7 @@ def learnable(labels: Labels) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class RegionExamples:
     """R regions followed by the M objects' own boxes, which training adds to them."""
 
     boxes: np.ndarray

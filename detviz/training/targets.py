@@ -13,7 +13,7 @@ from torchvision.ops import box_area
 _MOST_PAIRS = 2**26  # object-candidate pairs in memory at once
 
 
-class Targets(NamedTuple):
+class BatchTargets(NamedTuple):
     boxes: Tensor  # B×K×4, each candidate's object; meaningful for positives only
     classes: Tensor  # B×K
     positive: Tensor  # B×K
@@ -49,7 +49,7 @@ def _canvases_at_once(boxes: Tensor, candidates: int) -> int:
     return max(1, _MOST_PAIRS // (boxes.shape[1] * candidates))
 
 
-def match_anchors(boxes: Tensor, classes: Tensor, anchors: Tensor, high: float, low: float) -> Targets:
+def match_anchors(boxes: Tensor, classes: Tensor, anchors: Tensor, high: float, low: float) -> BatchTargets:
     """Positive from IoU `high` and for each object's best anchors, negative under `low`."""
     parts = []
     for objects in boxes.split(_canvases_at_once(boxes, len(anchors))):
@@ -58,10 +58,10 @@ def match_anchors(boxes: Tensor, classes: Tensor, anchors: Tensor, high: float, 
         parts.append((*iou.max(dim=1), (iou == best_of_object).any(dim=1)))
     best, index, favourite = map(torch.cat, zip(*parts, strict=True))
     positive = (best >= high) | favourite
-    return Targets(take(boxes, index), take(classes, index), positive, (best < low) & ~positive)
+    return BatchTargets(take(boxes, index), take(classes, index), positive, (best < low) & ~positive)
 
 
-def match_points(boxes: Tensor, classes: Tensor, cells: Tensor, radius: float) -> Targets:
+def match_points(boxes: Tensor, classes: Tensor, cells: Tensor, radius: float) -> BatchTargets:
     """FCOS: a point takes the smallest object whose centre is near and whose reach is in its level's range."""
     x, y = ((cells[:, :2] + cells[:, 2:]) / 2).unbind(1)
     stride = cells[:, 2] - cells[:, 0]
@@ -77,7 +77,7 @@ def match_points(boxes: Tensor, classes: Tensor, cells: Tensor, radius: float) -
         parts.append(area(objects)[..., None].where(fits, torch.inf).min(dim=1))
     smallest, index = map(torch.cat, zip(*parts, strict=True))
     positive = smallest < torch.inf
-    return Targets(take(boxes, index), take(classes, index), positive, ~positive)
+    return BatchTargets(take(boxes, index), take(classes, index), positive, ~positive)
 
 
 def sample(positive: Tensor, negative_weight: Tensor, count: int, positive_share: float) -> tuple[Tensor, Tensor]:
@@ -91,7 +91,7 @@ def sample(positive: Tensor, negative_weight: Tensor, count: int, positive_share
     return index, priority >= 0
 
 
-def sample_regions(boxes: Tensor, classes: Tensor, regions: Tensor, count: int) -> tuple[Tensor, Targets]:
+def sample_regions(boxes: Tensor, classes: Tensor, regions: Tensor, count: int) -> tuple[Tensor, BatchTargets]:
     """A quarter positives (IoU from 0.5, the objects themselves included), the rest negatives, near misses favoured."""
     regions = torch.cat([boxes, regions], dim=1)
     best, owner = overlaps(boxes, regions).max(dim=1)
@@ -99,4 +99,6 @@ def sample_regions(boxes: Tensor, classes: Tensor, regions: Tensor, count: int) 
     negative_weight = (~positive & (area(regions) > 0)) * (1.0 + 2.0 * (best >= 0.1))
     index, real = sample(positive, negative_weight, count, 0.25)
     owner, positive = take(owner, index), take(positive, index)
-    return take(regions, index), Targets(take(boxes, owner), take(classes, owner), real & positive, real & ~positive)
+    return take(regions, index), BatchTargets(
+        take(boxes, owner), take(classes, owner), real & positive, real & ~positive
+    )

@@ -11,7 +11,7 @@ from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.curves import Curves
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Counts, Matches, match
 from detviz.evaluation.scoring import Scoring, as_results
-from detviz.explain.coverage import Reach, keys_by_image
+from detviz.explain.coverage import Coverage, keys_by_image
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
@@ -59,7 +59,7 @@ class Figures:
         return hits, int(np.count_nonzero(outcomes == FALSE_ALARM)), int(matches.counted[objects].sum()) - hits
 
 
-class Pool:
+class CandidatePool:
     """The candidates of many photos as one table, so that NMS over a dataset is one pass."""
 
     def __init__(self, album: Album, model: ModelInfo, summaries: dict[Hashable, Summary]) -> None:
@@ -73,11 +73,11 @@ class Pool:
         self.image_index = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
     @cached_property
-    def reach(self) -> tuple[Reach | None, np.ndarray]:
+    def coverage(self) -> tuple[Coverage | None, np.ndarray]:
         """That of all photos whose summaries know their present labels, and the objects behind its rows."""
         known = np.array(list(map(Summary.knows, self.summaries, keys_by_image(self.labels, self.mapping))))
-        parts = [summary.reach for summary in compress(self.summaries, known) if summary.reach]
-        return Reach.joined(parts) if parts else None, np.flatnonzero(known[self.labels.image_index])
+        parts = [summary.coverage for summary in compress(self.summaries, known) if summary.coverage]
+        return Coverage.joined(parts) if parts else None, np.flatnonzero(known[self.labels.image_index])
 
     def results(self, settings: Settings) -> Results:
         """What replaying each photo would give."""

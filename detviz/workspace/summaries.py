@@ -14,7 +14,7 @@ import platformdirs
 
 from detviz.datasets.files import naming, write_atomically
 from detviz.errors import InputError
-from detviz.explain.coverage import Reach, Sought
+from detviz.explain.coverage import Coverage, LabelledBoxes
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
@@ -46,20 +46,20 @@ class Summary:
     candidates: Detections
     proposals: np.ndarray
     """R×4, best first; none for a one-stage detector."""
-    reach: Reach | None = None
+    coverage: Coverage | None = None
     """How near the earlier stages came to each object that the photo was labelled with."""
     version: Hashable = None
     """Of the photo's file. It is not stored."""
 
     @classmethod
-    def of(cls, replay: Replay, upstream: Upstream, sought: Sought | None = None) -> Self:
+    def of(cls, replay: Replay, upstream: Upstream, labelled: LabelledBoxes | None = None) -> Self:
         proposals = replay.proposals.kept.boxes if replay.proposals else np.zeros((0, 4), np.float32)
         candidates = replay.nms.candidates[np.arange(len(replay.nms.candidates))]  # a copy lets the trace's ranking go
-        return cls(upstream, candidates, proposals, None if sought is None else Reach.of(replay, sought))
+        return cls(upstream, candidates, proposals, None if labelled is None else Coverage.of(replay, labelled))
 
     def knows(self, key: bytes) -> bool:
-        """Whether `reach` is of the objects with this `Reach.key`. It is not once the labels are edited."""
-        return self.reach is not None and self.reach.key == key
+        """Whether `coverage` is of the objects with this `Coverage.key`. It is not once the labels are edited."""
+        return self.coverage is not None and self.coverage.key == key
 
 
 class SummaryCache:
@@ -85,9 +85,9 @@ class SummaryCache:
         # A zip file checks each member's CRC, so damage cannot pass for results.
         with suppress(Exception), np.load(io.BytesIO(file.read_bytes())) as stored:
             arrays = dict(stored)
-            reach = {field.name: arrays.pop(field.name) for field in fields(Reach) if field.name in arrays}
+            coverage = {field.name: arrays.pop(field.name) for field in fields(Coverage) if field.name in arrays}
             proposals = arrays.pop("proposals")
-            summary = Summary(upstream, Detections(**arrays), proposals, Reach(**reach) if reach else None)
+            summary = Summary(upstream, Detections(**arrays), proposals, Coverage(**coverage) if coverage else None)
             with suppress(OSError):
                 os.utime(file)
             return summary
@@ -97,8 +97,8 @@ class SummaryCache:
         if file is None:
             return
         content = io.BytesIO()
-        reach = {field.name: getattr(summary.reach, field.name) for field in fields(Reach) if summary.reach}
-        np.savez(content, proposals=summary.proposals, **vars(summary.candidates), **reach)
+        coverage = {field.name: getattr(summary.coverage, field.name) for field in fields(Coverage) if summary.coverage}
+        np.savez(content, proposals=summary.proposals, **vars(summary.candidates), **coverage)
         with suppress(InputError, OSError):
             write_atomically(file, content.getvalue())
             self._room -= content.tell()

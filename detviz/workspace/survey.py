@@ -8,14 +8,14 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from detviz.datasets.tables import ImageEntry, Labels, Results, one_split
-from detviz.explain.coverage import Sought, keys_by_image
+from detviz.explain.coverage import LabelledBoxes, keys_by_image
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import Postprocess
 from detviz.workspace.album import Album, version_of
 from detviz.workspace.events import Change
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, SummaryCache, Upstream
@@ -39,14 +39,14 @@ def summarise(
 ) -> Summary:
     """With the `album` that labels the photo, the summary also holds what explains its misses."""
     assert entry.path is not None
-    version, file, sought = version_of(entry.path), stored.file_for(entry.path, upstream), None
+    version, file, labelled = version_of(entry.path), stored.file_for(entry.path, upstream), None
     if album and album.labels is not None:
         rows = album.labels.rows_of(album.image_of[entry.path])
-        sought = Sought.of(album.labels, class_mapping(album, runner.detector.info), rows)
+        labelled = LabelledBoxes.of(album.labels, class_mapping(album, runner.detector.info), rows)
     summary = stored.read(file, upstream)
-    if summary is None or (sought and not summary.knows(sought.packed.tobytes())):
+    if summary is None or (labelled and not summary.knows(labelled.packed.tobytes())):
         trace = runner.trace(entry, upstream.input_size, progress, keep=False)
-        summary = Summary.of(trace.replay(upstream.settings, progress=progress), upstream, sought)
+        summary = Summary.of(trace.replay(upstream.settings, progress=progress), upstream, labelled)
         stored.write(file, summary)
     return replace(summary, version=version)
 
@@ -63,7 +63,7 @@ def outdated_among(summaries: Mapping[Hashable, Summary | None], workspace: "Wor
 class Survey:
     def __init__(self, workspace: "Workspace") -> None:
         self.figures: Figures | None = None
-        self.pool: Pool | None = None
+        self.pool: CandidatePool | None = None
         """The candidates behind `figures`, where those come from a detector."""
         self.summaries: dict[Hashable, Summary] = {}
         self.cache = SummaryCache()
@@ -95,7 +95,7 @@ class Survey:
         return Upstream.of(runner.detector.info, runner.fingerprint, workspace.input_size, workspace.settings)
 
     def forget(self) -> None:
-        self._workspace.sums.cancel("figures")
+        self._workspace.compute.cancel("figures")
         self.summaries, self._plan, self.paused, self._outdated = {}, None, False, 0
         self._version, self._asked = self._version + 1, None
         self._take_figures((None, None, 0))
@@ -126,7 +126,7 @@ class Survey:
 
     def frame_is_drawn(self) -> None:
         """The gap before the next frame is the time to work out the figures."""
-        self._workspace.sums.hurry("figures")
+        self._workspace.compute.hurry("figures")
 
     def drop_outdated(self) -> None:
         """Run again the photos whose files have been overwritten since."""
@@ -150,11 +150,11 @@ class Survey:
         """A photo whose labels were edited is traced again, which costs little: it is the one on show."""
         if not summaries or (model := self._workspace.model) is None:
             return set()
-        needed = self._reach_keys(album, model)
+        needed = self._coverage_keys(album, model)
         return {key for key, summary in summaries.items() if summary.knows(needed[album.image_of[key]])}
 
     @remember_last
-    def _reach_keys(self, album: Album, model: ModelInfo) -> list[bytes]:
+    def _coverage_keys(self, album: Album, model: ModelInfo) -> list[bytes]:
         return [] if album.labels is None else keys_by_image(album.labels, class_mapping(album, model))
 
     def _continue(self) -> None:
@@ -178,7 +178,7 @@ class Survey:
             self.summaries[key] = summary
             self._upstreams.add(summary.upstream)
         self._version += 1
-        if not self._waiting or (time.monotonic() >= self._rest_until and not self._workspace.sums.has("figures")):
+        if not self._waiting or (time.monotonic() >= self._rest_until and not self._workspace.compute.has("figures")):
             self._refigure()
         self._continue()
 
@@ -195,7 +195,7 @@ class Survey:
             return
         self._asked = asked
 
-        def work(_: Progress) -> tuple[Figures | None, Pool | None, float]:
+        def work(_: Progress) -> tuple[Figures | None, CandidatePool | None, float]:
             start, figures, pool = time.monotonic(), None, None
             if pooled:
                 pool = pooled()
@@ -204,19 +204,19 @@ class Survey:
                 figures = Figures.of(*self._of_file(album), scoring)
             return figures, pool, time.monotonic() - start
 
-        workspace.sums.submit("figures", work, self._take_figures, let_finish=True, delay=delay)
+        workspace.compute.submit("figures", work, self._take_figures, let_finish=True, delay=delay)
 
     @remember_last
-    def _pooler(self, album: Album, model: ModelInfo, _version: int) -> Callable[[], Pool]:
+    def _pooler(self, album: Album, model: ModelInfo, _version: int) -> Callable[[], CandidatePool]:
         """Takes the summaries as they are now, for the worker to pool once."""
-        return cache(partial(Pool, album, model, dict(self.summaries)))
+        return cache(partial(CandidatePool, album, model, dict(self.summaries)))
 
     @remember_last
     def _of_file(self, album: Album) -> tuple[Labels, Results]:
         assert album.labels is not None and album.results is not None
         return one_split(album.labels, album.results)
 
-    def _take_figures(self, outcome: tuple[Figures | None, Pool | None, float]) -> None:
+    def _take_figures(self, outcome: tuple[Figures | None, CandidatePool | None, float]) -> None:
         self.figures, self.pool, seconds = outcome
         self._rest_until = time.monotonic() + max(0.1, _REST * seconds)
         self._workspace.announce(Change.FIGURES)

@@ -34,7 +34,7 @@ class Workspace:
     def __init__(self, deliver: Deliver) -> None:
         self.network = Worker("network", deliver, self.notify)
         self.files = Worker("files", deliver, self.notify)
-        self.sums = Worker("sums", deliver, self.notify)
+        self.compute = Worker("compute", deliver, self.notify)
         self.downloads = Worker("downloads", deliver, self.notify)
         self.clock = Worker("clock", deliver, self.notify)
         """Only waits, so that no slow job holds up what is put off for a moment."""
@@ -91,7 +91,7 @@ class Workspace:
 
     @property
     def _workers(self) -> tuple[Worker, ...]:
-        return self.network, self.files, self.sums, self.downloads, self.clock
+        return self.network, self.files, self.compute, self.downloads, self.clock
 
     @property
     def idle(self) -> bool:

@@ -13,7 +13,7 @@ from inputs import DATA, large_photo
 from PySide6.QtWidgets import QApplication
 
 from detviz.ui.intake import SAMPLES
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.opening import Request
 
 VOC = DATA / "voc2007-trainval"
@@ -63,7 +63,7 @@ def dataset_rows(window, folder):
         settle(window)
         drags.try_sliders(stage)
     rows.append(drags.row(f"Sliders with results for {len(album.photos):,} photos (200 photos' repeated)"))
-    pool = Pool(album, model, workspace.survey.summaries)
+    pool = CandidatePool(album, model, workspace.survey.summaries)
     workspace.survey.summaries = {}
     for iou in np.linspace(0.3, 0.7, 9):
         start = time.perf_counter()

@@ -18,7 +18,7 @@ from detviz.detectors.torchvision.devices import as_tensor
 from detviz.detectors.torchvision.resnet import build_trunk
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
-from detviz.pipeline.focal import CROSS_ENTROPY, TORCHVISION, Focus, Group
+from detviz.pipeline.focal import CROSS_ENTROPY, TORCHVISION, FocalParameters, Group
 from detviz.pipeline.losses import LossMap
 from detviz.pipeline.points import PointLabels
 from detviz.pipeline.targets import Targets
@@ -139,16 +139,16 @@ def test_a_seed_fixes_the_draw():
     assert all(first[key] != other[key] for key in ("loss_objectness", "loss_classifier"))
 
 
-@pytest.mark.parametrize("focus", [TORCHVISION, CROSS_ENTROPY, Focus(5, 0.6)])
-def test_the_census_agrees_with_a_full_pass(focus):
+@pytest.mark.parametrize("focal_params", [TORCHVISION, CROSS_ENTROPY, FocalParameters(5, 0.6)])
+def test_the_census_agrees_with_a_full_pass(focal_params):
     losses = ours("retinanet")
-    term = losses.terms[0].refocused(focus)
+    term = losses.terms[0].with_focal(focal_params)
     assignment, easy = term.examples.assignment, torch.tensor(term.predicted).sigmoid().amax(1).numpy() < 0.1
     groups = [(assignment == -1) & easy, (assignment == -1) & ~easy, assignment >= 0, assignment == -2]
-    assert losses.census.anchors.tolist() == [group.sum() for group in groups]
-    assert losses.census.anchors[Group.EASY_BACKGROUND] > 1000
+    assert losses.histogram.anchors.tolist() == [group.sum() for group in groups]
+    assert losses.histogram.anchors[Group.EASY_BACKGROUND] > 1000
     expected = [term.values[group].sum(dtype=float) / term.divisor for group in groups]
-    np.testing.assert_allclose(losses.census.losses(focus), expected, rtol=2e-4)
+    np.testing.assert_allclose(losses.histogram.losses(focal_params), expected, rtol=2e-4)
 
 
 @pytest.mark.parametrize("family", ["retinanet", "fcos", "faster-rcnn"])

@@ -11,13 +11,13 @@ import detviz
 from detviz.evaluation.scoring import Scoring
 from detviz.explain.case import Case
 from detviz.explain.causes import Cause, possible_causes
-from detviz.explain.coverage import Sought
+from detviz.explain.coverage import LabelledBoxes
 from detviz.explain.lineage import lineage_of
 from detviz.explain.remedies import find_remedies
 from detviz.explain.trail import Trail
 from detviz.workspace.album import Album
-from detviz.workspace.causes.breakdown import Census
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.causes.breakdown import CauseBreakdown
+from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.summaries import Summary, Upstream
 from detviz.workspace.verdict import Judge, class_mapping
 
@@ -40,9 +40,9 @@ def missed_in_window(album, entry, replay, confidence):
     return Judge().verdict(album, entry.path, replay, VOC).missed(confidence)
 
 
-def census_of(album, model, summaries, settings, scoring):
-    pool = Pool(album, model, summaries)
-    return Census.of(Figures.of(pool.labels, pool.results(settings), scoring, settings), pool)
+def breakdown_of(album, model, summaries, settings, scoring):
+    pool = CandidatePool(album, model, summaries)
+    return CauseBreakdown.of(Figures.of(pool.labels, pool.results(settings), scoring, settings), pool)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
         objects, trace = album.labels.subset([image]), detector.trace(entry.path)
         retrace = cache(partial(detector.trace, entry.path))
         replay = trace.replay()
-        summaries[entry.path] = Summary.of(replay, upstream, Sought.of(objects, mapping))
+        summaries[entry.path] = Summary.of(replay, upstream, LabelledBoxes.of(objects, mapping))
         traces += [trace] * (image < LIVE_PHOTOS)
         case, missed = Case(objects, mapping, VOC, replay), missed_in_window(album, entry, replay, confidence)
         for index in range(len(objects)):
@@ -81,7 +81,7 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
     assert offered.total() > 0
 
     # The summaries alone give the same causes, also at thresholds that they were not made at.
-    assert census_of(album, model, summaries, model.defaults, VOC).causes(confidence).tolist() == causes
+    assert breakdown_of(album, model, summaries, model.defaults, VOC).causes(confidence).tolist() == causes
     album = album_of(test_labels, len(traces))
     floor = model.defaults.score_floor + 0.2
     for scoring, settings in (
@@ -95,9 +95,9 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
         singly = [
             Trail(case, index, 0.1).explanation().cause for case in cases for index in range(len(case.matches.labels))
         ]
-        census = census_of(album, model, summaries, settings, scoring)
-        assert census.causes(0.1).tolist() == singly
-        assert np.array_equal(census.covered(0.1)["Final"], np.array(singly) == Cause.FOUND)
+        breakdown = breakdown_of(album, model, summaries, settings, scoring)
+        assert breakdown.causes(0.1).tolist() == singly
+        assert np.array_equal(breakdown.covered(0.1)["Final"], np.array(singly) == Cause.FOUND)
 
 
 @pytest.mark.parametrize("name", ["faster-rcnn", "retinanet", "fcos", "fast-rcnn", "rcnn"])

@@ -7,7 +7,7 @@ from torchvision import ops
 from detviz.ops import losses
 from detviz.ops.assignment import IGNORED, NEGATIVE, assign_points, centerness, draw_batch, level_ranges, side_distances
 from detviz.ops.roi import pyramid_level
-from detviz.pipeline.focal import Focus
+from detviz.pipeline.focal import FocalParameters
 
 RANDOM = np.random.default_rng(0)
 LOGITS = np.concatenate([RANDOM.normal(0, 6, (50, 7)), [[-200, 200, 0, -30, 30, 1, -1]]]).astype(np.float32)
@@ -20,11 +20,15 @@ def random_boxes(seed):
     return corners
 
 
-@pytest.mark.parametrize("focus", [Focus(), Focus(0, None), Focus(0.5, 0.9), Focus(5, None)])
-def test_focal_loss_is_torchvisions(focus):
+@pytest.mark.parametrize(
+    "focal_params", [FocalParameters(), FocalParameters(0, None), FocalParameters(0.5, 0.9), FocalParameters(5, None)]
+)
+def test_focal_loss_is_torchvisions(focal_params):
     wanted = torch.tensor(LABELS[:, None] == np.arange(7)).double()
-    expected = ops.sigmoid_focal_loss(torch.tensor(LOGITS).double(), wanted, focus.alpha or -1, focus.gamma)
-    np.testing.assert_allclose(focus.by_class(LOGITS, LABELS), expected, rtol=1e-4, atol=1e-9)
+    expected = ops.sigmoid_focal_loss(
+        torch.tensor(LOGITS).double(), wanted, focal_params.alpha or -1, focal_params.gamma
+    )
+    np.testing.assert_allclose(focal_params.by_class(LOGITS, LABELS), expected, rtol=1e-4, atol=1e-9)
 
 
 def test_focal_loss_at_0_9_is_a_hundredth_of_cross_entropy():

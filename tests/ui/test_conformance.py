@@ -170,7 +170,7 @@ def test_every_object_is_explained_and_every_line_opens_its_stage(user, detector
         view = user.go("detections")
         view.activate(f"object/{index}")
         user.settle()
-        explanation = view.inquiry.finding.explanation
+        explanation = view.explainer.finding.explanation
         causes.append(explanation.cause)
         assert explanation.text in user.inspector
         assert sum(line.lost for line in explanation.lines) == explanation.cause.is_miss
@@ -189,7 +189,7 @@ def test_every_object_is_explained_and_every_line_opens_its_stage(user, detector
     assert "Your box as" in user.inspector
 
     page = user.go("causes")
-    assert page.census.value.causes(workspace.confidence).tolist() == causes
+    assert page.breakdown.value.causes(workspace.confidence).tolist() == causes
 
 
 def test_every_page(user):

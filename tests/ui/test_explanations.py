@@ -62,15 +62,15 @@ def test_one_click_explains_a_miss_and_one_more_mends_it_at_the_price_shown(laun
     truth = click_a_miss(user)
     assert workspace.verdict.missed(workspace.confidence)[truth]
     assert words in user.inspector
-    inquiry = user.view.inquiry
-    index = [remedy.setting for remedy in inquiry.remedies].index(setting)
-    price, before = inquiry.pricing.prices[inquiry.remedies[index]], totals(workspace)
+    explainer = user.view.explainer
+    index = [remedy.setting for remedy in explainer.remedies].index(setting)
+    price, before = explainer.pricing.prices[explainer.remedies[index]], totals(workspace)
     assert f"{price.false_alarms} new false alarm" in user.inspector
     assert "in 4 photos" in user.inspector
 
     click_link(user, f"apply/{index}")
     assert not workspace.verdict.missed(workspace.confidence)[truth]
-    assert inquiry.finding.explanation.cause is Cause.FOUND
+    assert explainer.finding.explanation.cause is Cause.FOUND
     assert (totals(workspace) - before).tolist() == [price.false_alarms, price.hits]
 
 
@@ -170,7 +170,7 @@ def test_the_causes_page_follows_the_thresholds_and_opens_each_miss(launch):
     assert gallery.crops.count == counts[index]
     QTest.mouseClick(gallery.viewport(), LEFT, pos=QPoint(40, 40))
     user.settle()
-    assert user.view.inquiry.finding.explanation.title == page.misses.causes.bars[index].name
+    assert user.view.explainer.finding.explanation.title == page.misses.causes.bars[index].name
 
 
 def test_anchors_can_be_typed_fitted_and_copied(launch, detector_named):
@@ -182,8 +182,8 @@ def test_anchors_can_be_typed_fitted_and_copied(launch, detector_named):
     own = tab.trial.value
     assert tab.sizes.text() == "32, 45; 64, 91; 128, 181; 256, 362"
     assert "geometry only" in tab.words.toPlainText()
-    reach = page.census.value.reach
-    np.testing.assert_allclose(tab.own.best_ious(reach.input_boxes, reach.grids), own.own_ious, atol=1e-4)
+    coverage = page.breakdown.value.coverage
+    np.testing.assert_allclose(tab.own.best_ious(coverage.input_boxes, coverage.grids), own.own_ious, atol=1e-4)
 
     QTest.mouseClick(tab.fit, LEFT)
     user.settle()

@@ -15,7 +15,7 @@ from detviz.detectors.torchvision.devices import as_tensor
 from detviz.detectors.weights import load_network, weights_path
 from detviz.ops.boxes import area, centres
 from detviz.paths import RESOURCES
-from detviz.ui.stages.pyramid.layout import Step
+from detviz.ui.stages.pyramid.layout import MapKind
 from detviz.workspace.runner import Runner
 
 
@@ -46,9 +46,9 @@ def test_faster_rcnns_pyramid_and_losses(launch, monkeypatch):
     user = launch()
     view, workspace = user.go("pyramid"), user.workspace
     diagram = view.diagram
-    user.click(diagram.board.to_photo(centres(diagram.tiles[1, Step.SUM].place)))
+    user.click(diagram.board.to_photo(centres(diagram.tiles[1, MapKind.SUM].place)))
     lateral, upsampled, total = (
-        view.diagram.tiles[1, step].values for step in (Step.LATERAL, Step.UPSAMPLED, Step.SUM)
+        view.diagram.tiles[1, step].values for step in (MapKind.LATERAL, MapKind.UPSAMPLED, MapKind.SUM)
     )
     np.testing.assert_array_equal(lateral + upsampled, total)
     cell = view.diagram.cell(1, view.diagram.spot_at(view.pointer)[1])
@@ -82,7 +82,7 @@ def test_faster_rcnns_pyramid_and_losses(launch, monkeypatch):
     assert values(view.plots.terms)[0] != first[0]
     for index in range(4):
         click_bar(user, view.plots.terms, index)
-        assert view.map.sums.sum() == pytest.approx(values(view.plots.terms)[index])
+        assert view.map.compute.sum() == pytest.approx(values(view.plots.terms)[index])
         assert sum(values(view.plots.sources)) == pytest.approx(1)
     assert "/ 512 =" in user.inspector
 
@@ -100,7 +100,7 @@ def test_retinanets_losses_follow_gamma_and_the_photo(launch):
     assert focal < shares[0] < shares[1] < shares[2]
     user.enter("Weight α", 0.5)
     assert values(view.plots.shares) == pytest.approx([plain, plain])
-    assert view.map.sums.sum() == pytest.approx(values(view.plots.terms)[0], rel=1e-3)
+    assert view.map.compute.sum() == pytest.approx(values(view.plots.terms)[0], rel=1e-3)
     p, curve = view.plots.present.getData()
     np.testing.assert_allclose(curve, -0.5 * np.log(p))
 

@@ -27,8 +27,8 @@ def test_quitting_waits_for_a_queued_write_and_drops_the_rest(tmp_path):
 
 
 def test_a_delay_counts_from_the_last_question():
-    sums, answered = worker(), threading.Event()
-    latest = Latest(sums, answered.set)
+    compute, answered = worker(), threading.Event()
+    latest = Latest(compute, answered.set)
     latest.ask("subject", 1, lambda _: time.monotonic(), delay=0.1)
     time.sleep(0.03)
     asked = time.monotonic()
@@ -36,5 +36,5 @@ def test_a_delay_counts_from_the_last_question():
     while not latest.fresh:
         assert answered.wait(30)
         answered.clear()
-    sums.close()
+    compute.close()
     assert latest.value >= asked + 0.2

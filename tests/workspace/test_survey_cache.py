@@ -14,7 +14,7 @@ from detviz.detectors.weights import load_network, weights_path
 from detviz.explain.causes import Cause
 from detviz.paths import RESOURCES
 from detviz.workspace.album import Album
-from detviz.workspace.causes.breakdown import Census
+from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.opening import Request, open_into
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache
@@ -48,8 +48,8 @@ class Session:
         return self
 
     @property
-    def census(self):
-        return Census.of(self.survey.figures, self.survey.pool)
+    def breakdown(self):
+        return CauseBreakdown.of(self.survey.figures, self.survey.pool)
 
 
 @pytest.fixture
@@ -74,8 +74,8 @@ def session(album, detector_named):
 
 
 def assert_same(first, second):
-    for name in first.reach.__dataclass_fields__:
-        np.testing.assert_array_equal(getattr(first.reach, name), getattr(second.reach, name))
+    for name in first.coverage.__dataclass_fields__:
+        np.testing.assert_array_equal(getattr(first.coverage, name), getattr(second.coverage, name))
     np.testing.assert_array_equal(first.figures.matches.results.boxes, second.figures.matches.results.boxes)
     np.testing.assert_array_equal(first.causes(0.999), second.causes(0.999))
 
@@ -83,16 +83,16 @@ def assert_same(first, second):
 def test_reopening_needs_no_inference_and_only_a_damaged_entry_is_computed_again(session):
     first, second = session(), session()
     assert (first.runner.surveyed, second.runner.surveyed) == (["cat.jpg", "astronaut.jpg"], [])
-    assert_same(first.census, second.census)
+    assert_same(first.breakdown, second.breakdown)
 
     file = first.survey.cache.file_for(first.workspace.album.photos[0].path, first.survey.upstream)
     whole = file.read_bytes()
-    middle = whole.index(first.survey.pool.summaries[0].reach.overlaps.tobytes())
+    middle = whole.index(first.survey.pool.summaries[0].coverage.overlaps.tobytes())
     for damaged in (whole[: len(whole) // 2], whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]):
         file.write_bytes(damaged)
         again = session()
         assert again.runner.surveyed == ["cat.jpg"]
-        assert_same(first.census, again.census)
+        assert_same(first.breakdown, again.breakdown)
     assert session().runner.surveyed == []
 
 
@@ -105,9 +105,9 @@ def test_an_edited_label_traces_its_own_photo_again_and_gets_its_own_cause(sessi
     assert (opened.survey.remaining, opened.survey.stale) == (1, False)
 
     opened.survey.pause()
-    assert opened.settle().census.causes(0.5)[0] == Cause.WAITING, "the old box's summary must not stand in"
+    assert opened.settle().breakdown.causes(0.5)[0] == Cause.WAITING, "the old box's summary must not stand in"
     opened.survey.resume()
-    assert opened.settle().census.causes(0.5)[0] == Cause.TOO_SMALL
+    assert opened.settle().breakdown.causes(0.5)[0] == Cause.TOO_SMALL
     assert set(opened.runner.surveyed) == {"cat.jpg"}
 
 

@@ -38,7 +38,7 @@ class _Photos(QStringListModel):
         return entry.name if role == Qt.ItemDataRole.DisplayRole else None
 
 
-class _Card(QStyledItemDelegate):
+class _PhotoCard(QStyledItemDelegate):
     def __init__(self, strip: "PhotoList") -> None:
         super().__init__(strip)
         self.strip = strip
@@ -94,7 +94,7 @@ class PhotoList(QListView):
         self.images = LazyImages(workspace, self, read_thumbnail)
         self._following = False
         self.setModel(self.photos)
-        self.setItemDelegate(_Card(self))
+        self.setItemDelegate(_PhotoCard(self))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)

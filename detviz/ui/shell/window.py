@@ -118,7 +118,7 @@ class Window(QMainWindow):
     def drawn(self) -> bool:
         """Whether the view is up to date, though the network may be at work on other photos."""
         workspace = self.workspace
-        return workspace.files.idle and workspace.sums.idle and workspace.clock.idle and not self.pacer.is_behind
+        return workspace.files.idle and workspace.compute.idle and workspace.clock.idle and not self.pacer.is_behind
 
     def set_theme(self, name: theme.Name) -> None:
         self.preferences.theme = name

@@ -55,9 +55,9 @@ def overlap(first: np.ndarray, second: np.ndarray) -> Markup:
     )
 
 
-def fate_line(fate: Fate, sieve: NmsResult, labelled: bool = True) -> Markup:
+def fate_line(fate: Fate, nms: NmsResult, labelled: bool = True) -> Markup:
     """A fate in words, linked to the suppressor. `labelled` is false for proposals, whose labels are levels."""
     if fate.by is None:
         return paragraph(strong("Fate: "), fate if fate.outcome is Outcome.KEPT else inked(theme.SUPPRESSED, fate))
-    target = f"/{sieve.candidates.sources[fate.by]}" + (f"/{sieve.candidates.labels[fate.by]}" if labelled else "")
+    target = f"/{nms.candidates.sources[fate.by]}" + (f"/{nms.candidates.labels[fate.by]}" if labelled else "")
     return paragraph(strong("Fate: "), link(target, fate))

@@ -27,7 +27,7 @@ _STEPS = 1000
 _HANDLE = 12
 
 
-class _Row(QWidget):
+class _NamedControl(QWidget):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         self.name = name
@@ -51,7 +51,7 @@ class _MarkedSlider(QSlider):
         super().paintEvent(event)
 
 
-class Slider(_Row):
+class Slider(_NamedControl):
     """A slider with a number box, a mark at the default and a reset. `moved` fires for the user's changes only."""
 
     moved = Signal(float)
@@ -129,7 +129,7 @@ class Slider(_Row):
             self.moved.emit(value)
 
 
-class Choice(_Row):
+class Choice(_NamedControl):
     """A few options side by side. `chosen` fires for the user's changes only."""
 
     chosen = Signal(int)
@@ -153,7 +153,7 @@ class Choice(_Row):
         self.group.button(index).setChecked(True)
 
 
-class Menu(_Row):
+class Menu(_NamedControl):
     """Many options, in a drop-down list."""
 
     chosen = Signal(int)

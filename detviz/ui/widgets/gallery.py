@@ -91,7 +91,7 @@ class _Crops(QStringListModel):
         return str(tooltip(f"{crop.entry.name}\n{crop.tip or crop.caption}"))
 
 
-class _Card(QStyledItemDelegate):
+class _CropCard(QStyledItemDelegate):
     def __init__(self, gallery: "Gallery") -> None:
         super().__init__(gallery)
         self.gallery = gallery
@@ -148,7 +148,7 @@ class Gallery(QListView):
         self.crops, self.images = _Crops(self), LazyImages(workspace, self, _read_window)
         self._workspace = workspace
         self.setModel(self.crops)
-        self.setItemDelegate(_Card(self))
+        self.setItemDelegate(_CropCard(self))
         self.setViewMode(QListView.ViewMode.IconMode)
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)

@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.detectors.capabilities import HasAnchorSizes
 from detviz.explain.anchor_fit import AnchorSet, shapes
-from detviz.workspace.causes.breakdown import Census
+from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.runner import Runner
 
 
@@ -19,11 +19,11 @@ def own_anchors(runner: Runner | None) -> AnchorSet | None:
 class AnchorTrial:
     """Arrays go by the N objects that count and are of the chosen class."""
 
-    census: Census
+    breakdown: CauseBreakdown
     anchors: AnchorSet | None
     """Those being tried; None for the detector's own."""
     rows: np.ndarray
-    """Each object's row in the census."""
+    """Each object's row in the breakdown."""
     input_boxes: np.ndarray
     side: np.ndarray
     ratio: np.ndarray
@@ -34,10 +34,10 @@ class AnchorTrial:
     worst_first: np.ndarray
 
     @classmethod
-    def of(cls, census: Census, among: np.ndarray, anchors: AnchorSet | None) -> Self:
-        reach = census.reach
-        assert reach is not None
-        chosen = np.flatnonzero(among[census.traced])
-        boxes, own = reach.input_boxes[chosen], reach.overlaps[chosen, 0, 0]
-        ious = own if anchors is None else anchors.best_ious(boxes, reach.grids[chosen])
-        return cls(census, anchors, census.traced[chosen], boxes, *shapes(boxes), own, ious, np.argsort(ious))
+    def of(cls, breakdown: CauseBreakdown, among: np.ndarray, anchors: AnchorSet | None) -> Self:
+        coverage = breakdown.coverage
+        assert coverage is not None
+        chosen = np.flatnonzero(among[breakdown.traced])
+        boxes, own = coverage.input_boxes[chosen], coverage.overlaps[chosen, 0, 0]
+        ious = own if anchors is None else anchors.best_ious(boxes, coverage.grids[chosen])
+        return cls(breakdown, anchors, breakdown.traced[chosen], boxes, *shapes(boxes), own, ious, np.argsort(ious))

@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 
 from detviz.explain.causes import Cause, Endings
-from detviz.explain.coverage import Reach
+from detviz.explain.coverage import Coverage
 from detviz.explain.covering import rule_of
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.steps import StepKind
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.figures import CandidatePool, Figures
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class CauseBreakdown:
     """Over the N objects of `figures`. Building it is a worker's job; any confidence then costs a look-up."""
 
     figures: Figures
@@ -24,23 +24,23 @@ class Census:
     """None for a file of detections."""
     endings: Endings
     earlier: np.ndarray
-    reach: Reach | None
+    coverage: Coverage | None
     traced: np.ndarray
-    """The object behind each row of `reach`. One is absent while its photo waits to be traced for edited labels."""
+    """The object behind each row of `coverage`. One is absent while its photo waits to be traced for edited labels."""
 
     @classmethod
-    def of(cls, figures: Figures, pool: Pool | None) -> Self:
+    def of(cls, figures: Figures, pool: CandidatePool | None) -> Self:
         matches = figures.matches
         if pool is None or figures.settings is None:
             earlier = np.full(len(matches.labels), Cause.NO_BOX)
             return cls(figures, None, Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
         classes, states = pool.mapping.apply(pool.candidates.labels), pool.states(figures.settings)
         endings = Endings.of(matches, pool.image_index, pool.candidates, classes, states)
-        reach, traced = pool.reach
+        coverage, traced = pool.coverage
         earlier = np.full(len(matches.labels), Cause.WAITING)
-        if reach is not None:
-            earlier[traced] = reach.causes(pool.model, *rule_of(matches), figures.settings.score_floor)
-        return cls(figures, pool.model, endings, earlier, reach, traced)
+        if coverage is not None:
+            earlier[traced] = coverage.causes(pool.model, *rule_of(matches), figures.settings.score_floor)
+        return cls(figures, pool.model, endings, earlier, coverage, traced)
 
     def __post_init__(self) -> None:
         _ = self._covered, self.best_first, self.counted, self.causes(0)
@@ -58,11 +58,11 @@ class Census:
     def _covered(self) -> dict[str, np.ndarray]:
         if self.model is None:
             return {"In the file": self.endings.scored}
-        if self.reach is None:
+        if self.coverage is None:
             return {}
         pad, least = rule_of(self.figures.matches)
-        covers = np.zeros((len(self.earlier), self.reach.overlaps.shape[1]), bool)
-        covers[self.traced] = self.reach.overlaps[:, :, pad] >= least
+        covers = np.zeros((len(self.earlier), self.coverage.overlaps.shape[1]), bool)
+        covers[self.traced] = self.coverage.overlaps[:, :, pad] >= least
         # What the detector starts from, and its proposals.
         covered = {self.model.prior.plural.capitalize(): covers[:, 0]} | {
             step.title: covers[:, index]

@@ -104,7 +104,7 @@ def _remedy(finding: Finding, runner: Runner | None, input_size: int | None, pro
     return find_remedies(finding.trail, progress, retrace, input_size)
 
 
-class Inquiry:
+class Explainer:
     """A view calls `update` before it reads the rest, and again whenever `landed` is called."""
 
     def __init__(self, workspace: "Workspace", landed: Callable[[], object]) -> None:
@@ -112,7 +112,7 @@ class Inquiry:
         self.subject: Subject | None = None
         self.drawn_label: int | None = None
         self.pricing = Pricing(workspace, landed)
-        self._finding: Derived[Finding] = Derived(workspace.sums, _find, landed, Priority.FIRST)
+        self._finding: Derived[Finding] = Derived(workspace.compute, _find, landed, Priority.FIRST)
         self._remedies: Derived[list[Remedy]] = Derived(workspace.network, _remedy, landed, Priority.NOW, False)
         self._followed: Subject | None = None
         changed = WeakMethod(self._changed)  # the workspace outlives every view

@@ -17,7 +17,7 @@ from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import Settings
 from detviz.workspace.album import Album
 from detviz.workspace.derived import Derived
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache, Upstream
@@ -64,21 +64,23 @@ class Setup(NamedTuple):
             return None
         return Upstream.of(runner.detector.info, runner.fingerprint, self.input_size, self.settings)
 
-    def pool_of(self, entry: ImageEntry, stored: SummaryCache, progress: Progress) -> Pool:
+    def pool_of(self, entry: ImageEntry, stored: SummaryCache, progress: Progress) -> CandidatePool:
         assert self.runner is not None and self.upstream is not None
         summary = summarise(self.runner, stored, entry, self.upstream, progress, self.album)
-        return Pool(self.album, self.runner.detector.info, {entry.path: summary})
+        return CandidatePool(self.album, self.runner.detector.info, {entry.path: summary})
 
-    def tally(self, source: Pool | Matches) -> np.ndarray:
+    def tally(self, source: CandidatePool | Matches) -> np.ndarray:
         """False alarms and hits."""
         matches = (
-            match(source.labels, source.results(self.settings), *self.scoring) if isinstance(source, Pool) else source
+            match(source.labels, source.results(self.settings), *self.scoring)
+            if isinstance(source, CandidatePool)
+            else source
         )
         return np.array([matches.false_alarms(self.confidence).sum(), matches.found(self.confidence).sum()])
 
 
 def _from_pool(
-    setup: Setup, remedies: tuple[Remedy, ...], figures: Figures, pool: Pool | None, _: Progress
+    setup: Setup, remedies: tuple[Remedy, ...], figures: Figures, pool: CandidatePool | None, _: Progress
 ) -> dict[Remedy, Price]:
     """Settings that come after the candidates need no network."""
     before, prices = setup.tally(figures.matches), {}
@@ -115,7 +117,7 @@ class Pricing:
         self.workspace = workspace
         self.prices: dict[Remedy, Price] = {}
         self._setup: Setup | None = None
-        self._pooled: Derived[dict[Remedy, Price]] = Derived(workspace.sums, _from_pool, landed)
+        self._pooled: Derived[dict[Remedy, Price]] = Derived(workspace.compute, _from_pool, landed)
         self._run: Derived[tuple[Remedy, Price]] = Derived(
             workspace.network, _by_running, landed, Priority.LATER, False
         )
@@ -142,7 +144,7 @@ class Pricing:
         self.prices |= [self._run.value] if self._run.value else []
 
         later = tuple(remedy for remedy in remedies if setup.taking(remedy).upstream == setup.upstream)
-        if later and survey.figures and not survey.stale and not workspace.sums.has("figures"):
+        if later and survey.figures and not survey.stale and not workspace.compute.has("figures"):
             self._pooled.ask(setup, later, survey.figures, survey.pool)
         unfinished = [
             remedy

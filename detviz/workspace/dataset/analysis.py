@@ -17,7 +17,7 @@ from detviz.evaluation.scoring import Scoring
 from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import Settings
 from detviz.workspace.dataset.class_table import confused_first
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
 from detviz.workspace.workspace import Workspace
@@ -44,7 +44,7 @@ class Costs(NamedTuple):
     protocol: str
 
 
-def sweep_nms(pool: Pool, settings: Settings, scoring: Scoring, progress: Progress) -> Sweep:
+def sweep_nms(pool: CandidatePool, settings: Settings, scoring: Scoring, progress: Progress) -> Sweep:
     pool, mean_aps = copy(pool), list[float]()  # a pool remembers its last results, and the survey needs its own
     for limit in NMS_IOUS.tolist():
         progress(len(mean_aps) / len(NMS_IOUS))
@@ -81,16 +81,16 @@ class Analysis:
         self.workspace = workspace
         self.chosen_class: int | None = None
         """Whose curve is shown; None for all classes ranked together."""
-        sums, soon, later = workspace.sums, Priority.SOON, Priority.LATER
-        self.reports = Latest[Report](sums, arrived, soon, quiet=True)
-        self._errors = Latest[Errors](sums, arrived, soon)
-        self._costs = Latest[Costs](sums, arrived, later)
-        self._orders = Latest[np.ndarray](sums, arrived, soon)
-        self._outlines = Latest[np.ndarray](sums, arrived, soon)
-        # Twenty rounds of NMS would hold up the sliders' sums, so they take their turn among the photos instead.
+        compute, soon, later = workspace.compute, Priority.SOON, Priority.LATER
+        self.reports = Latest[Report](compute, arrived, soon, quiet=True)
+        self._errors = Latest[Errors](compute, arrived, soon)
+        self._costs = Latest[Costs](compute, arrived, later)
+        self._orders = Latest[np.ndarray](compute, arrived, soon)
+        self._outlines = Latest[np.ndarray](compute, arrived, soon)
+        # Twenty rounds of NMS would hold up the sliders' metrics, so they take their turn among the photos instead.
         self.sweeps = Latest[Sweep](workspace.network, arrived, later, let_finish=False)
         self._held_until = 0.0
-        self._swept: tuple[object, Pool] | None = None
+        self._swept: tuple[object, CandidatePool] | None = None
 
     @property
     def subject(self) -> object:

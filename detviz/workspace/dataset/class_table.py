@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detviz.evaluation.errors import Rows
+from detviz.evaluation.errors import ErrorRows
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Matches
 from detviz.evaluation.ranking import rank
 from detviz.evaluation.report import Report
@@ -64,7 +64,7 @@ def outcomes_in(column: str) -> tuple[str, ...]:
     return _COUNTED_IN.get(column, _ALL)
 
 
-def class_boxes(matches: Matches, number: int, outcomes: tuple[str, ...], confidence: float) -> Rows:
+def class_boxes(matches: Matches, number: int, outcomes: tuple[str, ...], confidence: float) -> ErrorRows:
     """Detections best first, then missed objects. For a class that the model lacks, all its objects."""
     detections = rank(matches.results).of_class(number)
     detections = detections[matches.results.scores[detections] >= confidence]
@@ -75,7 +75,7 @@ def class_boxes(matches: Matches, number: int, outcomes: tuple[str, ...], confid
         objects = objects[matches.missed(confidence)[objects]]
     if _MISSES not in outcomes:
         objects = objects[:0]
-    return Rows(
+    return ErrorRows(
         np.concatenate([detections, np.full(len(objects), -1)]), np.concatenate([matches.object[detections], objects])
     )
 

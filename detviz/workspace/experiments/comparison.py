@@ -16,7 +16,7 @@ from detviz.pipeline.trace import Replay
 from detviz.workspace.album import Album, Photo
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.timing import Timing, loading_options
-from detviz.workspace.figures import Figures, Pool
+from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
 from detviz.workspace.runner import Runner
@@ -55,13 +55,13 @@ class Comparison:
         self.timing = Timing(workspace, changed)
         self._workspace, self._changed = workspace, changed
         self._judge = Judge()
-        self._figures = Latest[tuple[Figures, Figures]](workspace.sums, changed)
+        self._figures = Latest[tuple[Figures, Figures]](workspace.compute, changed)
         self._summaries: dict[Hashable, Summary | None] = {}
         """None for a photo that could not be run."""
         self._waiting: deque[Hashable] = deque()
         self._photo: Photo | None = None
         self._problem = ""
-        self._pools: Callable[[], tuple[Pool | None, Pool]] | None = None
+        self._pools: Callable[[], tuple[CandidatePool | None, CandidatePool]] | None = None
         self._pooled: tuple[object, ...] = ()
         self._pooled_at = 0.0
         workspace.subscribe(self._drop_outdated)
@@ -205,14 +205,16 @@ class Comparison:
         self._figures.ask(subject, (pools, settings, scoring), work)
 
     @remember_last
-    def _second_figures(self, pool: Pool, runner: Runner, scoring: Scoring) -> Figures:
+    def _second_figures(self, pool: CandidatePool, runner: Runner, scoring: Scoring) -> Figures:
         return Figures.of(pool.labels, pool.results(runner.detector.info.defaults), scoring)
 
-    def _pooler(self, album: Album) -> Callable[[], tuple[Pool | None, Pool]] | None:
+    def _pooler(self, album: Album) -> Callable[[], tuple[CandidatePool | None, CandidatePool]] | None:
         """Takes the summaries of the shared photos as they are now, for the worker to pool once."""
         model, survey = self._workspace.model, self._workspace.survey
         second = {key: summary for key in self._known_to_first() if (summary := self._summaries.get(key))}
         if not second or self.runner is None:
             return None
         first, rival = {key: survey.summaries[key] for key in second} if model else {}, self.runner.detector.info
-        return cache(lambda: (Pool(album, model, first) if model else None, Pool(album, rival, second)))
+        return cache(
+            lambda: (CandidatePool(album, model, first) if model else None, CandidatePool(album, rival, second))
+        )

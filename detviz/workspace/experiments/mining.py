@@ -11,7 +11,7 @@ from detviz.datasets.tables import Labels
 from detviz.pipeline.memo import remember_last
 from detviz.training.region_labels import learnable
 from detviz.workspace.events import Change
-from detviz.workspace.experiments.mining_rounds import Outcome, Recipe, choose_photos, mine
+from detviz.workspace.experiments.mining_rounds import MiningResult, Recipe, choose_photos, mine
 from detviz.workspace.experiments.region_features import Described, describe, make_room
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
@@ -34,7 +34,7 @@ class Mining:
         self.ready = self.wanted = 0
         """How many photos have their features, and how many should."""
         self._workspace, self._changed = workspace, changed
-        self._fit = Latest[Outcome](workspace.sums, changed)
+        self._fit = Latest[MiningResult](workspace.compute, changed)
         self._runner: Runner | None = None
         self._unreadable: set[Path] = set()
         self._submitted: object = None
@@ -43,7 +43,7 @@ class Mining:
         workspace.subscribe(self._drop_outdated)
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> MiningResult | None:
         return self._fit.value
 
     @property

@@ -12,7 +12,7 @@ from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import area, intersection
 from detviz.ops.nms import SURVIVED, suppress
 from detviz.pipeline.head import Progress
-from detviz.training.region_labels import Examples, learnable
+from detviz.training.region_labels import RegionExamples, learnable
 from detviz.training.svm import MiningRound, mine_hard_negatives
 from detviz.workspace.experiments.region_features import Described
 from detviz.workspace.figures import Figures
@@ -77,7 +77,7 @@ class Round:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class MiningResult:
     recipe: Recipe
     protocol: str
     labels: Labels
@@ -98,7 +98,7 @@ def mine(
     nms_iou: float,
     scoring: Scoring,
     progress: Progress,
-) -> Outcome:
+) -> MiningResult:
     """`described` and `held_out` go by the images of `labels`."""
     parts = [_examples(labels, image, each, recipe) for image, each in enumerate(described)]
     image_index = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
@@ -133,7 +133,7 @@ def mine(
             margins, added = svm.margins(features), Regions(image_index[svm.added], boxes[svm.added])
             unseen = measure(margins, held_out) if (positive & is_held_out).any() else None
             rounds.append(Round(svm, added, measure(margins, ~held_out), unseen))
-    return Outcome(
+    return MiningResult(
         recipe,
         scoring.protocol,
         labels,
@@ -148,7 +148,7 @@ def _examples(labels: Labels, image: int, described: Described, recipe: Recipe) 
     """One photo's boxes, their features, and which are regions, positives and negatives."""
     rows, regions = labels.rows_of(image), described.regions[: recipe.regions]
     own = labels.classes[rows] == recipe.class_number
-    examples = Examples.for_svm(regions, described.objects, own[learnable(labels)[rows]])
+    examples = RegionExamples.for_svm(regions, described.objects, own[learnable(labels)[rows]])
     # A box inside a crowd of the class may well be one of its members, so it is no negative.
     crowds = labels.boxes[rows[own & labels.crowd[rows]]]
     in_crowd = (area(intersection(examples.boxes[:, None], crowds[None])) > area(examples.boxes)[:, None] / 2).any(

@@ -17,7 +17,7 @@ from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
 from detviz.workspace.causes.anchor_trial import AnchorTrial
-from detviz.workspace.causes.breakdown import Census
+from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.derived import Derived
 from detviz.workspace.workspace import Workspace
 
@@ -46,8 +46,8 @@ class AnchorsTab(QWidget):
         self.own: AnchorSet | None = None
         self.tried: AnchorSet | None = None
         self.problem = ""
-        self.trial: Derived[AnchorTrial] = Derived(workspace.sums, _try, self.touched.emit)
-        self._fit: Derived[AnchorSet] = Derived(workspace.sums, _fit, self._take_fit)
+        self.trial: Derived[AnchorTrial] = Derived(workspace.compute, _try, self.touched.emit)
+        self._fit: Derived[AnchorSet] = Derived(workspace.compute, _fit, self._take_fit)
         self._plotted: tuple[object, ...] = ()
         self.plot, self.objects, self.legend = ShapePlot(), ObjectGallery(workspace), Inspector()
         self.legend.setFixedHeight(24)
@@ -107,8 +107,8 @@ class AnchorsTab(QWidget):
         if anchors := self.tried or self.own:
             QGuiApplication.clipboard().setText(anchors.code)
 
-    def refresh(self, census: Census, chosen_class: int | None) -> None:
-        trial, enough = self.trial.ask(census, chosen_class, self.tried), self.enough.value
+    def refresh(self, breakdown: CauseBreakdown, chosen_class: int | None) -> None:
+        trial, enough = self.trial.ask(breakdown, chosen_class, self.tried), self.enough.value
         self.back.setEnabled(bool(self.tried or self.problem))
         self.copy.setEnabled(not self.problem)
         self.fit.setEnabled(trial is not None and len(trial.rows) > 0)
@@ -126,7 +126,9 @@ class AnchorsTab(QWidget):
         nothing = "none of your anchors" if trial.anchors else "no anchor"
         title = f"{counted(len(poor), 'object')} that {nothing} overlaps by {enough:.2f}, worst first"
         title = title if len(poor) else f"Every object has an anchor that overlaps it by {enough:.2f}"
-        self.objects.show_objects(title, trial.census, trial.rows[poor], lambda place: f"{trial.ious[poor[place]]:.2f}")
+        self.objects.show_objects(
+            title, trial.breakdown, trial.rows[poor], lambda place: f"{trial.ious[poor[place]]:.2f}"
+        )
         self.words.present(self._describe(trial, trial.anchors or self.own))
 
     def _describe(self, trial: AnchorTrial, anchors: AnchorSet) -> Markup:
@@ -149,8 +151,8 @@ class AnchorsTab(QWidget):
         )
 
 
-def _try(census: Census, chosen_class: int | None, anchors: AnchorSet | None, _: object) -> AnchorTrial:
-    return AnchorTrial.of(census, census.counted & census.of_class(chosen_class), anchors)
+def _try(breakdown: CauseBreakdown, chosen_class: int | None, anchors: AnchorSet | None, _: object) -> AnchorTrial:
+    return AnchorTrial.of(breakdown, breakdown.counted & breakdown.of_class(chosen_class), anchors)
 
 
 def _fit(anchors: AnchorSet, trial: AnchorTrial, _: object) -> AnchorSet:

@@ -1,4 +1,4 @@
-"""Some of a census's objects, as crops under a title."""
+"""Some of a breakdown's objects, as crops under a title."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from detviz.ui import theme
 from detviz.ui.widgets.gallery import Crop, Gallery
 from detviz.ui.widgets.layout import column, fill, live_label
-from detviz.workspace.causes.breakdown import Census
+from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.workspace import Workspace
 
 
@@ -23,9 +23,11 @@ class ObjectGallery(QWidget):
         self.gallery.opened.connect(lambda crop: self.opened.emit(crop.entry.key, crop.box, crop.truth))
         fill(self, column(self.title, (self.gallery, 1), spacing=4))
 
-    def show_objects(self, title: str, census: Census, rows: np.ndarray, remark: Callable[[int], str]) -> None:
+    def show_objects(
+        self, title: str, breakdown: CauseBreakdown, rows: np.ndarray, remark: Callable[[int], str]
+    ) -> None:
         """`remark` gives what follows the class name in the caption at a place in the gallery."""
-        labels = census.figures.matches.labels
+        labels = breakdown.figures.matches.labels
 
         def crop_at(place: int) -> Crop:
             row, image = rows[place], labels.image_index[rows[place]]

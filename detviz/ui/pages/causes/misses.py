@@ -14,7 +14,7 @@ from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong
-from detviz.workspace.causes.breakdown import Census
+from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.workspace import Workspace
 
 _BAR_HEIGHT = 19
@@ -105,10 +105,10 @@ class MissesTab(QWidget):
         self.picked = picked
         self.touched.emit()
 
-    def refresh(self, census: Census, chosen_class: int | None) -> None:
-        confidence, model, among = self.workspace.confidence, census.model, census.of_class(chosen_class)
-        causes, covered = census.causes(confidence), census.covered(confidence)
-        counts, measured = np.bincount(causes[among], minlength=len(Cause)), among & census.counted
+    def refresh(self, breakdown: CauseBreakdown, chosen_class: int | None) -> None:
+        confidence, model, among = self.workspace.confidence, breakdown.model, breakdown.of_class(chosen_class)
+        causes, covered = breakdown.causes(confidence), breakdown.covered(confidence)
+        counts, measured = np.bincount(causes[among], minlength=len(Cause)), among & breakdown.counted
         self._causes, self._stages = possible_causes(model), list(covered)
         picked = self.picked
         if picked is None or picked not in (*self._causes, *self._stages):
@@ -134,7 +134,7 @@ class MissesTab(QWidget):
             ink = theme.SELECTED if stage == picked else theme.HIT if stage == "Final" else theme.CANDIDATE
             bars.append(Bar(stage, share, f"{share:.1%}", ink))
         self._show(self.recall, bars, 1)
-        self.recall_title.setText(f"Recall stage by stage, at IoU {census.figures.matches.threshold:.2f}")
+        self.recall_title.setText(f"Recall stage by stage, at IoU {breakdown.figures.matches.threshold:.2f}")
         self.remark.setText(
             "The share of objects that some box covers. From Scored on, it must be of the object's class and above "
             "the floor; Final counts hits at the confidence. Regression can raise it from one stage to the next."
@@ -147,12 +147,12 @@ class MissesTab(QWidget):
             meaning = join(heading(title), paragraph(_MEANINGS[picked][0]), note(_MEANINGS[picked][1]))
         else:
             listed, title, meaning = measured & ~covered[picked], f"Not covered at “{picked}”", Markup()
-        rows = census.best_first.compress(listed.take(census.best_first))
-        scores = census.endings.best_scores[rows]
+        rows = breakdown.best_first.compress(listed.take(breakdown.best_first))
+        scores = breakdown.endings.best_scores[rows]
         title = f"{title}: {counted(len(rows), 'object')}"
         title += ", with the best score of a box of their class that covers them" * bool(np.isfinite(scores).any())
         self.objects.show_objects(
-            title, census, rows, lambda place: apart(scores[place], confidence).replace("nan", "")
+            title, breakdown, rows, lambda place: apart(scores[place], confidence).replace("nan", "")
         )
         self.side.present(join(_totals(counts, missed), self._doubt() if missed > total / 2 else "", meaning))
 

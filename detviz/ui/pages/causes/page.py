@@ -11,7 +11,7 @@ from detviz.ui.pages.causes.misses import MissesTab
 from detviz.ui.widgets.controls import Menu
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.causes.anchor_trial import own_anchors
-from detviz.workspace.causes.breakdown import Census
+from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.dataset.analysis import rest_for
 from detviz.workspace.dataset.class_map import no_common_class
 from detviz.workspace.derived import Derived
@@ -24,8 +24,8 @@ class CausesPage(Page):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.census: Derived[Census] = Derived(
-            workspace.sums, lambda figures, pool, _: Census.of(figures, pool), self.touched.emit
+        self.breakdown: Derived[CauseBreakdown] = Derived(
+            workspace.compute, lambda figures, pool, _: CauseBreakdown.of(figures, pool), self.touched.emit
         )
         self.misses, self.anchors = MissesTab(workspace), AnchorsTab(workspace)
         self.empty = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter, margin=60)
@@ -59,33 +59,33 @@ class CausesPage(Page):
         if Change.MODEL in change:
             self.anchors.use_detector(own_anchors(self.workspace.runner))
         if change & (Change.MODEL | Change.ALBUM) or survey.figures is None:
-            self.census.forget()
+            self.breakdown.forget()
             self.anchors.trial.forget()
         figures = survey.figures
-        census = self.census.ask(figures, survey.pool, delay=rest_for(figures.matches)) if figures else None
+        breakdown = self.breakdown.ask(figures, survey.pool, delay=rest_for(figures.matches)) if figures else None
         tab = self.anchors if self.bar.currentIndex() else self.misses
         self.title.setText(self.bar.tabText(self.bar.currentIndex()))
         self.about.setText(tab.about)
-        self.empty.setText(obstacle := self._obstacle(census))
+        self.empty.setText(obstacle := self._obstacle(breakdown))
         self._middle.setCurrentWidget(self.empty if obstacle else tab)
         self._side.setCurrentWidget(self._no_side if obstacle else tab.side)
         self.hint = "" if obstacle else tab.hint
-        self.progress.setText(self._progress(census) if census else "")
-        if census is None or obstacle:
+        self.progress.setText(self._progress(breakdown) if breakdown else "")
+        if breakdown is None or obstacle:
             return
-        if (names := census.figures.matches.labels.class_names) != self._class_names:
+        if (names := breakdown.figures.matches.labels.class_names) != self._class_names:
             self._class_names = names
             self.classes.combo.clear()
             self.classes.combo.addItems(["All classes", *names])
-        tab.refresh(census, self.classes.index - 1 if self.classes.index else None)
+        tab.refresh(breakdown, self.classes.index - 1 if self.classes.index else None)
 
-    def _progress(self, census: Census) -> str:
-        survey, photos = self.workspace.survey, len(census.figures.image_of)
+    def _progress(self, breakdown: CauseBreakdown) -> str:
+        survey, photos = self.workspace.survey, len(breakdown.figures.image_of)
         if survey.stale:
             return f"Stale: {counted(survey.remaining, 'photo')} to run again"
         return f"{photos:,} of {survey.total:,} photos so far" if photos < survey.total else counted(photos, "photo")
 
-    def _obstacle(self, census: Census | None) -> str:
+    def _obstacle(self, breakdown: CauseBreakdown | None) -> str:
         workspace, of_anchors = self.workspace, bool(self.bar.currentIndex())
         if workspace.album.labels is None:
             return (
@@ -95,12 +95,12 @@ class CausesPage(Page):
         if of_anchors and self.anchors.own is None:
             what = workspace.model.title if workspace.model else "A file of detections"
             return f"{what} has no anchors of stated sizes and ratios to set against these objects."
-        if census is not None and not census.counted.any() and (obstacle := no_common_class(workspace)):
+        if breakdown is not None and not breakdown.counted.any() and (obstacle := no_common_class(workspace)):
             return obstacle
-        if census is not None and not (of_anchors and census.reach is None):
+        if breakdown is not None and not (of_anchors and breakdown.coverage is None):
             return ""
-        if census is None and workspace.survey.figures:
-            return self.census.problem or "Following each object through the stages…"
+        if breakdown is None and workspace.survey.figures:
+            return self.breakdown.problem or "Following each object through the stages…"
         if workspace.model and not workspace.survey.total:
             return "None of the labelled photos was found. Drop their folder here, or a file of detections."
         return (

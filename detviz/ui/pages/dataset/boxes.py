@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QWidget
 
 from detviz.datasets.notes import counted
-from detviz.evaluation.errors import Rows
+from detviz.evaluation.errors import ErrorRows
 from detviz.evaluation.matching import HIT, Matches
 from detviz.ops.boxes import iou
 from detviz.ui import theme
@@ -17,7 +17,7 @@ from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.ui.widgets.prose import inked, join, muted
 
 
-def crop_of(matches: Matches, rows: Rows, index: int) -> Crop:
+def crop_of(matches: Matches, rows: ErrorRows, index: int) -> Crop:
     labels, results = matches.labels, matches.results
     detection, about = int(rows.detections[index]), int(rows.objects[index])
     if detection < 0:
@@ -48,7 +48,7 @@ class Boxes(QWidget):
         else:
             fill(self, column(self.title, row((self.detail, 1), self.legend), (self.gallery, 1), spacing=3))
 
-    def show_rows(self, title: str, matches: Matches, rows: Rows, confidence: float, detail: str = "") -> None:
+    def show_rows(self, title: str, matches: Matches, rows: ErrorRows, confidence: float, detail: str = "") -> None:
         if self._subject != (subject := (title, confidence == -np.inf)):
             self._subject = subject
             self.gallery.scrollToTop()

@@ -13,7 +13,7 @@ from detviz.ui.pages.dataset.curves import CurvesTab
 from detviz.ui.pages.dataset.errors import ErrorsTab
 from detviz.ui.pages.dataset.mapping import MappingTab
 from detviz.ui.pages.dataset.steps import StepsTab
-from detviz.ui.pages.dataset.summary import Summary
+from detviz.ui.pages.dataset.summary import SummaryPanel
 from detviz.ui.pages.dataset.tab import Tab
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.dataset.analysis import Analysis
@@ -38,7 +38,7 @@ class DatasetPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.analysis = Analysis(workspace, self.touched.emit)
-        self.sidebar = self.summary = Summary(self.analysis)
+        self.sidebar = self.summary = SummaryPanel(self.analysis)
         self.summary.mapping_wanted.connect(lambda: self.show_tab("Mapping"))
         self.tabs: dict[str, Tab] = {}
         self._class_names: tuple[str, ...] = ()

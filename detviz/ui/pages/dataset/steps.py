@@ -7,7 +7,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QColor
 
-from detviz.evaluation.curves import Curve, Step
+from detviz.evaluation.curves import Curve, CurveStep
 from detviz.evaluation.matching import Matches
 from detviz.ops.boxes import intersection
 from detviz.pipeline.head import Progress
@@ -48,7 +48,7 @@ class StepScene(Scene):
 
     photo: Photo
     matches: Matches
-    step: Step
+    step: CurveStep
 
     @property
     def size(self) -> tuple[int, int]:
@@ -121,7 +121,7 @@ class StepsTab(Tab):
         self.inspector.followed.connect(self._open)
         self._read_photo = lru_cache(maxsize=2)(Photo.read)
         self._scenes = Latest[StepScene](self.workspace.files, self.touched.emit, quiet=True)
-        self._shown: tuple[Matches, Step] | None = None
+        self._shown: tuple[Matches, CurveStep] | None = None
         self._class: int | None = -1
         lower = row((self.plot, 1), (self.inspector, 1), spacing=14)
         lower.setFixedHeight(196)
@@ -158,7 +158,7 @@ class StepsTab(Tab):
             self.canvas.scene, self.canvas.message = scene, message
             self.canvas.set_photo(*((scene.photo.previews, scene.size) if scene else ((),)))
 
-    def _scene(self, matches: Matches, step: Step, _: Progress) -> StepScene:
+    def _scene(self, matches: Matches, step: CurveStep, _: Progress) -> StepScene:
         return StepScene(self._read_photo(matches.labels.images[matches.results.image_index[step.row]]), matches, step)
 
     def _jump(self, confidence: float) -> None:
@@ -171,7 +171,7 @@ class StepsTab(Tab):
             entry = matches.labels.images[matches.results.image_index[row]]
             self.opened.emit(entry.key, matches.results.boxes[row], None)
 
-    def _describe(self, matches: Matches, curve: Curve, step: Step) -> Markup:
+    def _describe(self, matches: Matches, curve: Curve, step: CurveStep) -> Markup:
         results, point, iou = matches.results, step.point, matches.iou[step.row]
         name = matches.labels.class_names[results.classes[step.row]]
         if step.is_hit:

@@ -46,7 +46,7 @@ _HARDEST = 6
 _CAP_TIP = "COCO counts only this many detections of one class on one photo, best first"
 
 
-class Summary(QWidget):
+class SummaryPanel(QWidget):
     mapping_wanted = Signal()
 
     def __init__(self, analysis: Analysis) -> None:

@@ -24,7 +24,7 @@ from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, measure_name, note, paragraph, table
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.mining import Mining
-from detviz.workspace.experiments.mining_rounds import MOST_ROUNDS, Outcome, Recipe, Round
+from detviz.workspace.experiments.mining_rounds import MOST_ROUNDS, MiningResult, Recipe, Round
 from detviz.workspace.workspace import Workspace
 
 _ABOUT = (
@@ -169,7 +169,7 @@ class MiningPage(Page):
         self.inspector.present(Markup())
 
     @remember_last
-    def _show_crops(self, outcome: Outcome, number: int, crops: int) -> None:
+    def _show_crops(self, outcome: MiningResult, number: int, crops: int) -> None:
         now, name = outcome.rounds[number], outcome.labels.class_names[outcome.recipe.class_number]
         if crops:
             self.caption.setText(f"The positives: {counted(len(outcome.positives), 'labelled box')}")
@@ -180,7 +180,7 @@ class MiningPage(Page):
 
     @remember_last
     def _show_measures(
-        self, outcome: Outcome, number: int, held_out: bool, as_detections: int, _colours: object
+        self, outcome: MiningResult, number: int, held_out: bool, as_detections: int, _colours: object
     ) -> None:
         measures = [each.held_out if held_out and each.held_out else each.fitted for each in outcome.rounds]
         curves = [each.detections if as_detections else each.examples for each in measures]
@@ -220,12 +220,12 @@ def _caption(now: Round, number: int) -> str:
     return f"Round {number} adds {' and '.join(parts)}"
 
 
-def _positive(outcome: Outcome, name: str, index: int) -> Crop:
+def _positive(outcome: MiningResult, name: str, index: int) -> Crop:
     entry = outcome.labels.images[outcome.positives.image_index[index]]
     return Crop(entry, outcome.positives.boxes[index], name, theme.POSITIVE)
 
 
-def _added(outcome: Outcome, number: int, index: int) -> Crop:
+def _added(outcome: MiningResult, number: int, index: int) -> Crop:
     now = outcome.rounds[number]
     entry, box, margin = (
         outcome.labels.images[now.added.image_index[index]],
@@ -240,7 +240,7 @@ def _added(outcome: Outcome, number: int, index: int) -> Crop:
     )
 
 
-def _describe(outcome: Outcome, number: int, held_out: bool, as_detections: bool, objects: int) -> Markup:
+def _describe(outcome: MiningResult, number: int, held_out: bool, as_detections: bool, objects: int) -> Markup:
     svm, labels = outcome.rounds[number].svm, outcome.labels
     names = [entry.name for entry, out in zip(labels.images, outcome.held_out, strict=True) if out == held_out]
     rows = [

@@ -11,7 +11,7 @@ from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.verdict_drawing import detection_ink
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph
-from detviz.workspace.causes.explainer import Inquiry
+from detviz.workspace.causes.explainer import Explainer
 from detviz.workspace.verdict import Verdict, class_mapping
 from detviz.workspace.workspace import Workspace
 
@@ -66,9 +66,9 @@ def describe_victims(lineage: Lineage) -> Markup:
     )
 
 
-def describe_inquiry(inquiry: Inquiry) -> Markup:
-    if (finding := inquiry.finding) is None:
-        return note(inquiry.problem or "Following its candidates through the stages…")
+def describe_explanation(explainer: Explainer) -> Markup:
+    if (finding := explainer.finding) is None:
+        return note(explainer.problem or "Following its candidates through the stages…")
     explanation, cause = finding.explanation, finding.explanation.cause
     is_drawn = finding.subject.drawn is not None
     ink = theme.HIT if cause is Cause.FOUND else theme.MISS if cause.is_miss else theme.IGNORED
@@ -83,29 +83,29 @@ def describe_inquiry(inquiry: Inquiry) -> Markup:
         ),
         Markup(f"<p style='margin:2px 0; font-size:15px; font-weight:600'>{inked(ink, explanation.title)}</p>"),
         paragraph(explanation.text),
-        _describe_remedies(inquiry) if cause.is_miss else "",
+        _describe_remedies(explainer) if cause.is_miss else "",
         note("Shift+drag another box for their IoU.") if is_drawn and not cause.is_miss else "",
     )
 
 
-def _describe_remedies(inquiry: Inquiry) -> Markup:
-    if (remedies := inquiry.remedies) is None:
-        return join(heading("Remedy"), note(inquiry.problem or "Trying the settings…"))
+def _describe_remedies(explainer: Explainer) -> Markup:
+    if (remedies := explainer.remedies) is None:
+        return join(heading("Remedy"), note(explainer.problem or "Trying the settings…"))
     if not remedies:
-        text = _NO_REMEDY if inquiry.workspace.model else "No confidence brings it back."
+        text = _NO_REMEDY if explainer.workspace.model else "No confidence brings it back."
         return join(heading("Remedy"), note(text))
     title = "Remedy" if len(remedies) == 1 else "Remedies"
-    cards = (_card(index, remedy, _cost(inquiry, remedy)) for index, remedy in enumerate(remedies))
-    return join(heading(title, ", checked by replay" if inquiry.workspace.model else ""), *cards)
+    cards = (_card(index, remedy, _cost(explainer, remedy)) for index, remedy in enumerate(remedies))
+    return join(heading(title, ", checked by replay" if explainer.workspace.model else ""), *cards)
 
 
-def _cost(inquiry: Inquiry, remedy: Remedy) -> Markup:
-    workspace = inquiry.workspace
+def _cost(explainer: Explainer, remedy: Remedy) -> Markup:
+    workspace = explainer.workspace
     total = workspace.survey.total if workspace.model else len(workspace.album.image_of)
     if not total:
         change = counted(abs(remedy.added_boxes), "fewer box" if remedy.added_boxes < 0 else "more box")
         return muted(f"{change} on this photo. Counting false alarms needs labels.")
-    if (price := inquiry.pricing.prices.get(remedy)) is None:
+    if (price := explainer.pricing.prices.get(remedy)) is None:
         return muted("Stopped before its cost was counted." if workspace.survey.paused else "Counting its cost…")
     alarms = f"{abs(price.false_alarms):,} {'fewer' if price.false_alarms < 0 else 'new'} false alarm"
     photos = counted(total, "photo") if price.photos >= total else f"{price.photos:,} of {total:,} photos so far"

@@ -15,7 +15,7 @@ from detviz.pipeline.trace import Replay
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.detections.description import describe_detection, describe_inquiry, describe_victims
+from detviz.ui.stages.detections.description import describe_detection, describe_explanation, describe_victims
 from detviz.ui.stages.detections.overlay import draw_explanation, draw_line, draw_lineage
 from detviz.ui.stages.detections.trail_list import TrailList
 from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict, drawn_boxes, score_bars
@@ -25,7 +25,7 @@ from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
-from detviz.workspace.causes.explainer import Inquiry
+from detviz.workspace.causes.explainer import Explainer
 from detviz.workspace.selection import Selection
 from detviz.workspace.verdict import Verdict
 from detviz.workspace.workspace import NOT_IN_FILE, Workspace
@@ -43,7 +43,7 @@ class DetectionsView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.inquiry = Inquiry(workspace, self.touched.emit)
+        self.explainer = Explainer(workspace, self.touched.emit)
         self.second: np.ndarray | None = None
         self._drawing_second = self._dragging = self._whole_photo_in_view = False
         self._clicked: tuple[object, ...] | None = None
@@ -72,16 +72,16 @@ class DetectionsView(StageView):
 
     @property
     def dim(self) -> float:  # type: ignore[override]
-        return 0.3 if self.inquiry.subject or self.lineage else 0.0
+        return 0.3 if self.explainer.subject or self.lineage else 0.0
 
     def reads(self) -> tuple[object, ...]:
-        return *super().reads(), self.workspace.survey.figures if self.inquiry.remedies else None
+        return *super().reads(), self.workspace.survey.figures if self.explainer.remedies else None
 
     @property
     def lineage(self) -> Lineage | None:
         """Of the selection, once the user has asked: the stage opens on a clear picture."""
         replay, source, label = self.workspace.replay, self.selection.source, self.selection.label
-        if replay is None or source is None or label is None or self.inquiry.subject:
+        if replay is None or source is None or label is None or self.explainer.subject:
             return None
         is_asked = self._clicked == (self.workspace.photo, source, label)
         return self._lineage(replay, source, label) if is_asked and replay.trace.head.is_scored(source) else None
@@ -129,11 +129,11 @@ class DetectionsView(StageView):
             self._clicked = self.workspace.photo, line.source, line.label
             self.workspace.select_source(line.source, line.label)
         elif line.source is not None:
-            self.inquiry.select(line.source, line.label)
+            self.explainer.select(line.source, line.label)
         self.stage_wanted.emit(line.stage)
 
     def _choose_class(self, index: int) -> None:
-        self.inquiry.drawn_label = self._class_labels[index]
+        self.explainer.drawn_label = self._class_labels[index]
 
     def activate(self, target: str) -> None:
         action, _, number = target.partition("/")
@@ -141,8 +141,8 @@ class DetectionsView(StageView):
             self._select_object(int(number))
         elif action != "apply":
             super().activate(target)
-        elif remedies := self.inquiry.remedies:
-            self.inquiry.apply(remedies[int(number)])
+        elif remedies := self.explainer.remedies:
+            self.explainer.apply(remedies[int(number)])
 
     def follow(self) -> None:
         box = self.workspace.selected_box()
@@ -173,16 +173,16 @@ class DetectionsView(StageView):
             self.second = box_between(start, point)
             self.touched.emit()
         else:
-            self._dragging, self.inquiry.drawn_label = not finished, None
+            self._dragging, self.explainer.drawn_label = not finished, None
             self.workspace.select_drawn(box_between(start, point))
 
     def refresh(self) -> None:
-        self.inquiry.update(at_rest=not self._dragging)
-        finding, lineage = self.inquiry.finding, self.lineage
+        self.explainer.update(at_rest=not self._dragging)
+        finding, lineage = self.explainer.finding, self.lineage
         self._refresh_classes()
-        self._lists.setCurrentWidget(self.trail if self.inquiry.subject or lineage else self.bars)
+        self._lists.setCurrentWidget(self.trail if self.explainer.subject or lineage else self.bars)
         self.trail.show_lines(finding.explanation.lines if finding else lineage.lines if lineage else ())
-        if self.inquiry.subject:
+        if self.explainer.subject:
             iou_needed = self.workspace.match_iou
             self.panel_title.setText(
                 f"Boxes that cover it at IoU {iou_needed:.2f}, step by step. Click a line to open it"
@@ -193,7 +193,7 @@ class DetectionsView(StageView):
             self._refresh_bars()
 
     def _refresh_classes(self) -> None:
-        verdict, finding, model = self.workspace.verdict, self.inquiry.finding, self.workspace.model
+        verdict, finding, model = self.workspace.verdict, self.explainer.finding, self.workspace.model
         self.drawn_class.setVisible(self.selection.drawn is not None)
         if verdict is None or finding is None or finding.subject.drawn is None:
             return
@@ -222,7 +222,7 @@ class DetectionsView(StageView):
         if verdict is None:
             self.draw_objects(sketch, named=True)
             return
-        selected, finding, lineage = workspace.selected_box(), self.inquiry.finding, self.lineage
+        selected, finding, lineage = workspace.selected_box(), self.explainer.finding, self.lineage
         (boxes, detections), hovered, truth = self._clickable(), self._row_at(self.pointer), self.selection.truth
         if selected is not None and self.selection.drawn is None:
             sketch.ring(selected, theme.SELECTED)
@@ -254,8 +254,8 @@ class DetectionsView(StageView):
             return note(NOT_IN_FILE) if workspace.shows_file else Markup()
         if selected is not None and self.second is not None:
             return join(heading("Intersection over union"), formulas.overlap(selected, self.second))
-        if self.inquiry.subject:
-            details = describe_inquiry(self.inquiry)
+        if self.explainer.subject:
+            details = describe_explanation(self.explainer)
         elif (row := self._selected_row(verdict)) is not None:
             details = describe_detection(workspace, verdict, row)
         else:

@@ -5,7 +5,7 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from detviz.ops.losses import focal
-from detviz.pipeline.focal import CROSS_ENTROPY, Census, Focus, Group
+from detviz.pipeline.focal import CROSS_ENTROPY, FocalParameters, Group, LogitHistogram
 from detviz.pipeline.losses import Losses, LossMap
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
@@ -54,15 +54,15 @@ class LossesPanel(QWidget):
         fill(self, self._parts)
 
     def show_losses(
-        self, losses: Losses | None, laid: LossMap | None, chosen: int, focus: Focus, names: list[str]
+        self, losses: Losses | None, laid: LossMap | None, chosen: int, focal_params: FocalParameters, names: list[str]
     ) -> None:
         self._parts.setVisible(losses is not None)
         if losses is None:
             return
-        census, totals = losses.census, [term.total for term in losses.terms]
-        retuned = census is not None and focus != losses.terms[0].focus
-        if census and retuned:
-            totals[0] = census.losses(focus).sum()
+        histogram, totals = losses.histogram, [term.total for term in losses.terms]
+        retuned = histogram is not None and focal_params != losses.terms[0].focal_params
+        if histogram and retuned:
+            totals[0] = histogram.losses(focal_params).sum()
         self.total.setText(f"Loss {sum(totals):.3f}, " + ("at your γ and α" if retuned else "the sum of"))
         self.terms.show_bars(
             [
@@ -73,20 +73,23 @@ class LossesPanel(QWidget):
         is_focal = losses.terms[chosen].kind == "focal"
         self._right.setCurrentIndex(is_focal)
         self._share_part.setVisible(is_focal)
-        if census and is_focal:
-            self._show_focus(census, focus, theme.colours())
+        if histogram and is_focal:
+            self._show_focal(histogram, focal_params, theme.colours())
         elif laid:
             self._show_sources(laid, names)
 
     @remember_last
-    def _show_focus(self, census: Census, focus: Focus, colours: theme.Colours) -> None:
+    def _show_focal(self, histogram: LogitHistogram, focal_params: FocalParameters, colours: theme.Colours) -> None:
         bars = []
-        for name, each, ink in (("Cross-entropy", CROSS_ENTROPY, theme.SUPPRESSED), ("Focal", focus, theme.NEGATIVE)):
-            share = census.shares(each)[Group.EASY_BACKGROUND]
+        for name, each, ink in (
+            ("Cross-entropy", CROSS_ENTROPY, theme.SUPPRESSED),
+            ("Focal", focal_params, theme.NEGATIVE),
+        ):
+            share = histogram.shares(each)[Group.EASY_BACKGROUND]
             bars.append(Bar(name, share, percent(share), ink))
         self.shares.show_bars(bars, high=1)
-        self.present.setData(_P, focus.present(_LOGITS))
-        self.absent.setData(_P, focus.absent(-_LOGITS))
+        self.present.setData(_P, focal_params.present(_LOGITS))
+        self.absent.setData(_P, focal_params.absent(-_LOGITS))
         self._recolour(colours)
 
     @remember_last

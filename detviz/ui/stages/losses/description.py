@@ -9,7 +9,7 @@ from detviz.ops.assignment import IGNORED
 from detviz.ops.boxes import iou
 from detviz.ops.coding import DeltaCoder, DistanceCoder, sigmoid, softmax
 from detviz.ops.losses import OVERLAP_LOSSES, OverlapLoss, overlap_penalty, smooth_l1
-from detviz.pipeline.focal import CROSS_ENTROPY, EASY_SCORE, Census, Focus, Group
+from detviz.pipeline.focal import CROSS_ENTROPY, EASY_SCORE, FocalParameters, Group, LogitHistogram
 from detviz.pipeline.losses import NO_SOURCE, Term
 from detviz.ui import theme
 from detviz.ui.widgets.prose import Markup, heading, inked, join, muted, note, paragraph, strong, table
@@ -36,8 +36,8 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
-def by_group(counted: Census, term: Term, focus: Focus) -> Markup:
-    plain, focused = counted.shares(CROSS_ENTROPY), counted.shares(focus)
+def by_group(counted: LogitHistogram, term: Term, focal_params: FocalParameters) -> Markup:
+    plain, focused = counted.shares(CROSS_ENTROPY), counted.shares(focal_params)
     rows: Rows = [("", muted(f"{term.examples.noun}s"), muted("cross-entropy"), muted("focal"))]
     for group in Group:
         ink = {Group.FOREGROUND: theme.POSITIVE, Group.IGNORED: theme.IGNORED}.get(group, theme.NEGATIVE)
@@ -81,13 +81,13 @@ def _loss(formula: str, value: float, name: str = "Loss") -> tuple[str, Markup]:
 
 def _focal(term: Term, row: int, class_names: Sequence[str]) -> Rows:
     """Spelled out for the class that costs most."""
-    logits, wanted, focus = term.predicted[row : row + 1], term.wanted[row : row + 1], term.focus
-    losses, plain = focus.by_class(logits, wanted)[0], CROSS_ENTROPY.by_class(logits, wanted)[0]
+    logits, wanted, focal_params = term.predicted[row : row + 1], term.wanted[row : row + 1], term.focal_params
+    losses, plain = focal_params.by_class(logits, wanted)[0], CROSS_ENTROPY.by_class(logits, wanted)[0]
     label = int(losses.argmax())
     is_there = label == wanted[0]
     score, right = sigmoid(logits[0, label]), sigmoid(logits[0, label] * (1 if is_there else -1))
-    power = Markup(f"<sup>{focus.gamma:g}</sup>")
-    formula = join(f"{focus.weights[not is_there]:.2g} · (1−{right:.3f})", power, f" · {plain[label]:.3g} = ")
+    power = Markup(f"<sup>{focal_params.gamma:g}</sup>")
+    formula = join(f"{focal_params.weights[not is_there]:.2g} · (1−{right:.3f})", power, f" · {plain[label]:.3g} = ")
     rows: Rows = [
         ("Score", f"{class_names[label]} {score:.3f}, wanted {is_there:d}"),
         ("Cross-entropy", f"−log {right:.3f} = {plain[label]:.3g}"),
@@ -96,7 +96,7 @@ def _focal(term: Term, row: int, class_names: Sequence[str]) -> Rows:
     ]
     if term.textbook == "logistic":
         return [*rows, ("Textbook", f"logistic loss, not focal: {plain.sum():.3g}")]
-    return [*rows, ("Textbook", f"with no α: {focus._replace(alpha=None).by_class(logits, wanted).sum():.3g}")]
+    return [*rows, ("Textbook", f"with no α: {focal_params._replace(alpha=None).by_class(logits, wanted).sum():.3g}")]
 
 
 def _box(term: Term, row: int) -> Rows:
@@ -127,13 +127,20 @@ def _box(term: Term, row: int) -> Rows:
 def whole(term: Term) -> Markup:
     """How the examples make the term, and what the textbook would make of them."""
     fraction = f"{term.total * term.divisor:.4g} / {term.divisor:,} = "
-    rows: Rows = [("Model" if term.focus == Focus() else "Your γ, α", join(fraction, strong(f"{term.total:#.3g}")))]
+    rows: Rows = [
+        (
+            "Model" if term.focal_params == FocalParameters() else "Your γ, α",
+            join(fraction, strong(f"{term.total:#.3g}")),
+        )
+    ]
     summed = f"Summed over {len(term.examples):,} {term.examples.noun}s, and divided by the number of positives."
     remark = term.remark or summed
-    if term.census:
+    if term.histogram:
         is_plain = term.textbook == "logistic"
-        name, focus = ("logistic loss", CROSS_ENTROPY) if is_plain else ("no α", term.focus._replace(alpha=None))
-        rows.append(("Textbook", f"{name}: {term.census.losses(focus).sum():#.3g}"))
+        name, focal_params = (
+            ("logistic loss", CROSS_ENTROPY) if is_plain else ("no α", term.focal_params._replace(alpha=None))
+        )
+        rows.append(("Textbook", f"{name}: {term.histogram.losses(focal_params).sum():#.3g}"))
         remark += f" Background is easy where no class scores {EASY_SCORE}."
     elif term.textbook == "l2":
         rows.append(("Textbook", f"L2, in cells: {np.sum((term.predicted - term.wanted) ** 2) / term.divisor:.3f}"))

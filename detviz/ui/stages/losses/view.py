@@ -4,7 +4,7 @@ import numpy as np
 
 from detviz.detectors.capabilities import HasLosses
 from detviz.ops.boxes import centres
-from detviz.pipeline.focal import TORCHVISION, Focus
+from detviz.pipeline.focal import TORCHVISION, FocalParameters
 from detviz.pipeline.losses import NO_SOURCE, Losses, LossMap
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
@@ -45,11 +45,11 @@ class LossesView(StageView):
         self.map: LossMap | None = None
         self._clicked: tuple[LossMap, int] | None = None
         self._summing: Errand[Losses] = Errand(self, workspace.network)
-        self._mapping: Errand[LossMap] = Errand(self, workspace.sums)
+        self._mapping: Errand[LossMap] = Errand(self, workspace.compute)
 
     @property
-    def focus(self) -> Focus:
-        return Focus(self.gamma.value, self.alpha.value)
+    def focal_params(self) -> FocalParameters:
+        return FocalParameters(self.gamma.value, self.alpha.value)
 
     def reads(self) -> tuple[object, ...]:
         return ()
@@ -73,13 +73,13 @@ class LossesView(StageView):
         )
 
     def _ask_map(self, losses: Losses) -> LossMap | None:
-        trace, term, focus = self.trace, losses.terms[self.term.index], self.focus
+        trace, term, focal_params = self.trace, losses.terms[self.term.index], self.focal_params
 
         def lay(_: object) -> LossMap:
-            retuned = term.kind == "focal" and focus != term.focus
-            return LossMap.of(term.refocused(focus) if retuned else term, trace, len(losses.targets))
+            retuned = term.kind == "focal" and focal_params != term.focal_params
+            return LossMap.of(term.with_focal(focal_params) if retuned else term, trace, len(losses.targets))
 
-        return self._mapping.ask((trace, self.workspace.objects), (term, focus), lay)
+        return self._mapping.ask((trace, self.workspace.objects), (term, focal_params), lay)
 
     def refresh(self) -> None:
         losses = self.losses = self._ask_losses()
@@ -92,7 +92,7 @@ class LossesView(StageView):
             slider.setVisible(self._is_focal)
         for control in self.controls:
             control.setEnabled(self.workspace.objects is not None)
-        self.plots.show_losses(losses, self.map, self.term.index, self.focus, self._names())
+        self.plots.show_losses(losses, self.map, self.term.index, self.focal_params, self._names())
 
     def _names(self) -> list[str]:
         objects = self.workspace.objects
@@ -125,7 +125,9 @@ class LossesView(StageView):
         laid, term, to_photo = self.map, self.map.term, self.trace.transform.to_photo
         # A few squares hold most of a loss, and on a linear scale they would leave the rest black.
         with clipped(sketch, np.array([0, 0, *self.trace.transform.photo])):
-            sketch.heat(np.sqrt(laid.sums), to_photo(laid.input_extent), "", (0, float(laid.sums.max()) ** 0.5), 0.55)
+            sketch.heat(
+                np.sqrt(laid.sums), to_photo(laid.input_extent), "", (0, float(laid.sums.max()) ** 0.5), 0.55
+            )
         sketch.captions.colour_bar = (f"{term.title} loss, √ scale", 0, float(laid.sums.max()))
         boxes = to_photo(self.losses.targets.input_boxes)
         sketch.boxes(boxes, theme.TRUTH, 1.5)
@@ -160,8 +162,8 @@ class LossesView(StageView):
         remark, row = left_out(objects, losses.targets), self._probed(laid)
         return join(
             note(remark) if remark else "",
-            description.census(losses.census, laid.term, self.focus)
-            if losses.census and laid.term.kind == "focal"
+            description.by_group(losses.histogram, laid.term, self.focal_params)
+            if losses.histogram and laid.term.kind == "focal"
             else "",
             "" if row is None else description.example(laid.term, row, self._names(), self.model.class_names),
             description.whole(laid.term),

@@ -28,16 +28,16 @@ _MOST_LISTED = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class NmsRound:
     """One moment of an NMS pass over some `rows`: after `number` boxes have been kept."""
 
-    sieve: NmsResult
+    nms: NmsResult
     rows: np.ndarray
     number: int
 
     @cached_property
     def survivors(self) -> np.ndarray:
-        return self.rows[self.sieve.suppressor[self.rows] == SURVIVED]
+        return self.rows[self.nms.suppressor[self.rows] == SURVIVED]
 
     @property
     def kept(self) -> int | None:
@@ -46,18 +46,18 @@ class Step:
     @cached_property
     def queue(self) -> np.ndarray:
         """What was still undecided when this step began, best first."""
-        suppressor = self.sieve.suppressor[self.rows]
+        suppressor = self.nms.suppressor[self.rows]
         return self.rows[np.where(suppressor == SURVIVED, self.rows, suppressor) >= (self.kept or 0)]
 
     @cached_property
     def victims(self) -> np.ndarray:
-        return self.queue[:0] if self.kept is None else self.sieve.victims(self.kept)
+        return self.queue[:0] if self.kept is None else self.nms.victims(self.kept)
 
     @property
     def waiting(self) -> np.ndarray:
         if self.kept is None:
             return self.queue
-        return self.queue[(self.queue != self.kept) & (self.sieve.suppressor[self.queue] != self.kept)]
+        return self.queue[(self.queue != self.kept) & (self.nms.suppressor[self.queue] != self.kept)]
 
 
 def _line_tops(height: float) -> tuple[float, ...]:
@@ -86,8 +86,8 @@ class Queue(QWidget):
 
     def __init__(self) -> None:
         super().__init__(toolTip="The queue, best first. Click a card to select its box")
-        self.step: Step | None = None
-        self.focus: int | None = None
+        self.step: NmsRound | None = None
+        self.compared: int | None = None
 
     def rows(self) -> np.ndarray:
         return (
@@ -97,7 +97,7 @@ class Queue(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if (step := self.step) is None:
             return
-        colours, candidates, bottom = theme.colours(), step.sieve.candidates, self.height()
+        colours, candidates, bottom = theme.colours(), step.nms.candidates, self.height()
         low, high = min(0, candidates.scores.min(initial=0)), max(1, candidates.scores.max(initial=1))
         with QPainter(self) as painter:
             painter.setFont(theme.font(11))
@@ -112,12 +112,12 @@ class Queue(QWidget):
             overlaps = iou(candidates.boxes[rows], candidates.boxes[kept or 0]).tolist() if len(rows) else []
             heights = np.maximum(1, (bottom - 76) * (scores - low) / (high - low)).round().tolist()
             for place, (row, score) in enumerate(zip(rows.tolist(), scores.tolist(), strict=True)):
-                removed = kept is not None and step.sieve.suppressor[row] == kept
+                removed = kept is not None and step.nms.suppressor[row] == kept
                 compared = kept not in (None, row) and candidates.labels[row] == candidates.labels[kept]
                 word = "keep" if row == kept else "drop" if removed else "wait"
                 texts = f"{row + 1}", f"{score:.2f}", f"{overlaps[place]:.2f}" if compared else "–", word
                 card = QRectF(self._LEFT + place * self._CARD, 0, self._CARD - 1, bottom)
-                _card(painter, card, texts, heights[place], row == self.focus)
+                _card(painter, card, texts, heights[place], row == self.compared)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         place = int((event.position().x() - self._LEFT) // self._CARD)
@@ -155,7 +155,7 @@ class NmsView(StageView):
         return self.which is not None and self.which.index == 1
 
     @property
-    def sieve(self) -> NmsResult:
+    def nms(self) -> NmsResult:
         return self.replay.proposals if self._is_rpn and self.replay.proposals else self.replay.nms
 
     def _selected_row(self) -> int | None:
@@ -163,21 +163,21 @@ class NmsView(StageView):
         return (
             None
             if source is None
-            else self.sieve.candidates.row_of(source, None if self._is_rpn else self.selection.label)
+            else self.nms.candidates.row_of(source, None if self._is_rpn else self.selection.label)
         )
 
-    def _step(self, number: int) -> Step:
-        labels = self.sieve.candidates.labels
+    def _step(self, number: int) -> NmsRound:
+        labels = self.nms.candidates.labels
         if self.one_group.isChecked() and len(labels):
-            return Step(self.sieve, np.flatnonzero(labels == labels[self._selected_row() or 0]), number)
-        return Step(self.sieve, np.arange(len(labels)), number)
+            return NmsRound(self.nms, np.flatnonzero(labels == labels[self._selected_row() or 0]), number)
+        return NmsRound(self.nms, np.arange(len(labels)), number)
 
     def _name(self, row: int) -> str:
-        label, score = self.sieve.candidates.labels[row], self.sieve.candidates.scores[row]
+        label, score = self.nms.candidates.labels[row], self.nms.candidates.scores[row]
         return f"{self.trace.levels[label].name if self._is_rpn else self.model.class_names[label]} {score:.2f}"
 
     def _pick(self, row: int) -> None:
-        candidates = self.sieve.candidates
+        candidates = self.nms.candidates
         self.workspace.select_source(
             int(candidates.sources[row]), None if self._is_rpn else int(candidates.labels[row])
         )
@@ -188,13 +188,13 @@ class NmsView(StageView):
     def follow(self) -> None:
         """Go to the step that decided the selection."""
         survivors, row = self._step(0).survivors, self._selected_row()
-        decisive = 0 if row is None else self.sieve.survivors[self.sieve.round_of(row)]
+        decisive = 0 if row is None else self.nms.survivors[self.nms.round_of(row)]
         self.player.pause()
         self.player.show_step(int(np.searchsorted(survivors, decisive)) + 1, len(survivors))
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         rows = self._step(0).rows
-        if (place := self.box_at(self.sieve.candidates.boxes[rows], point)) is not None:
+        if (place := self.box_at(self.nms.candidates.boxes[rows], point)) is not None:
             self._pick(int(rows[place]))
 
     def refresh(self) -> None:
@@ -209,46 +209,46 @@ class NmsView(StageView):
             self.step = self._step(self.player.step)
         # The dropped box whose overlap is shown: the one under the pointer, or selected, or first in the queue.
         victims, selected = self.step.victims, self._selected_row()
-        hovered = self.box_at(self.sieve.candidates.boxes[victims], self.pointer)
+        hovered = self.box_at(self.nms.candidates.boxes[victims], self.pointer)
         usual = selected if selected in victims else next(iter(victims), None)
-        self.focus = usual if hovered is None else victims[hovered]
-        self.queue.step, self.queue.focus = self.step, self.focus
+        self.compared = usual if hovered is None else victims[hovered]
+        self.queue.step, self.queue.compared = self.step, self.compared
         self.queue.update()
 
     def draw(self, sketch: Sketch) -> None:
-        step, boxes = self.step, self.sieve.candidates.boxes
+        step, boxes = self.step, self.nms.candidates.boxes
         sketch.boxes(boxes[step.waiting], _WAITING, 1, 0.55)
         sketch.boxes(boxes[step.survivors[: max(0, step.number - 1)]], _KEPT_EARLIER, 1.5)
         if step.kept is None:
             return
         sketch.boxes(boxes[step.victims], theme.SUPPRESSED, 1, 0.7)
         sketch.label(boxes[step.kept], f"keep {self._name(step.kept)}", _JUST_KEPT, first=True)
-        if self.focus is not None:
-            sketch.boxes(intersection(boxes[step.kept], boxes[self.focus]), theme.SELECTED.named(""), 0, fill=0.2)
-            sketch.tagged(boxes[self.focus], f"drop: IoU {self.sieve.overlap[self.focus]:.2f}", theme.SUPPRESSED)
+        if self.compared is not None:
+            sketch.boxes(intersection(boxes[step.kept], boxes[self.compared]), theme.SELECTED.named(""), 0, fill=0.2)
+            sketch.tagged(boxes[self.compared], f"drop: IoU {self.nms.overlap[self.compared]:.2f}", theme.SUPPRESSED)
         sketch.boxes(boxes[step.kept], _JUST_KEPT, 2.5)
 
     def describe(self) -> Markup:
-        step, sieve = self.step, self.sieve
+        step, nms = self.step, self.nms
         if not len(step.rows):
             return paragraph("No box passes the floor, so NMS has nothing to do.")
         if step.kept is None:
             return join(heading("Before the first step"), paragraph(f"{len(step.rows):,} boxes wait, sorted by score."))
-        victims, candidates = step.victims, sieve.candidates
+        victims, candidates = step.victims, nms.candidates
         text = join(
             heading(f"Step {step.number}: keep box {step.kept + 1}, {self._name(step.kept)}"),
             paragraph(
-                f"It drops {len(victims):,} that overlap it by more than {sieve.iou_limit:.2f}; "
+                f"It drops {len(victims):,} that overlap it by more than {nms.iou_limit:.2f}; "
                 f"{len(step.waiting):,} still wait."
             ),
         )
-        if sieve.round_of(step.kept) >= sieve.limit:
-            text = join(text, formulas.fate_line(sieve.fate(step.kept), sieve))
-        if self.focus is not None:
+        if nms.round_of(step.kept) >= nms.limit:
+            text = join(text, formulas.fate_line(nms.fate(step.kept), nms))
+        if self.compared is not None:
             text = join(
                 text,
-                heading(f"Against box {self.focus + 1}, {self._name(self.focus)}"),
-                formulas.overlap(candidates.boxes[step.kept], candidates.boxes[self.focus]),
+                heading(f"Against box {self.compared + 1}, {self._name(self.compared)}"),
+                formulas.overlap(candidates.boxes[step.kept], candidates.boxes[self.compared]),
             )
             listed = [
                 (
@@ -257,12 +257,12 @@ class NmsView(StageView):
                         f"box {row + 1}",
                     ),
                     self._name(row),
-                    f"IoU {sieve.overlap[row]:.3f}",
+                    f"IoU {nms.overlap[row]:.3f}",
                 )
                 for row in victims[:_MOST_LISTED]
             ]
             more = note(f"and {len(victims) - _MOST_LISTED:,} more") if len(victims) > _MOST_LISTED else ""
             text = join(text, heading("Dropped in this step"), table(listed), more)
         return join(
-            text, note(f"This model drops at IoU > {sieve.iou_limit:.2f}; the textbook at IoU ≥ {sieve.iou_limit:.2f}.")
+            text, note(f"This model drops at IoU > {nms.iou_limit:.2f}; the textbook at IoU ≥ {nms.iou_limit:.2f}.")
         )

@@ -72,7 +72,7 @@ class PointsView(StageView):
         self.labels: PointLabels | None = None
         self.rankings: tuple[Detections, Detections] | None = None
         self._labelling: Errand[PointLabels] = Errand(self, workspace.network)
-        self._ranking: Errand[tuple[Detections, Detections]] = Errand(self, workspace.sums)
+        self._ranking: Errand[tuple[Detections, Detections]] = Errand(self, workspace.compute)
 
     @property
     def _mode(self) -> str:

@@ -56,15 +56,15 @@ class ProposalListView(StageView):
         self.panel = column(self.recall_title, (self.recall, 1), spacing=2)
 
     @property
-    def sieve(self) -> NmsResult:
+    def nms(self) -> NmsResult:
         assert self.replay.proposals is not None
         return self.replay.proposals
 
     def drawn(self) -> Detections:
-        return self.sieve.kept
+        return self.nms.kept
 
     def reads(self) -> tuple[object, ...]:
-        return self.sieve, self.workspace.match_iou
+        return self.nms, self.workspace.match_iou
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         if (row := self.box_at(self.drawn().boxes, point)) is not None:
@@ -74,7 +74,7 @@ class ProposalListView(StageView):
         objects, iou = self.workspace.objects, self.workspace.match_iou
         self.recall.setVisible(bool(objects))
         if objects:
-            covered = self.recall.show_recall(objects.boxes, self.sieve.kept.boxes, iou)
+            covered = self.recall.show_recall(objects.boxes, self.nms.kept.boxes, iou)
             self.recall_title.setText(
                 f"Proposals cover {covered} of this photo's {len(objects)} objects at IoU {iou:.2f}"
             )
@@ -107,7 +107,7 @@ class ProposalsView(ProposalListView):
         self.animation.start()
 
     def draw(self, sketch: Sketch) -> None:
-        kept, to_photo = self.sieve.kept, self.trace.transform.to_photo
+        kept, to_photo = self.nms.kept, self.trace.transform.to_photo
         sketch.boxes(kept.boxes, _PROPOSAL, 1, 0.4)
         self.draw_objects(sketch)
         if (row := self.box_at(kept.boxes, self.pointer)) is not None:
@@ -121,11 +121,9 @@ class ProposalsView(ProposalListView):
         draw_origin(sketch, anchor, moving, "its anchor")
 
     def describe(self) -> Markup:
-        sieve, source = self.sieve, self.selection.source
-        funnel = (
-            f"{len(self.dense.grid):,} anchors › {len(sieve.candidates):,} best › {len(sieve.survivors):,} after NMS"
-        )
-        text = paragraph(f"{funnel} › {len(sieve.kept):,} kept")
+        nms, source = self.nms, self.selection.source
+        funnel = f"{len(self.dense.grid):,} anchors › {len(nms.candidates):,} best › {len(nms.survivors):,} after NMS"
+        text = paragraph(f"{funnel} › {len(nms.kept):,} kept")
         if source is None or (fate := self.replay.proposal_fate(source)) is None:
             return text
         assert isinstance(self.dense.coder, DeltaCoder)
@@ -134,7 +132,7 @@ class ProposalsView(ProposalListView):
             text,
             heading("From ", link("anchors", f"anchor {source:,}"), f" on {grid.levels[grid.cell(source).level].name}"),
             formulas.regression(grid.input_boxes[source], self.dense.offsets[source], self.dense.coder),
-            formulas.fate_line(fate, sieve, labelled=False),
+            formulas.fate_line(fate, nms, labelled=False),
             table([("Textbook", "one top-k and one NMS over all anchors, 300 kept; here both are per level")]),
         )
 

@@ -9,7 +9,7 @@ from detviz.ops.boxes import contains, sizes
 from detviz.pipeline.level import Level
 from detviz.ui import theme
 from detviz.ui.stages.pyramid.board import carry
-from detviz.ui.stages.pyramid.layout import Layout, Step
+from detviz.ui.stages.pyramid.layout import DiagramLayout, MapKind
 from detviz.ui.widgets.pictures import heat_image
 from detviz.ui.widgets.prose import Markup, heading, join, note, strong, table
 from detviz.ui.widgets.sketch import Sketch
@@ -18,7 +18,7 @@ from detviz.ui.widgets.sketch import Sketch
 @dataclass(frozen=True, eq=False)
 class MapTile:
     level: int
-    step: Step
+    step: MapKind
     place: np.ndarray
     values: np.ndarray
     image: QImage
@@ -27,27 +27,27 @@ class MapTile:
 class Diagram:
     """With a channel, the maps show that one; without, the root mean square of all. Backbone stages always do."""
 
-    def __init__(self, layout: Layout, channel: int | None) -> None:
+    def __init__(self, layout: DiagramLayout, channel: int | None) -> None:
         self.layout, self.channel = layout, channel
         self.trace, self.parts, self.board = layout.trace, layout.parts, layout.board
-        self.tiles: dict[tuple[int, Step], MapTile] = {}
-        sums = [self._seen(merge.merged) for merge in self.parts.merges]
+        self.tiles: dict[tuple[int, MapKind], MapTile] = {}
+        compute = [self._seen(merge.merged) for merge in self.parts.merges]
         for index, merge in enumerate(self.parts.merges):
-            self._add(index, Step.STAGE, merge.stage.strength)
-            maps = {Step.LATERAL: self._seen(merge.lateral), Step.SUM: sums[index]}
+            self._add(index, MapKind.STAGE, merge.stage.strength)
+            maps = {MapKind.LATERAL: self._seen(merge.lateral), MapKind.SUM: compute[index]}
             if merge.coarser:
-                maps[Step.UPSAMPLED] = merge.upsample(sums[index + 1])
+                maps[MapKind.UPSAMPLED] = merge.upsample(compute[index + 1])
             # One channel's three maps share a scale, so that the sum can be seen to be one.
             span = (min(map(np.min, maps.values())), max(map(np.max, maps.values()))) if channel is not None else None
             for step, values in maps.items():
                 self._add(index, step, values, span)
         for index, level in enumerate(self.trace.levels):
-            self._add(index, Step.OUTPUT, self._seen(level))
+            self._add(index, MapKind.OUTPUT, self._seen(level))
 
     def _seen(self, level: Level) -> np.ndarray:
         return level.strength if self.channel is None else np.ascontiguousarray(level.features[self.channel])
 
-    def _add(self, level: int, step: Step, values: np.ndarray, span: tuple[float, float] | None = None) -> None:
+    def _add(self, level: int, step: MapKind, values: np.ndarray, span: tuple[float, float] | None = None) -> None:
         image = heat_image(values, *(span or (values.min(), values.max())))
         self.tiles[level, step] = MapTile(level, step, self.layout.places[level, step], values, image)
 

@@ -14,7 +14,7 @@ from detviz.ui.widgets.sketch import Sketch
 _COLUMN, _GAP, _TITLES, _CAPTION = WIDTH / 6, 24, 30, 24
 
 
-class Step(IntEnum):
+class MapKind(IntEnum):
     STAGE = 1
     LATERAL = 2
     UPSAMPLED = 3
@@ -23,11 +23,11 @@ class Step(IntEnum):
 
 
 _TITLE = {
-    Step.STAGE: ("Backbone stage", "each halves the last"),
-    Step.LATERAL: ("Lateral", "1×1 convolution"),
-    Step.UPSAMPLED: ("Upsampled", "the sum above, enlarged"),
-    Step.SUM: ("Sum", "cell by cell"),
-    Step.OUTPUT: ("Level", "3×3 convolution"),
+    MapKind.STAGE: ("Backbone stage", "each halves the last"),
+    MapKind.LATERAL: ("Lateral", "1×1 convolution"),
+    MapKind.UPSAMPLED: ("Upsampled", "the sum above, enlarged"),
+    MapKind.SUM: ("Sum", "cell by cell"),
+    MapKind.OUTPUT: ("Level", "3×3 convolution"),
 }
 
 
@@ -43,20 +43,20 @@ def board_for(transform: ImageTransform) -> Board:
     return Board(transform.photo, fit_into(transform.photo, _room(0, 0, 1)))
 
 
-class Layout:
+class DiagramLayout:
     def __init__(self, trace: Trace, parts: Dissection) -> None:
         self.trace, self.parts, self.board = trace, parts, board_for(trace.transform)
-        self.places: dict[tuple[int, Step], np.ndarray] = {}
+        self.places: dict[tuple[int, MapKind], np.ndarray] = {}
         self._captions: list[str] = []
         for index, merge in enumerate(parts.merges):
             stage = merge.stage
-            self._add(index, Step.STAGE, f"{stage.name} · ", (stage.channels, *stage.strength.shape))
-            for step in (Step.LATERAL, Step.SUM, *[Step.UPSAMPLED] * bool(merge.coarser)):
+            self._add(index, MapKind.STAGE, f"{stage.name} · ", (stage.channels, *stage.strength.shape))
+            for step in (MapKind.LATERAL, MapKind.SUM, *[MapKind.UPSAMPLED] * bool(merge.coarser)):
                 self._add(index, step, "", merge.merged.features.shape)
         for index, level in enumerate(trace.levels):
-            self._add(index, Step.OUTPUT, f"{level.name} · ", level.features.shape)
+            self._add(index, MapKind.OUTPUT, f"{level.name} · ", level.features.shape)
 
-    def _add(self, level: int, step: Step, name: str, shape: tuple[int, ...]) -> None:
+    def _add(self, level: int, step: MapKind, name: str, shape: tuple[int, ...]) -> None:
         count = len(self.parts.merges)
         extra = max(0, level - count)  # these run leftwards along the top row
         room = _room(step - extra, level - extra, count + (len(self.trace.levels) > count))
@@ -91,28 +91,28 @@ class Layout:
             low, high = start[1] + 9, end[3] - 9
             board.wire(sketch, (near, low), (far, low), (far, high), (near, high))
 
-        across(board.photo_place, place[0, Step.STAGE])
+        across(board.photo_place, place[0, MapKind.STAGE])
         for level in range(count):
-            across(place[level, Step.STAGE], place[level, Step.LATERAL])
-            across(place[level, Step.SUM], place[level, Step.OUTPUT])
-            if (upsampled := place.get((level, Step.UPSAMPLED))) is None:
-                across(place[level, Step.LATERAL], place[level, Step.SUM])
+            across(place[level, MapKind.STAGE], place[level, MapKind.LATERAL])
+            across(place[level, MapKind.SUM], place[level, MapKind.OUTPUT])
+            if (upsampled := place.get((level, MapKind.UPSAMPLED))) is None:
+                across(place[level, MapKind.LATERAL], place[level, MapKind.SUM])
                 continue
-            across(place[level, Step.LATERAL], upsampled, "+")
-            across(upsampled, place[level, Step.SUM], "=")
-            up(place[level, Step.STAGE], place[level + 1, Step.STAGE])
-            above, between = place[level + 1, Step.SUM], Step.SUM * _COLUMN
+            across(place[level, MapKind.LATERAL], upsampled, "+")
+            across(upsampled, place[level, MapKind.SUM], "=")
+            up(place[level, MapKind.STAGE], place[level + 1, MapKind.STAGE])
+            above, between = place[level + 1, MapKind.SUM], MapKind.SUM * _COLUMN
             high, low = above[3] - 9, upsampled[1] + 9
             board.wire(sketch, (above[0] - 2, high), (between, high), (between, low), (upsampled[2] + 2, low))
         for level in range(count, len(self.trace.levels)):
-            made, stage = place[level, Step.OUTPUT], place[count - 1, Step.STAGE]
+            made, stage = place[level, MapKind.OUTPUT], place[count - 1, MapKind.STAGE]
             if level > count:
-                across(place[level - 1, Step.OUTPUT], made)
+                across(place[level - 1, MapKind.OUTPUT], made)
             elif self.parts.extras_from_stage:
                 (x, _), (end, _), y = centres(stage), centres(made), stage[1] - 5
                 board.wire(sketch, (x, stage[1]), (x, y), (end, y), (end, y - 5))
             else:
-                up(place[level - 1, Step.OUTPUT], made, 2)
+                up(place[level - 1, MapKind.OUTPUT], made, 2)
         if count < len(self.trace.levels) and self.parts.extra_step:
-            room = place[len(self.trace.levels) - 1, Step.OUTPUT] - [_COLUMN, 0, _COLUMN, 0]
+            room = place[len(self.trace.levels) - 1, MapKind.OUTPUT] - [_COLUMN, 0, _COLUMN, 0]
             board.write(sketch, room, f"Extra levels:\n{self.parts.extra_step}")

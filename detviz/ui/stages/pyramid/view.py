@@ -20,7 +20,7 @@ from detviz.ui.stages.pyramid import layout as pyramid_layout
 from detviz.ui.stages.pyramid import levels as belonging
 from detviz.ui.stages.pyramid import rivals as pyramid_rivals
 from detviz.ui.stages.pyramid.diagram import Diagram
-from detviz.ui.stages.pyramid.layout import Layout, Step
+from detviz.ui.stages.pyramid.layout import DiagramLayout, MapKind
 from detviz.ui.stages.pyramid.levels import ANCHORS, OBJECTS, REGIONS, Members
 from detviz.ui.stages.pyramid.rivals import Rivals
 from detviz.ui.widgets.camera import Camera
@@ -114,8 +114,8 @@ class PyramidView(StageView):
         return partial(getattr(detector, name), self.trace, photo.pixels)
 
     @remember_last
-    def _layout(self, trace: Trace, parts: Dissection) -> Layout:
-        return Layout(trace, parts)
+    def _layout(self, trace: Trace, parts: Dissection) -> DiagramLayout:
+        return DiagramLayout(trace, parts)
 
     @remember_last
     def _diagram(self, trace: Trace, parts: Dissection, channel: int | None) -> Diagram:
@@ -206,8 +206,8 @@ class PyramidView(StageView):
         self.tiles.show_tiles([])
         if self.diagram:
             level = self._spot(self.diagram)[0]
-            maps = [self.diagram.tiles.get((level, step)) for step in (Step.LATERAL, Step.UPSAMPLED, Step.SUM)]
-            maps = [each for each in maps if each] or [self.diagram.tiles[level, Step.OUTPUT]]
+            maps = [self.diagram.tiles.get((level, step)) for step in (MapKind.LATERAL, MapKind.UPSAMPLED, MapKind.SUM)]
+            maps = [each for each in maps if each] or [self.diagram.tiles[level, MapKind.OUTPUT]]
             tiles = [Tile(each.image, f"{each.step.name.capitalize()}\n{_span(each.values)}") for each in maps if each]
             self.tiles.show_tiles(tiles)
             shown = "all channels" if self.diagram.channel is None else f"channel {self.diagram.channel}"

@@ -124,13 +124,13 @@ class ScoresView(StageView):
         lost_early = (
             fate == self.replay.proposal_fate(source) and self.replay.nms.candidates.row_of(source, label) is None
         )
-        sieve = self.replay.proposals if lost_early and self.replay.proposals else self.replay.nms
+        nms = self.replay.proposals if lost_early and self.replay.proposals else self.replay.nms
         return join(
             heading(f"{self.model.class_names[label]} {scores[label]:.3f}"),
             note("This region is not among the proposals: these are the scores it would have got.")
             if lost_early
             else "",
-            formulas.fate_line(fate, sieve, labelled=not lost_early),
+            formulas.fate_line(fate, nms, labelled=not lost_early),
             details,
         )
 

@@ -36,7 +36,7 @@ class _SegmentScene(Scene):
         self.view.touched.emit()
 
     def click(self, point: np.ndarray, shift: bool) -> None:
-        segmentation, regions = self.view.segmentation.value, self.view.sieve.kept
+        segmentation, regions = self.view.segmentation.value, self.view.nms.kept
         if segmentation is not None and len(regions) and (segment := segmentation.at(point)) is not None:
             row = iou(regions.boxes, segmentation.boxes[segment]).argmax()
             self.view.workspace.select_source(int(regions.sources[row]))
@@ -78,7 +78,7 @@ class SearchView(ProposalListView):
         self.spotlight = self.add_switch(
             "Darken the segments outside the region", "Leave lit only those that lie wholly inside it"
         )
-        self.segmentation = latest = Latest[Segmentation](workspace.sums, self.touched.emit)
+        self.segmentation = latest = Latest[Segmentation](workspace.compute, self.touched.emit)
         self.destroyed.connect(lambda: latest.forget())
         self.player = Player(250)
         self.player.setToolTip("Bands of regions, from the smallest to the largest")
@@ -102,21 +102,21 @@ class SearchView(ProposalListView):
         return [kept[rows] for rows in size_bands(kept.boxes, _BANDS)]
 
     def drawn(self) -> Detections:
-        return self.sieve.kept if self.every_size.isChecked() else self._bands(self.sieve.kept)[self.player.step]
+        return self.nms.kept if self.every_size.isChecked() else self._bands(self.nms.kept)[self.player.step]
 
     def _step(self) -> None:
         self.every_size.setChecked(False)
         self.touched.emit()
 
     def follow(self) -> None:
-        bands, source = self._bands(self.sieve.kept), self.selection.source
+        bands, source = self._bands(self.nms.kept), self.selection.source
         self.player.pause()
         step = next((step for step, band in enumerate(bands) if source in band.sources), 0)
         self.player.show_step(step, len(bands) - 1)
 
     def refresh(self) -> None:
         super().refresh()
-        self.player.show_step(self.player.step, len(self._bands(self.sieve.kept)) - 1)
+        self.player.show_step(self.player.step, len(self._bands(self.nms.kept)) - 1)
         photo, proposer = self.workspace.photo, self.proposer
         assert photo is not None and photo.pixels is not None
         pixels = photo.pixels
@@ -135,10 +135,10 @@ class SearchView(ProposalListView):
             sketch.boxes(self.region, theme.SELECTED.named("selected region"))
 
     def describe(self) -> Markup:
-        sieve, segmentation, source = self.sieve, self.segmentation.value, self.selection.source
+        nms, segmentation, source = self.nms, self.segmentation.value, self.selection.source
         start = "" if segmentation is None else f"{len(segmentation):,} segments › "
-        kept = "all" if len(sieve.kept) == len(sieve.candidates) else f"the largest {len(sieve.kept):,}"
-        text = paragraph(f"{start}{len(sieve.candidates):,} regions › {kept} kept")
+        kept = "all" if len(nms.kept) == len(nms.candidates) else f"the largest {len(nms.kept):,}"
+        text = paragraph(f"{start}{len(nms.candidates):,} regions › {kept} kept")
         if source is None or (fate := self.replay.proposal_fate(source)) is None:
             return text
         region = self.proposer.boxes[source]
@@ -154,7 +154,7 @@ class SearchView(ProposalListView):
             text,
             heading(f"Region {source + 1:,} · ", link(following, "see it cut out")),
             table(rows),
-            formulas.fate_line(fate, sieve, labelled=False),
+            formulas.fate_line(fate, nms, labelled=False),
             note(
                 "Regions have no score. The textbook ranks them by the order of their merges, with some chance; "
                 "here they go by area, so that every run agrees. The search also starts from coarser segments "

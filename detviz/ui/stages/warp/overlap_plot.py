@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyqtgraph as pg
 
-from detviz.training.region_labels import Examples
+from detviz.training.region_labels import RegionExamples
 from detviz.ui import theme
 from detviz.ui.widgets.plots import Plot
 
@@ -29,7 +29,7 @@ class OverlapPlot(Plot):
         for bars in self.bars:
             self.view_box.addItem(bars)
         self._dot = self.marker(theme.SELECTED.on_panel(), 11)
-        self._shown: Examples | None = None
+        self._shown: RegionExamples | None = None
         self.restyle()
 
     def restyle(self) -> None:
@@ -37,7 +37,7 @@ class OverlapPlot(Plot):
         for bars, ink in zip(self.bars, _STACK, strict=False):
             bars.setOpts(brush=pg.mkBrush(ink.on_panel()))
 
-    def show_examples(self, examples: Examples, selected_iou: float | None) -> None:
+    def show_examples(self, examples: RegionExamples, selected_iou: float | None) -> None:
         self._dot.setData(*(([], []) if selected_iou is None else ([selected_iou], [0])))
         if examples is self._shown:
             return

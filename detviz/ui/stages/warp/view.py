@@ -9,7 +9,7 @@ from detviz.ops.boxes import iou, sizes
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.region_head import Warping
-from detviz.training.region_labels import BATCH_NEGATIVES, BATCH_POSITIVES, FINE_TUNING_IOU, Examples
+from detviz.training.region_labels import BATCH_NEGATIVES, BATCH_POSITIVES, FINE_TUNING_IOU, RegionExamples
 from detviz.training.svm import NEGATIVE_IOU
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
@@ -36,17 +36,17 @@ class _Taught:
     boxes: np.ndarray
     labels: np.ndarray
 
-    def rules(self, regions: np.ndarray, label: int) -> tuple[Examples, Examples]:
-        return Examples.for_fine_tuning(regions, self.boxes), Examples.for_svm(
+    def rules(self, regions: np.ndarray, label: int) -> tuple[RegionExamples, RegionExamples]:
+        return RegionExamples.for_fine_tuning(regions, self.boxes), RegionExamples.for_svm(
             regions, self.boxes, self.labels == label
         )
 
 
-def _ink_of(examples: Examples, row: int) -> Ink:
+def _ink_of(examples: RegionExamples, row: int) -> Ink:
     return theme.POSITIVE if examples.positive[row] else theme.NEGATIVE if examples.negative[row] else theme.IGNORED
 
 
-def _groups(examples: Examples) -> tuple[tuple[Ink, np.ndarray], ...]:
+def _groups(examples: RegionExamples) -> tuple[tuple[Ink, np.ndarray], ...]:
     return (theme.POSITIVE, examples.positive), (theme.IGNORED, examples.ignored), (theme.NEGATIVE, examples.negative)
 
 
@@ -67,7 +67,7 @@ class WarpView(StageView):
         self.another = push_button("Draw another batch", "32 positives and 96 negatives, at random", self._draw_another)
         self.controls.append(self.another)
         self.seed = 0
-        self.crops = crops = Latest[Crops](workspace.sums, self.touched.emit)
+        self.crops = crops = Latest[Crops](workspace.compute, self.touched.emit)
         self.destroyed.connect(lambda: crops.forget())
         self.sheet = CropSheet(self.touched.emit, self._pick_crop)
         self.scenes = (self, self.sheet)
@@ -85,13 +85,13 @@ class WarpView(StageView):
         return self.replay.proposals.kept
 
     @property
-    def rules(self) -> tuple[Examples, Examples] | None:
+    def rules(self) -> tuple[RegionExamples, RegionExamples] | None:
         """The fine-tuning labels and the SVM's; None without labels."""
         objects = self.workspace.objects
         return None if objects is None else self._rules(self.regions, objects, self.svm.index)
 
     @property
-    def examples(self) -> Examples | None:
+    def examples(self) -> RegionExamples | None:
         return None if self.rules is None else self.rules[self.mode.index == _SVM]
 
     @property
@@ -106,21 +106,23 @@ class WarpView(StageView):
         return _Taught(objects.boxes[used].astype(np.float32), objects.labels[used])
 
     @remember_last
-    def _rules(self, regions: Detections, objects: Objects, label: int) -> tuple[Examples, Examples]:
+    def _rules(self, regions: Detections, objects: Objects, label: int) -> tuple[RegionExamples, RegionExamples]:
         return self._taught(objects).rules(regions.boxes, label)
 
     @remember_last
-    def _batch(self, examples: Examples, seed: int) -> np.ndarray:
+    def _batch(self, examples: RegionExamples, seed: int) -> np.ndarray:
         return examples.batch(seed)
 
     @remember_last
-    def _rules_of_one(self, region: tuple[float, ...], objects: Objects, label: int) -> tuple[Examples, Examples, int]:
+    def _rules_of_one(
+        self, region: tuple[float, ...], objects: Objects, label: int
+    ) -> tuple[RegionExamples, RegionExamples, int]:
         """Both rules for one box, and its row in them: the object's own, if it is a labelled box."""
         taught, box = self._taught(objects), np.array([region], np.float32)
         same = np.flatnonzero((taught.boxes == box).all(axis=1))
         return *taught.rules(box, label), 1 + int(same[0]) if len(same) else 0
 
-    def _selected_rules(self) -> tuple[Examples, Examples, int] | None:
+    def _selected_rules(self) -> tuple[RegionExamples, RegionExamples, int] | None:
         region, objects = self.workspace.selected_region(), self.workspace.objects
         return None if region is None or objects is None else self._rules_of_one(tuple(region), objects, self.svm.index)
 
