@@ -82,7 +82,7 @@ def test_faster_rcnns_pyramid_and_losses(launch, monkeypatch):
     assert values(view.plots.terms)[0] != first[0]
     for index in range(4):
         click_bar(user, view.plots.terms, index)
-        assert view.map.compute.sum() == pytest.approx(values(view.plots.terms)[index])
+        assert view.map.sums.sum() == pytest.approx(values(view.plots.terms)[index])
         assert sum(values(view.plots.sources)) == pytest.approx(1)
     assert "/ 512 =" in user.inspector
 
@@ -100,7 +100,7 @@ def test_retinanets_losses_follow_gamma_and_the_photo(launch):
     assert focal < shares[0] < shares[1] < shares[2]
     user.enter("Weight α", 0.5)
     assert values(view.plots.shares) == pytest.approx([plain, plain])
-    assert view.map.compute.sum() == pytest.approx(values(view.plots.terms)[0], rel=1e-3)
+    assert view.map.sums.sum() == pytest.approx(values(view.plots.terms)[0], rel=1e-3)
     p, curve = view.plots.present.getData()
     np.testing.assert_allclose(curve, -0.5 * np.log(p))
 

@@ -125,9 +125,7 @@ class LossesView(StageView):
         laid, term, to_photo = self.map, self.map.term, self.trace.transform.to_photo
         # A few squares hold most of a loss, and on a linear scale they would leave the rest black.
         with clipped(sketch, np.array([0, 0, *self.trace.transform.photo])):
-            sketch.heat(
-                np.sqrt(laid.sums), to_photo(laid.input_extent), "", (0, float(laid.sums.max()) ** 0.5), 0.55
-            )
+            sketch.heat(np.sqrt(laid.sums), to_photo(laid.input_extent), "", (0, float(laid.sums.max()) ** 0.5), 0.55)
         sketch.captions.colour_bar = (f"{term.title} loss, √ scale", 0, float(laid.sums.max()))
         boxes = to_photo(self.losses.targets.input_boxes)
         sketch.boxes(boxes, theme.TRUTH, 1.5)
