@@ -9,12 +9,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 import typer
 
 from detviz.cli.model import load_model
-from detviz.cli.options import DeviceOption, ModelOption
+from detviz.cli.options import (
+    BoxFormatOption,
+    ClassesOption,
+    DeviceOption,
+    LabelPixelsOption,
+    ModelOption,
+    PreferOption,
+)
 from detviz.cli.terminal import print_notes, printable
 from detviz.detectors import catalogue
 from detviz.errors import InputError
 
 if TYPE_CHECKING:
+    from detviz.datasets.reading import Reading
     from detviz.detectors.base import Detector
     from detviz.evaluation.scoring import Scoring
     from detviz.explain.causes import Cause
@@ -42,18 +50,25 @@ def explain(
         typer.Option(help="Whose rules to match by. By default voc for VOC labels, and otherwise coco."),
     ] = None,
     iou: Annotated[float, typer.Option(help="The overlap that makes a hit.")] = 0.5,
+    box_format: BoxFormatOption = None,
+    classes: ClassesOption = None,
+    label_pixels: LabelPixelsOption = None,
+    prefer: PreferOption = None,
     device: DeviceOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list, one object for each labelled box.")] = False,
 ) -> None:
     """Say why each labelled object was missed, and which setting would bring it back."""
     import math
 
+    from detviz.datasets.files import absolute
+    from detviz.datasets.reading import Reading
     from detviz.evaluation.protocols import check_settings
 
     check_settings(protocol or "coco", iou, None)
     if confidence is not None and math.isnan(confidence):
         raise InputError("--confidence must be a number.")
-    album = _open(path, labels)
+    preferred = tuple(map(absolute, prefer or ()))
+    album = _open(path, labels, Reading(box_format, classes=classes, label_pixels=label_pixels, prefer=preferred))
     assert album.labels is not None
 
     from detviz.evaluation.scoring import Scoring
@@ -70,7 +85,7 @@ def explain(
         _print(rows, f"confidence {confidence:g}, {scoring.protocol} matching at IoU {iou:g}")
 
 
-def _open(path: Path, labels: Path | None) -> "Album":
+def _open(path: Path, labels: Path | None, reading: "Reading") -> "Album":
     """As the window would, but whatever it would skip is an error here."""
     from detviz.workspace.album import Album
     from detviz.workspace.opening import Request, open_into
@@ -78,7 +93,7 @@ def _open(path: Path, labels: Path | None) -> "Album":
     for each in (path, labels):
         if each is not None and not each.exists():
             raise InputError(f"{each}: No such file or directory.")
-    opened = open_into(Album(), Request([path], labels), lambda _: None)
+    opened = open_into(Album(), Request([path], labels, reading=reading), lambda _: None)
     if opened.question or opened.problems:
         raise InputError(str(opened.question or opened.problems[0]))
     album = opened.album

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,4 +11,22 @@ ForceOption = Annotated[
 ]
 DeviceOption = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:1 or mps. By default, a GPU where there is one.")
+]
+
+# How to read labels. A command that needs one of these answers asks for it by name.
+BoxFormatOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FORMAT",
+        help="How a file writes a box, where it does not tell: xyxy, xywh, cxcywh, yxyx, one of these but cxcywh "
+        "with -fractions, yolo, score-yolo or yolo-track.",
+    ),
+]
+ClassesOption = Annotated[Path | None, typer.Option(help="Class names, one a line, for files that only number them.")]
+LabelPixelsOption = Annotated[
+    Literal["upright", "stored"] | None,
+    typer.Option(help="Whether the labels were drawn after the photos' EXIF rotation, or before it."),
+]
+PreferOption = Annotated[
+    list[Path] | None, typer.Option(help="The file or folder that wins where two label one photo differently.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from detviz.cli.options import DeviceOption
+from detviz.cli.options import BoxFormatOption, ClassesOption, DeviceOption, LabelPixelsOption, PreferOption
 from detviz.cli.terminal import print_notes
 
 
@@ -20,7 +20,7 @@ def train(
     out: Annotated[Path, typer.Option(help="The weights file to write; a folder for several families.")],
     images: Annotated[Path | None, typer.Option(help="The photos' folder, if it is not beside the labels.")] = None,
     split: Annotated[
-        str | None, typer.Option(help="The split to learn from.", show_default="trainval or train, else every photo")
+        str | None, typer.Option(help="The split to learn from, or all.", show_default="the dataset's training split")
     ] = None,
     epochs: Annotated[
         int | None, typer.Option(min=1, help="Passes over the photos.", show_default="12, and at least 300 steps")
@@ -31,6 +31,10 @@ def train(
         str, typer.Option(help="Weights to start from: bundled, imagenet (a download), or an earlier run's --out.")
     ] = "bundled",
     resume: Annotated[bool, typer.Option("--resume", help="Continue the unfinished run of this command.")] = False,
+    box_format: BoxFormatOption = None,
+    classes: ClassesOption = None,
+    label_pixels: LabelPixelsOption = None,
+    prefer: PreferOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Train a detector on a labelled dataset."""
@@ -38,10 +42,12 @@ def train(
     from rich.console import Console
 
     from detviz.datasets.load import load_labels
+    from detviz.datasets.splits import training_split
     from detviz.training import recipe
 
     families = recipe.parse_families(family)
-    dataset = recipe.training_split(load_labels(labels, images), split)
+    dataset = load_labels(labels, images, box_format, classes, label_pixels=label_pixels, prefer=prefer or ())
+    dataset = training_split(dataset, split)
     print_notes(dataset.notes)
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     display = bars.Progress(

@@ -36,12 +36,12 @@ def start_module(name: str, **streams: Any) -> subprocess.Popen[bytes]:
     return subprocess.Popen([sys.executable, "-P", "-m", name], env=environment, **streams)
 
 
-def read_apart(read: Callable[[Path], Content], path: Path) -> Content:
-    """`read(path)`."""
+def read_apart(read: Callable[..., Content], path: Path, *arguments: object) -> Content:
+    """`read(path, *arguments)`."""
     with naming(path):
         if not _is_wanted.get() or path.stat().st_size < LARGE_BYTES:
-            return read(path)
-    return _run_apart(partial(read, path), f"{path}: reading it")
+            return read(path, *arguments)
+    return _run_apart(partial(read, path, *arguments), f"{path}: reading it")
 
 
 def write_apart(write: Callable[[], Content], path: Path, boxes: int) -> Content:

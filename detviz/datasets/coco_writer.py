@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from detviz.datasets.classes import is_placeholder
-from detviz.datasets.coco import FORMAT_VERSION, ScoredFile
 from detviz.datasets.files import PathLike, absolute, write_atomically
+from detviz.datasets.formats.base import RawDetections
+from detviz.datasets.formats.coco_document import FORMAT_VERSION, json_name
 from detviz.datasets.images import image_size
-from detviz.datasets.photos import shared_length
+from detviz.datasets.photo_names import shared_length
 from detviz.datasets.tables import ImageEntry, Labels, Results
 
 
@@ -26,8 +27,14 @@ class Scored(Protocol):
     def labels(self) -> np.ndarray: ...
 
 
-def scored_file(photos: Sequence[Path], class_names: Sequence[str], found: Sequence[Scored]) -> ScoredFile:
-    """A model's detections on some photos, as `save_detections` writes them. A category's id is the model's number."""
+def as_if_saved(photos: Sequence[Path], class_names: Sequence[str], found: Sequence[Scored]) -> RawDetections:
+    """A model's detections on some photos, as they would be read from the file of `save_detections`."""
+    table, scores = _table(photos, class_names, found)
+    return RawDetections.of(table, scores, format="COCO", lists_images=True, lists_model_classes=True)
+
+
+def _table(photos: Sequence[Path], class_names: Sequence[str], found: Sequence[Scored]) -> tuple[Labels, np.ndarray]:
+    """With the scores. A category's id is the model's number."""
     stacked = Results.stack((n, one.boxes, one.scores, one.labels) for n, one in enumerate(found))
     used = set(np.unique(stacked.classes).tolist())
     ids = [number for number, name in enumerate(class_names) if not is_placeholder(name) or number in used]
@@ -43,15 +50,14 @@ def scored_file(photos: Sequence[Path], class_names: Sequence[str], found: Seque
         boxes=stacked.boxes,
         classes=np.searchsorted(ids, stacked.classes),
     )
-    return ScoredFile(table, stacked.scores, lists_model_classes=True)
+    return table, stacked.scores
 
 
 def save_detections(
     path: PathLike, photos: Sequence[Path], class_names: Sequence[str], found: Sequence[Scored]
 ) -> None:
     """Write a model's detections, one entry of `found` for each photo. `class_names` go by the model's numbers."""
-    file = scored_file(photos, class_names, found)
-    _save(path, file.table, file.scores, lists_model_classes=True)
+    _save(path, *_table(photos, class_names, found), lists_model_classes=True)
 
 
 def save_results(path: PathLike, labels: Labels, results: Results) -> None:
@@ -71,11 +77,6 @@ def _distinct_names(photos: Sequence[Path]) -> list[str]:
     """Paths from the folder that holds them all: for one folder, the bare file names."""
     shared = shared_length([photo.parent.parts for photo in photos])
     return [Path(*photo.parts[shared:]).as_posix() for photo in photos]
-
-
-def json_name(name: str) -> str:
-    """A file name that is not valid Unicode cannot stand in JSON as it is."""
-    return name.encode(errors="replace").decode()
 
 
 def _save(path: PathLike, table: Labels, scores: np.ndarray, **stamp: bool) -> None:

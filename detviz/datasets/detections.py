@@ -6,214 +6,161 @@ from pathlib import Path
 
 import numpy as np
 
-from detviz.datasets.agreement import SAMPLE, nearest_objects, refuse_shifted
-from detviz.datasets.apart import read_apart
+from detviz.datasets.box_formats import BOX_FORMATS, is_reversed
+from detviz.datasets.class_numbers import names_of_numbers
 from detviz.datasets.classes import is_placeholder, match_classes
-from detviz.datasets.coco import IdColumn, ResultsList, ScoredFile, read_coco_detections
-from detviz.datasets.files import list_folder
-from detviz.datasets.image_places import images_by_id, images_by_name
-from detviz.datasets.names import ClassList, find_class_names, read_class_names
+from detviz.datasets.files import MAX_COORDINATE, list_folder
+from detviz.datasets.formats.base import Content, Folder, RawDetections
+from detviz.datasets.formats.index import FORMATS
+from detviz.datasets.formats.probe import Probe
+from detviz.datasets.image_places import names_of
 from detviz.datasets.notes import counted, listed
-from detviz.datasets.photos import turn_boxes
-from detviz.datasets.sources import Survey, row_files, survey_folder
-from detviz.datasets.tables import NOMINAL_SIDE, Labels, Results
-from detviz.datasets.text_labels import names_of_numbers
-from detviz.datasets.text_rows import Rows, fraction_boxes, pixel_boxes, read_rows, split_scores
+from detviz.datasets.photo_names import stem_of
+from detviz.datasets.photos import PhotoFinder
+from detviz.datasets.placing import Placement
+from detviz.datasets.plausibility import check_plausible, place_or_ask
+from detviz.datasets.reading import Reading
+from detviz.datasets.sources import Inventory, Source, format_of, row_files, unknown_format
+from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 
 Overrides = Mapping[str, str | None] | None
 
 
 def read_detections(
-    path: Path, labels: Labels, box_format: str | None, classes: ClassList | None, overrides: Overrides
+    path: Path, labels: Labels, reading: Reading, overrides: Overrides = None, keeps_numbers: bool = False
 ) -> Results:
-    if path.is_dir():
-        path, files = _detections_under(path)
-    else:
-        files = [path]
-    if not files or files[0].suffix.lower() == ".txt":
-        return _from_rows(read_rows(files, path, scored=True, classes=classes), labels, box_format, classes, overrides)
-    content = read_apart(read_coco_detections, path)
-    if isinstance(content, ScoredFile):
-        return from_scored_file(content, labels, overrides)
-    return _from_results_list(content, path, labels, classes, overrides)
+    """With `keeps_numbers`, class numbers mean what they usually do, since `overrides` are to mend them."""
+    source = _source_under(path) if path.is_dir() else _source_of(path)
+    format = FORMATS["VOC results" if _is_by_class(source, labels) else source.format]
+    if format.read_detections is None:
+        raise InputError(f"{source.path}: holds {format.name} labels, which have no scores.")
+    raw = format.read_detections(Folder(source.path, source.files, reading, PhotoFinder(source.path)), labels)
+    return match_detections(raw, labels, reading, overrides, keeps_numbers)
 
 
-def _detections_under(folder: Path) -> tuple[Path, list[Path]]:
-    survey = Survey()
-    survey_folder(folder, survey, None)
-    sources = [source for source in survey.sources if source.kind.is_detections]
-    if len(sources) == 1:
-        return sources[0].path, sources[0].files
+def _source_of(file: Path) -> Source:
+    if not file.exists():
+        raise InputError(f"{file}: No such file or directory.")
+    if found := format_of(file):
+        return Source(*found, file, [file])
+    if file.suffix.lower() == ".txt" and not Probe(file).lines:
+        return Source("YOLO", Content.DETECTIONS, file, [file])
+    raise unknown_format(file, Content.DETECTIONS)
+
+
+def _source_under(folder: Path) -> Source:
+    (inventory := Inventory()).add_folder(folder, None)
+    if len(sources := inventory.detection_sources) == 1:
+        return sources[0]
     files, folders = list_folder(folder)
-    if (texts := row_files(files)) or not (files or folders):  # no detections at all, or a fault for the reader
-        return folder, texts
+    if own := [source for source in inventory.sources if source.path == folder and source.files[0].suffix == ".txt"]:
+        return own[0]  # if it holds labels, its reader says what they lack
     if sources:
         names = listed(source.path.relative_to(folder) for source in sources)
         raise InputError(f"{folder}: holds several sets of detections ({names}). Name one.")
-    raise InputError(f"{folder}: found no detections (COCO JSON, YOLO rows with a confidence, or text rows).")
+    texts = row_files(files)
+    if (texts or not (files or folders)) and not any(Probe(file).lines for file in texts):  # a run that found nothing
+        return Source("YOLO", Content.DETECTIONS, folder, texts)
+    raise unknown_format(folder, Content.DETECTIONS)
 
 
-def from_scored_file(file: ScoredFile, labels: Labels, overrides: Overrides = None) -> Results:
-    """Match a file that names its own images and classes to the labels, by those names."""
-    table = file.table
-    results = Results(
-        image_index=table.image_index,
-        boxes=table.boxes.copy(),
-        scores=file.scores,
-        classes=table.classes,
-        notes=table.notes,
-        source=table.source,
-        format="COCO",
-    )
-    names = [image.name for image in table.images]
-    places = images_by_name(names, labels, table.source)
-    if (places < 0).all() and all(image.name == str(image.id) for image in table.images):  # no file_name
-        places = images_by_id([image.id or 0 for image in table.images], labels, table.source)
-    resized = []
-    for number, (image, place) in enumerate(zip(table.images, places.tolist(), strict=True)):
-        if place < 0:
-            continue
-        labelled, rows = labels.images[place], table.rows_of(number)
-        size = image.width, image.height
-        if labels.unscaled[place] and all(size):
-            results.boxes[rows] *= NOMINAL_SIDE / np.tile(size, 2)
-        elif labels.unscaled[place]:
-            raise _needs_photo(table.source, labelled.name)
-        elif labelled.turned > 1 and size != (labelled.width, labelled.height):
-            results.boxes[rows] = turn_boxes(results.boxes[rows], labelled.turned, labelled.width, labelled.height)
-        elif all(size) and labelled.width and size != (labelled.width, labelled.height):
-            resized.append(image.name)
-    if resized:
-        results = results.noting(
-            f"The detections and the labels state different sizes for {counted(len(resized), 'photo')}: "
-            f"{listed(resized)}."
-        )
-    if absent := len(labels.images) - len(set(places.tolist()) - {-1}):
-        results = results.noting(f"The detections do not cover {counted(absent, 'labelled photo')}.")
-    results = _on_labelled_images(results, places, names, strict=bool(names))
-    return _in_labelled_classes(results, table.class_names, labels, overrides, file.lists_model_classes)
+def _is_by_class(source: Source, labels: Labels) -> bool:
+    """The devkit's rows look like a photo's, but their files are named after classes."""
+    stems = [file.stem for file in source.files]
+    if source.format != "text" or (match_classes(stems, labels.class_names).targets >= 0).mean() < 0.5:
+        return False
+    return set(stems).isdisjoint(stem_of(image.name) for image in labels.images)
 
 
-def _from_results_list(
-    file: ResultsList, path: Path, labels: Labels, classes: ClassList | None, overrides: Overrides
+def match_detections(
+    raw: RawDetections, labels: Labels, reading: Reading, overrides: Overrides = None, keeps_numbers: bool = False
 ) -> Results:
-    results = Results(
-        image_index=file.images.rows,
-        boxes=file.boxes,
-        scores=file.scores,
-        classes=file.categories.rows,
-        source=path,
-        format="COCO results",
-    )
-    places = images_by_id(file.images.values, labels, path)
-    results = _in_label_pixels(_on_labelled_images(results, places, file.images.values), labels)
-    ids = file.categories.values
-    if all(isinstance(value, str) and value not in (labels.category_ids or ()) for value in ids):
-        return _in_labelled_classes(results, [str(value) for value in ids], labels, overrides)
-    if labels.category_ids is not None:
-        return _by_category_id(results, file.categories, labels, overrides)
-    if classes is None:
+    """Lay a file's detections on the labels, and ask where another reading of either would score far higher."""
+    placement = place_or_ask(raw, labels, reading)
+    given = reading.detection_box_format or reading.box_format
+    raw = raw.settled(given, placement.sizes, lambda numbers, name: placement.best.fit_of(numbers, name))
+    placement = placement.with_raw(raw)
+    # Beside labels in rows, the shared option may have been meant for those alone.
+    is_given = reading.detection_box_format is not None or (raw.box_format == given and "text" not in labels.format)
+    check_plausible(placement, is_given)
+
+    names, class_of_number, notes = [str(name) for name in raw.classes], None, list[str]()
+    if raw.are_numbered:
+        class_of_number, notes = names_of_numbers(placement, keeps_usual=keeps_numbers)
+        names = list(class_of_number.values())
+    settled = replace(reading, detection_box_format=raw.box_format, class_of_number=class_of_number, as_is=True)
+    results = replace(_on_labelled_images(placement), reading=settled).noting(*notes)
+    return _in_labelled_classes(results, names, labels, overrides, raw.lists_model_classes)
+
+
+def _on_labelled_images(placement: Placement) -> Results:
+    raw, labels, places = placement.raw, placement.labels, placement.places
+    turns = placement.turns(raw.box_format)
+    used = np.bincount(raw.image_index, minlength=len(places)) > 0
+    unscalable = used & (places >= 0) & np.isnan(placement.scales(raw.box_format, turns)).any(axis=1)
+    if unscalable.any():
         raise InputError(
-            f"{path}: its classes are numbered, and the labels only name theirs. "
-            "Give the names, from number 0 on, with --classes."
+            f"{raw.source}: fractions and pixels cannot be compared without the size of "
+            f"{labels.images[places[unscalable.argmax()]].name}. Give the photos with --images."
         )
-    names = read_class_names(classes)
-    if beyond := [value for value in ids if not (isinstance(value, int) and 0 <= value < len(names))]:
-        raise InputError(
-            f"{path}: category_id {listed(beyond)} is not in the given class list (0 to {len(names) - 1})."
-        )
-    results = _in_labelled_classes(results, [names[int(value)] for value in ids], labels, overrides)
-    refuse_shifted(results, labels)
-    return results
-
-
-def _from_rows(
-    rows: Rows, labels: Labels, box_format: str | None, classes: ClassList | None, overrides: Overrides
-) -> Results:
-    stems = [file.stem for file in rows.files]
-    places = images_by_name(stems, labels, rows.source)
-    images = places[rows.file_index]
-    # The last entry serves the rows of unlabelled photos, whose place is -1.
-    sizes = np.array([*((image.width, image.height) for image in labels.images), (0, 0)])[images]
-    scale = np.tile(np.where(sizes, sizes, NOMINAL_SIDE), 2)
-
-    def agreement(fractions: np.ndarray) -> float:
-        sample = np.flatnonzero(images >= 0)
-        sample = sample[:: len(sample) // SAMPLE + 1]
-        overlaps, _ = nearest_objects(fractions[sample] * scale[sample], images[sample], labels)
-        return float(np.sort(overlaps)[-(len(overlaps) // 10 + 1) :].mean()) if len(overlaps) else 0.0
-
-    in_fractions = rows.in_fractions
-    rows, scores = split_scores(rows, box_format, agreement)
-    if in_fractions:
-        boxes, notes = fraction_boxes(rows) * scale, tuple[str, ...]()
-        unsized = images[(images >= 0) & ~sizes.all(axis=1)]
-        if (in_pixels := unsized[~labels.unscaled[unsized]]).size:
-            raise _needs_photo(rows.source, labels.images[in_pixels[0]].name)
-    else:
-        boxes, notes = pixel_boxes(rows, sizes, box_format)
-
-    numbers = rows.class_numbers()
-    distinct, inverse = np.unique(np.array(rows.words, object) if numbers is None else numbers, return_inverse=True)
+    with np.errstate(all="ignore"):
+        boxes = placement.boxes(raw.numbers, raw.image_index, raw.box_format)
     results = Results(
-        image_index=rows.file_index,
+        image_index=places[raw.image_index],
         boxes=boxes,
-        scores=scores,
-        classes=inverse,
-        notes=(*rows.notes, *notes),
-        source=rows.source,
-        format="YOLO" if in_fractions else "text",
+        scores=raw.scores,
+        classes=raw.class_index,
+        notes=(*raw.notes, *_notes_on_photos(placement, used & (turns > 1))),
+        source=raw.source,
+        format=raw.format,
     )
-    results = _on_labelled_images(results, places, stems)
-    if not in_fractions:
-        results = _in_label_pixels(results, labels)
-    if numbers is None or not len(numbers):
-        return _in_labelled_classes(results, distinct.tolist(), labels, overrides)
-
-    names, names_file = find_class_names(rows.files[0].parent, classes)
-    if names is not None and labels.class_names != tuple(map(str, labels.category_ids or ())):
-        names = names_of_numbers(rows, numbers, names, names_file)
-        results = _in_labelled_classes(results, [names[number] for number in distinct], labels, overrides)
-        refuse_shifted(results, labels)
-        return results.noting(f"Took the detections' class names from {names_file}.") if names_file else results
-    if labels.category_ids != tuple(range(len(labels.class_names))):
-        raise InputError(
-            f"{rows.source}: its classes are numbered from 0, and the labels' are not. Give their names with --classes."
+    is_known = results.image_index >= 0
+    is_faulty = _faulty(raw, boxes, is_known)
+    if is_faulty.any():
+        skipped, first = counted(int(is_faulty.sum()), "detection"), raw.place(int(is_faulty.argmax()))
+        results = results.noting(f"Skipped {skipped} with a negative size or an unusable number. The first is {first}.")
+    if not is_known.all():
+        unknown = [names_of(raw)[number] for number in np.flatnonzero(used & (places < 0)).tolist()]
+        where = "the labels do not have" if placement.reading.split is None else "are not in the split"
+        results = results.noting(
+            f"Skipped {counted(int((~is_known).sum()), 'detection')} on {counted(len(unknown), 'photo')} "
+            f"that {where}: {listed(unknown)}."
         )
-    return _by_category_id(results, IdColumn(distinct.tolist(), inverse), labels, overrides)
+    kept = is_known & ~is_faulty
+    return results if kept.all() else results.take(kept)
 
 
-def _needs_photo(source: Path | None, name: str) -> InputError:
-    return InputError(
-        f"{source}: fractions and pixels cannot be compared without the size of {name}. Give the photos with --images."
-    )
+def _faulty(raw: RawDetections, boxes: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """Clipping leaves a model's odd box inside out. Many such boxes are another box format."""
+    is_faulty = is_reversed(boxes) | ~np.isfinite(raw.scores)
+    if len(boxes) and not -MAX_COORDINATE <= boxes.min() <= boxes.max() <= MAX_COORDINATE:
+        is_faulty |= ~(np.abs(boxes) <= MAX_COORDINATE).all(axis=1)
+    is_faulty &= is_known
+    if is_faulty.sum() > max(1, 0.05 * len(boxes)) or (len(boxes) and is_faulty.all()):
+        layout = BOX_FORMATS[raw.box_format].layout
+        raise InputError(
+            f"{raw.place(int(is_faulty.argmax()))}: as {layout}, the box has a negative size or an unusable number, "
+            f"like {is_faulty.mean():.0%} of the file's. Is --box-format right?"
+        )
+    return is_faulty
 
 
-def _on_labelled_images(results: Results, places: np.ndarray, names: Sequence[object], strict: bool = False) -> Results:
-    if (len(results) or strict) and (places < 0).all():
-        raise InputError(f"{results.source}: none of its images ({listed(names, 3)}) is in the labels.")
-    renumbered = replace(results, image_index=places[results.image_index])
-    kept = renumbered.image_index >= 0
-    if kept.all():
-        return renumbered
-    unknown = [names[number] for number in np.unique(results.image_index[~kept])]
-    return renumbered.take(kept).noting(
-        f"Skipped {counted(int((~kept).sum()), 'detection')} on {counted(len(unknown), 'photo')} "
-        f"that the labels do not have: {listed(unknown)}."
-    )
-
-
-def _in_label_pixels(results: Results, labels: Labels) -> Results:
-    """Boxes that state no photo size are in the pixels that the label file used, before any turn."""
-    if labels.unscaled.any() and (unscaled := results.image_index[labels.unscaled[results.image_index]]).size:
-        raise _needs_photo(results.source, labels.images[unscaled[0]].name)
-    turned = [(place, image) for place, image in enumerate(labels.images) if image.turned > 1]
-    for place, image in turned:
-        rows = results.rows_of(place)
-        results.boxes[rows] = turn_boxes(results.boxes[rows], image.turned, image.width, image.height)
-    note = f"Turned the detections on {counted(len(turned), 'photo')} as their labels were turned."
-    return results.noting(note) if turned else results
+def _notes_on_photos(placement: Placement, is_turned: np.ndarray) -> list[str]:
+    raw, labels, places, split = placement.raw, placement.labels, placement.places, placement.reading.split
+    stated, sizes, notes = placement.stated_sizes, placement.sizes, []
+    if is_turned.any():
+        notes.append(f"Turned the detections on {counted(int(is_turned.sum()), 'photo')} from the stored pixels.")
+    differs = stated.all(axis=1) & sizes.all(axis=1) & (np.sort(stated) != np.sort(sizes)).any(axis=1)
+    if resized := [names_of(raw)[number] for number in np.flatnonzero(differs).tolist()]:
+        photos = counted(len(resized), "photo")
+        notes.append(f"The detections and the labels state different sizes for {photos}: {listed(resized)}.")
+    if raw.lists_images:
+        split = split or labels.split_holding(places[places >= 0])
+        wanted = np.arange(len(labels.images)) if split is None else labels.split_images(split)
+        if absent := len(np.setdiff1d(wanted, places)):
+            notes.append(f"The detections do not cover {counted(absent, 'labelled photo')}.")
+    return notes
 
 
 def _in_labelled_classes(
@@ -242,23 +189,3 @@ def _in_labelled_classes(
     unknown = listed(names[number] for number in np.unique(results.classes[~kept]))
     skipped = counted(int((~kept).sum()), "detection")
     return mapped.take(kept).noting(f"Skipped {skipped} of classes that the labels do not have: {unknown}.")
-
-
-def _by_category_id(results: Results, column: IdColumn, labels: Labels, overrides: Overrides) -> Results:
-    own = dict(zip(labels.category_ids or (), labels.class_names, strict=True))
-    unknown = [value for value in column.values if value not in own]
-    numbers = [value for value in column.values if isinstance(value, int)]
-    # YOLO labels without names know only the numbers that they happen to use.
-    numbered_only = labels.class_names == tuple(map(str, own))
-    if unknown and not overrides and not numbered_only and len(numbers) == len(column.values):
-        counted_through = min(numbers) >= 0 and max(numbers) <= len(own)
-        if counted_through or any(all(value + shift in own for value in numbers) for shift in (-1, 1)):
-            raise InputError(
-                f"{results.source}: class number {listed(sorted(unknown))} is not in the labels, whose ids are "
-                f"{listed(own)}. The ids look shifted: number the classes as the labels do."
-            )
-    names = [own.get(value, f"id {value}") for value in column.values]
-    results = _in_labelled_classes(results, names, labels, overrides)
-    if not overrides:
-        refuse_shifted(results, labels)
-    return results

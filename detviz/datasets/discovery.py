@@ -1,24 +1,25 @@
 """What a drop of files and folders holds."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from detviz.datasets.files import PathLike, absolute, check_file, list_folder, tolerating
+from detviz.datasets.formats.base import Content
+from detviz.datasets.formats.index import FORMATS, READABLE, SUFFIXES
 from detviz.datasets.images import MAX_IMAGE_BYTES, is_image
-from detviz.datasets.label_files import noting_passed_over, read_sources, survey_yaml
-from detviz.datasets.names import ClassList, is_names_file
-from detviz.datasets.photos import LABEL_FOLDERS, PHOTO_FOLDERS, NameIndex, counterpart_folders, subfolders_named
-from detviz.datasets.sources import Source, Survey, is_dataset_yaml, survey_files, survey_folder
-from detviz.datasets.tables import Labels, merge_labels
-from detviz.datasets.text_rows import AmbiguousBoxFormat, check_box_format
+from detviz.datasets.label_files import read_inventory
+from detviz.datasets.names import is_names_file, is_yaml
+from detviz.datasets.notes import listed
+from detviz.datasets.photo_names import NameIndex
+from detviz.datasets.photos import LABEL_FOLDERS, PHOTO_FOLDERS, counterpart_folders, subfolders_named
+from detviz.datasets.reading import Ambiguous, ClassList, Reading
+from detviz.datasets.sources import Inventory, Source, row_files, shared_files
+from detviz.datasets.tables import Labels
 from detviz.errors import InputError
 
-# Looking for one photo's labels must not read a whole training set's.
-_MAX_NEARBY_BYTES = 64 << 20
-_MAX_NEARBY_FILES = 20
+_FORMATS = f"Labels may be {READABLE[Content.LABELS]}; detections {READABLE[Content.DETECTIONS]}."
 
 
 @dataclass(frozen=True)
@@ -27,111 +28,110 @@ class Discovery:
     labels: Labels | None  # everything labelled, as one table
     detections: list[Path]  # for `load_detections`; several are alternatives, not parts
     problems: list[str]  # one message for each file that could not be used
-    questions: list[AmbiguousBoxFormat]  # labels that wait for a `box_format`
+    questions: list[Ambiguous]  # about labels that wait for an answer
     classes: ClassList | None  # a dropped names file, for `load_detections`
+    notes: Sequence[str] = ()  # on files that were passed over, where there are no labels to carry the note
 
 
-def discover(paths: Iterable[PathLike], box_format: str | None = None, classes: ClassList | None = None) -> Discovery:
+def discover(paths: Iterable[PathLike], reading: Reading | None = None) -> Discovery:
     """Sort out photos, labels and detections. A broken file becomes a problem, and the rest still loads."""
-    check_box_format(box_format)
-    survey, problems = Survey(), list[InputError]()
+    reading, inventory, problems = reading or Reading(), Inventory(), list[InputError]()
     loose: dict[Path, list[Path]] = {}
+    classes = reading.classes
     for path in dict.fromkeys(map(absolute, paths)):
         with tolerating(problems):
+            before = len(inventory.photos), len(inventory.sources), len(problems)
             if path.is_dir():
-                before = len(survey.photos), len(survey.sources), len(problems)
-                survey_folder(path, survey, problems)
-                if before == (len(survey.photos), len(survey.sources), len(problems)):
-                    raise InputError(f"{path}: holds no photos, labels or detections.")
-            elif is_dataset_yaml(path):
-                survey_yaml(path, survey, problems)
+                inventory.add_folder(path, problems)
+            elif is_yaml(path):
+                inventory.add_yaml(path, problems)
                 classes = classes or path
+                continue
             elif is_names_file(path):
                 classes = classes or path
-            elif is_image(path) or path.suffix.lower() in (".json", ".xml", ".txt"):
+                continue
+            elif is_image(path) or path.suffix.lower() in SUFFIXES:
                 check_file(path, MAX_IMAGE_BYTES if is_image(path) else 1 << 62)
                 loose.setdefault(path.parent, []).append(path)
-            else:
-                cause = "not a photo, labels or detections" if path.exists() else "No such file or directory"
-                raise InputError(f"{path}: {cause}.")
+                continue
+            elif not path.exists():
+                raise InputError(f"{path}: No such file or directory.")
+            if before == (len(inventory.photos), len(inventory.sources), len(problems)):
+                raise InputError(f"{path}: holds no photos, labels or detections that detviz reads. {_FORMATS}")
     for folder, files in loose.items():
-        dropped = Survey()
-        survey_files(folder, files, dropped, problems)
-        survey.photos += dropped.photos
-        survey.sources += [part for source in dropped.sources for part in _as_dropped(source)]
-        problems += [InputError(f"{file}: holds neither labels nor detections.") for file in dropped.passed_over]
+        (dropped := Inventory()).add_files(folder, files, problems)
+        inventory.photos += dropped.photos
+        inventory.sources += map(_as_dropped, dropped.sources)
+        problems += [
+            InputError(f"{file}: is in no format that detviz reads. {_FORMATS}") for file in dropped.passed_over
+        ]
 
-    photos = list(dict.fromkeys(survey.photos))
-    sources = [source for source in survey.sources if not source.kind.is_detections]
+    photos, reading = list(dict.fromkeys(inventory.photos)), replace(reading, classes=classes)
     # A dataset's own photos are found from its labels. Only those left over are offered, where one is wanting.
-    labels = read_sources(sources, [], box_format, classes, label_problems := list[InputError]())
-    if spare := _spare_photos(photos, labels):
-        labels = read_sources(sources, spare, box_format, classes, label_problems := [])
+    labels = read_inventory(inventory, [], reading, label_problems := list[InputError]())
+    if inventory.label_sources and (spare := _spare_photos(photos, labels, label_problems)):
+        labels = read_inventory(inventory, spare, reading, label_problems := [])
     problems += label_problems
     if labels is not None:
-        labels = noting_passed_over(labels, survey)
         photos = list(dict.fromkeys([*photos, *(image.path for image in labels.images if image.path)]))
-    elif not sources:
-        labels = _labels_near(photos, box_format, classes, problems)
+    elif not inventory.label_sources:
+        labels = read_inventory(_near(photos, problems), [], reading, near_problems := list[InputError]())
+        problems += near_problems
+    notes = [note for dataset in inventory.datasets for note in dataset.notes]
+    if inventory.passed_over:
+        notes.append(f"Passed over {listed(file.name for file in inventory.passed_over)}. {_FORMATS}")
     return Discovery(
         photos=photos,
         labels=labels if labels is not None and labels.images else None,
-        detections=list(dict.fromkeys(source.path for source in survey.sources if source.kind.is_detections)),
-        problems=[str(problem) for problem in problems if not isinstance(problem, AmbiguousBoxFormat)],
-        questions=[problem for problem in problems if isinstance(problem, AmbiguousBoxFormat)],
+        detections=list(dict.fromkeys(source.path for source in inventory.detection_sources)),
+        problems=[str(problem) for problem in problems if not isinstance(problem, Ambiguous)],
+        questions=[problem for problem in problems if isinstance(problem, Ambiguous)],
         classes=classes,
+        notes=notes if labels is None else (),
     )
 
 
-def _spare_photos(photos: list[Path], labels: Labels | None) -> list[Path]:
-    if labels is None:
-        return photos
+def _spare_photos(photos: list[Path], labels: Labels | None, problems: list[InputError]) -> list[Path]:
+    if labels is None:  # photos also settle a box format, by their sizes
+        return [] if any(isinstance(each, Ambiguous) and each.samples for each in problems) else photos
     claimed = {image.path for image in labels.images}
     wanting = NameIndex(image.name for image in labels.images if image.path is None)
     return [photo for photo in photos if photo not in claimed and wanting.find(photo.name)]
 
 
-def _as_dropped(source: Source) -> list[Source]:
+def _as_dropped(source: Source) -> Source:
     """Some files of a folder are not the folder: the photos of the others are not known to be empty."""
-    if source.kind.is_detections and len(source.files) > 1:
-        return [source]
-    return [replace(source, path=source.files[0])]
+    return source if not source.holds_labels and len(source.files) > 1 else replace(source, path=source.files[0])
 
 
-def _labels_near(
-    photos: Sequence[Path], box_format: str | None, classes: ClassList | None, problems: list[InputError]
-) -> Labels | None:
-    """The labels that the photos' own dataset has for them, where only photos were dropped."""
+def _own_files(files: list[Path], stems: set[str]) -> list[Path]:
+    """Those named after the photos. Where none has any rows, others tell whether that means no objects."""
+    own = [file for file in files if file.stem in stems]
+    if not any(os.path.isfile(file) and file.stat().st_size for file in own):  # noqa: PTH113
+        own += [file for file in row_files(files[:20]) if file.stem not in stems][:5]
+    return own
+
+
+def _near(photos: Sequence[Path], problems: list[InputError]) -> Inventory:
+    """The label files that the photos' own dataset has for them, where only photos were dropped."""
     by_folder: dict[Path, list[Path]] = {}
     for photo in photos:
         by_folder.setdefault(photo.parent, []).append(photo)
-    parts = []
+    sources: dict[tuple[Path, str], Source] = {}
     for folder, members in by_folder.items():
-        stems, wanted = {photo.stem for photo in members}, set(members)
+        stems = {name for photo in members for name in (photo.stem, photo.name)}
         homes = [folder, *counterpart_folders(folder, PHOTO_FOLDERS, LABEL_FOLDERS)]
         homes += [home for up in folder.parents[:2] for home in subfolders_named(up, ["annotations"])]
         homes += [folder.parent] if folder.name.lower() in PHOTO_FOLDERS else []
         for home in dict.fromkeys(homes):
-            own, shared = Survey(), Survey()
+            own, shared = Inventory(), Inventory()
             with tolerating([]):
                 files = [file for file in list_folder(home)[0] if not is_image(file)]
-                survey_files(home, [file for file in files if file.stem in stems], own, problems)
-                survey_files(home, _shared_files(files, stems, folder), shared, [])
-            sources = own.sources + [source for source in shared.sources if not source.kind.is_per_photo]
-            sources = [replace(s, path=s.files[0]) for s in sources if not s.kind.is_detections]
-            # Photos are not offered to the reader: a label file that would not find them itself is about others.
-            labels = read_sources(sources, [], box_format, classes, problems if own.sources else [])
-            if labels is not None and (found := np.flatnonzero([image.path in wanted for image in labels.images])).size:
-                parts.append(labels.subset(found))
-                break
-    return merge_labels(parts) if parts else None
-
-
-def _shared_files(files: list[Path], stems: set[str], photo_folder: Path) -> list[Path]:
-    """Files that may label many photos at once."""
-    others = [file for file in files if file.suffix.lower() in (".json", ".xml") and file.stem not in stems]
-    if of_this_split := [file for file in others if photo_folder.name.lower() in file.stem.lower()]:
-        others = of_this_split
-    elif len(others) > _MAX_NEARBY_FILES:
-        others = [file for file in others if "annotations" in file.stem.lower()]
-    return [file for file in others if file.is_file() and file.stat().st_size <= _MAX_NEARBY_BYTES]
+                own.add_files(home, _own_files(files, stems), problems)
+                shared.add_files(home, shared_files(files, stems, folder), [])
+            for source in own.label_sources + [each for each in shared.label_sources if FORMATS[each.format].read_file]:
+                # Photos are not offered to the reader: a label file that would not find them itself is about others.
+                earlier = sources.get(key := (source.path, source.format), replace(source, files=[]))
+                files = list(dict.fromkeys([*earlier.files, *source.files]))
+                sources[key] = replace(source, files=files, photos=[*earlier.photos, *members])
+    return Inventory(list(sources.values()))

@@ -1,6 +1,6 @@
 """Reading and writing users' files, within limits and with errors that name the place."""
 
-import codecs
+import json
 import math
 import os
 import re
@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import msgspec
 
@@ -22,6 +21,7 @@ MAX_FILE_BYTES = 2 << 30
 MAX_TEXT_BYTES = 256 << 20  # XML and text rows take many times their size once parsed
 MAX_FOLDER_DEPTH = 32
 MAX_COORDINATE = 1e9
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+")|NaN|-?Infinity')
 
 PathLike = str | os.PathLike[str]
 
@@ -64,31 +64,44 @@ def check_file(path: Path, limit: int) -> None:
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     check_file(path, limit)
     with naming(path):
-        return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        return path.read_bytes()
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    content = read_bytes(path, limit)
+def decode_text(content: bytes, path: Path, errors: str = "strict") -> str:
+    """UTF-8, unless a byte-order mark says otherwise."""
     try:
-        return content.decode()
+        return content.decode(json.detect_encoding(content), errors)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}, {_place(content, error.start)}: not UTF-8 text. Save it as UTF-8.") from error
 
 
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    return decode_text(read_bytes(path, limit), path)
+
+
+def read_json_bytes(path: Path) -> bytes:
+    """As plain UTF-8, which is all that msgspec reads."""
+    content = read_bytes(path)
+    return content if json.detect_encoding(content) == "utf-8" else decode_text(content, path).encode()
+
+
+def read_json(path: Path, shape: Any) -> Any:
+    return decode_json(read_json_bytes(path), shape, path)
+
+
 def decode_json(content: bytes, shape: Any, path: Path) -> Any:
-    """Decode JSON into `shape`, a msgspec type."""
+    """Decode JSON into `shape`, a msgspec type. NaN and Infinity, which Python writes, are read as null."""
     try:
         return msgspec.json.decode(content, type=shape, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path}: {error}.") from error
+        raise InputError(f"{path}: {str(error).replace('got `null`', 'got `null` or NaN')}.") from error
     except msgspec.DecodeError as error:
-        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
         cause, offset = re.findall(r"^(.*?)(?: \(byte (\d+)\))?$", str(error))[0]
-        if not content.strip():
-            cause = "the file is empty"
-        elif offset and content[int(offset) :].startswith((b"NaN", b"Infinity")):
-            cause = "NaN and Infinity are not numbers that a box or a score can have"
+        if offset and content.startswith((b"NaN", b"Infinity"), int(offset)):
+            nulled = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", content)
+            if nulled != content:
+                return decode_json(nulled, shape, path)
+        cause = cause if content.strip() else "the file is empty"
         raise InputError(f"{path}, {_place(content, int(offset or len(content)))}: {cause}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
@@ -96,13 +109,18 @@ def decode_json(content: bytes, shape: Any, path: Path) -> Any:
         raise InputError(f"{path}: the JSON is nested too deeply.") from error
 
 
-def read_xml(path: Path) -> ElementTree.Element:
-    """Expat opens no external entity, and limits how far the others may expand."""
-    content = read_bytes(path, MAX_TEXT_BYTES)
+def parse_xml(content: bytes, path: Path) -> Any:
+    """The root element. lxml opens no external entity, and limits how far the others may expand."""
+    from lxml import etree
+
     try:
-        return ElementTree.fromstring(content.lstrip() if content.lstrip().startswith(b"<?xml") else content)
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{path}: cannot be read as XML: {error}.") from error
+        return etree.fromstring(content.lstrip())
+    except (etree.XMLSyntaxError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as XML: {str(error).replace(' (<string>, ', ' (')}.") from error
+
+
+def read_xml(path: Path) -> Any:
+    return parse_xml(read_bytes(path, MAX_TEXT_BYTES), path)
 
 
 def _place(content: bytes, offset: int) -> str:
@@ -125,7 +143,9 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     with naming(folder), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
             if not entry.name.startswith(".") and entry.name != "__MACOSX":
-                (folders if entry.is_dir() else files).append(folder / entry.name)
+                # Asking a link that loops raises, where isdir says no.
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+                (folders if is_folder else files).append(folder / entry.name)
     return files, folders
 
 

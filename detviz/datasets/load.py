@@ -1,22 +1,13 @@
 """Opening labels and detections in any supported format."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from detviz.datasets.detections import read_detections
-from detviz.datasets.discovery import Discovery, discover
 from detviz.datasets.files import PathLike, absolute
-from detviz.datasets.label_files import noting_passed_over, read_sources, survey_yaml
-from detviz.datasets.names import ClassList
+from detviz.datasets.label_files import read_labels
 from detviz.datasets.photos import given_photos
-from detviz.datasets.sources import Kind, Source, Survey, is_dataset_yaml, kind_of, row_files, survey_folder
+from detviz.datasets.reading import ClassList, ImageIds, Pixels, Reading
 from detviz.datasets.tables import Labels, Results
-from detviz.datasets.text_rows import AmbiguousBoxFormat, check_box_format
-from detviz.errors import InputError
-
-__all__ = ["AmbiguousBoxFormat", "Discovery", "discover", "load_detections", "load_labels"]
-
-_FORMATS = "COCO JSON, VOC XML, YOLO, CVAT XML, LabelMe, Label Studio or text rows"
 
 
 def load_labels(
@@ -24,38 +15,19 @@ def load_labels(
     images: PathLike | Iterable[PathLike] | None = None,
     box_format: str | None = None,
     classes: ClassList | None = None,
+    *,
+    label_pixels: Pixels | None = None,
+    prefer: PathLike | Iterable[PathLike] = (),
 ) -> Labels:
     """Read a label file, a folder of them, a data.yaml or a dataset's root.
 
-    `images` is where the photos are, if not in the usual places. `box_format` and `classes` (a names file
-    or a list) describe only text rows that do not say for themselves.
+    `images` is where the photos are, if not in the usual places. `box_format` and `classes` (a names file or a
+    list) describe only files that do not say for themselves. `label_pixels` is whether the boxes were drawn on the
+    upright photo or on its stored pixels. `prefer` names the source that wins where two label one photo differently.
     """
-    check_box_format(box_format)
-    path, survey = absolute(path), Survey()
-    unreadable: list[InputError] = []
-    if path.is_dir():
-        survey_folder(path, survey, unreadable)
-    elif is_dataset_yaml(path):
-        survey_yaml(path, survey, unreadable)
-        classes = path
-    else:
-        kind = Kind.TEXT if path.suffix.lower() == ".txt" else kind_of(path)
-        if path.suffix.lower() == ".json" and kind in (None, Kind.COCO_DETECTIONS):
-            kind = Kind.COCO  # whose reader says what is missing; labels accepted from a model keep their scores
-        if kind is None:
-            raise InputError(f"{path}: {'not ' + _FORMATS if path.exists() else 'No such file or directory'}.")
-        survey.sources.append(Source(kind, path, [path]))
-    if unreadable:
-        raise unreadable[0]
-
-    sources = [source for source in survey.sources if not source.kind.is_detections]
-    if not sources and (texts := row_files(file for file in survey.passed_over if file.parent == path)):
-        sources, survey.passed_over = [Source(Kind.TEXT, path, texts)], []  # the reader places the fault
-    labels = read_sources(sources, given_photos(images), box_format, classes)
-    if labels is None:
-        hint = f" {survey.sources[0].path} holds detections: its boxes have scores." if survey.sources else ""
-        raise InputError(f"{path}: found no labels ({_FORMATS}).{hint}")
-    return replace(noting_passed_over(labels, survey), source=path)
+    preferred = prefer if isinstance(prefer, Iterable) and not isinstance(prefer, str) else [prefer]
+    reading = Reading(box_format, classes=classes, label_pixels=label_pixels, prefer=tuple(map(absolute, preferred)))
+    return read_labels(absolute(path), given_photos(images), reading)
 
 
 def load_detections(
@@ -64,10 +36,25 @@ def load_detections(
     box_format: str | None = None,
     classes: ClassList | None = None,
     class_mapping: Mapping[str, str | None] | None = None,
+    *,
+    first_class_id: int | None = None,
+    detection_pixels: Pixels | None = None,
+    image_ids: ImageIds | None = None,
+    split: str | None = None,
+    as_is: bool = False,
 ) -> Results:
     """Read a detections file or a folder of text rows, numbered like `labels`.
 
     `class_mapping` overrides the match by name: the file's class → a labelled class, or None to leave it out.
+    The keywords after it answer the questions that an InputError asks, and are named like the command's options.
     """
-    check_box_format(box_format)
-    return read_detections(absolute(path), labels, box_format, classes, class_mapping)
+    reading = Reading(
+        detection_box_format=box_format,
+        classes=classes,
+        first_class_id=first_class_id,
+        detection_pixels=detection_pixels,
+        image_ids=image_ids,
+        split=split,
+        as_is=as_is,
+    )
+    return read_detections(absolute(path), labels, reading, class_mapping, keeps_numbers=bool(class_mapping))

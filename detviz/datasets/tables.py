@@ -12,16 +12,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detviz.datasets.classes import match_classes
-from detviz.datasets.notes import counted
+from detviz.datasets.reading import ClassList, Reading
+from detviz.datasets.split_names import ALL, splits_meant
 from detviz.errors import InputError
 from detviz.ops.boxes import area
 from detviz.ops.ordering import rising_order
 
 FileId = int | str
 
-# YOLO rows are fractions of the photo. Where the photo is absent they are laid on a square of this side.
+# Where a file gives fractions of a photo that is absent, they are laid on a square of this side.
 NOMINAL_SIDE = 1000
+# The class of a crowd region in which no detection of any class is a false alarm.
+IGNORED_REGION = "ignored region"
+
+
+@dataclass(frozen=True, slots=True)
+class LabelFile:
+    """The file that a photo's labels came from, and so the one that edits go back to."""
+
+    path: Path
+    format: str
+    classes: ClassList | None = None  # the names of its class numbers
+    is_copy: bool = False  # detviz wrote it
+    is_implied: bool = False  # it does not exist, which in YOLO means that the photo holds no objects
+    is_standard: bool = True  # False if its boxes are not written as its format prescribes
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +47,17 @@ class ImageEntry:
     width: int = 0  # upright; 0 where unknown
     height: int = 0
     id: FileId | None = None  # as the file numbers it
-    turned: int = 1  # the EXIF orientation that was applied to its boxes, if they were drawn before rotation
+    orientation: int = 1  # the photo's EXIF orientation
+    turned: int = 1  # that orientation if the file's boxes are on the stored pixels, and so were turned; else 1
+    in_fractions: bool = False  # the file gives its boxes as fractions of the photo
+    label_file: LabelFile | None = None
+    # LVIS looks for only some classes on each photo: those known to be absent, and those labelled in part.
+    federated: tuple[frozenset[str], frozenset[str]] | None = None
 
     @property
     def key(self) -> Hashable:
         """The same for a photo in whatever list it stands."""
-        return self.path or (self.name, self.id)
+        return self.path or (self.name, self.id, self.label_file and self.label_file.path)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,6 +115,7 @@ class Labels(_BoxTable):
     crowd: np.ndarray = None  # type: ignore[assignment]
     areas: np.ndarray = None  # type: ignore[assignment]  # COCO states the mask's area; otherwise the box's
     splits: Mapping[str, np.ndarray] = field(default_factory=dict)  # a split's name → its image numbers
+    split_doubt: str = ""  # why the splits cannot be told, where the dataset contradicts itself
 
     _COLUMNS: ClassVar[dict[str, type]] = _BoxTable._COLUMNS | {"difficult": bool, "crowd": bool, "areas": np.float64}
 
@@ -118,7 +138,28 @@ class Labels(_BoxTable):
     @cached_property
     def unscaled(self) -> np.ndarray:
         """Per image: whether its boxes lie on the nominal square rather than in pixels."""
-        return np.array(["YOLO" in self.format and not image.width for image in self.images], bool)
+        return np.array([image.in_fractions and not image.width for image in self.images], bool)
+
+    @cached_property
+    def is_federated(self) -> bool:
+        return any(image.federated for image in self.images)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Per image: its upright width and height, or 0 where unknown."""
+        return np.array([(image.width, image.height) for image in self.images], np.float64).reshape(-1, 2)
+
+    def pairs_with(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each of some boxes, given by their images, with each object of its image: the box's number and the row."""
+        order, starts = self._by_image
+        first, end = (starts[np.minimum(images + step, len(starts) - 1)] for step in (0, 1))
+        boxes = np.repeat(np.arange(len(images)), end - first)
+        return boxes, order[np.arange(len(boxes)) + (end - np.cumsum(end - first))[boxes]]
+
+    @property
+    def class_list(self) -> ClassList | None:
+        """What named the classes, where the label files only number them."""
+        return next((image.label_file.classes for image in self.images if image.label_file), None)
 
     @property
     def usual_protocol(self) -> str:
@@ -130,12 +171,19 @@ class Labels(_BoxTable):
         holding = [name for name, members in self.splits.items() if len(images) and np.isin(images, members).all()]
         return min(holding, key=lambda name: len(self.splits[name]), default=None)
 
-    def split(self, name: str) -> "Labels":
-        """Only the images of one split."""
-        if name not in self.splits:
+    def split_images(self, name: str) -> np.ndarray:
+        """The image numbers of a split. `val` also finds `valid` and `val2017`, and `all` is every image."""
+        if name == ALL and name not in self.splits:
+            return np.arange(len(self.images))
+        if not (meant := splits_meant(name, self.splits)):
             known = ", ".join(self.splits) or "none"
             raise InputError(f"{self.source}: has no split {name!r}. Its splits are: {known}.")
-        return self.subset(self.splits[name])
+        return np.unique(np.concatenate([self.splits[each] for each in meant]))
+
+    def split(self, name: str) -> "Labels":
+        """Only the images of one split, which is then the only split."""
+        part = self.subset(self.split_images(name))
+        return replace(part, splits={name: np.arange(len(part.images))}, split_doubt="")
 
     def subset(self, images: Sequence[int] | np.ndarray) -> "Labels":
         """Only these images, renumbered in the order given."""
@@ -154,6 +202,7 @@ class Results(_BoxTable):
     scores: np.ndarray
     lacking_classes: tuple[int, ...] = ()  # labelled classes that the model cannot name: left out of its mAP
     class_mapping: Mapping[str, str | None] = field(default_factory=dict)  # the source's names → the labels'
+    reading: Reading | None = None  # with all that was inferred filled in, to read the file again in the same way
 
     _COLUMNS: ClassVar[dict[str, type]] = _BoxTable._COLUMNS | {"scores": np.float64}
 
@@ -172,64 +221,3 @@ class Results(_BoxTable):
             classes=np.concatenate(classes),
             **details,
         )
-
-
-def one_split(labels: Labels, results: Results) -> tuple[Labels, Results]:
-    """Only the split that holds every detection, if one does: it is not to blame for the others' objects."""
-    split = labels.split_holding(results.image_index)
-    if split and len(members := labels.splits[split]) < len(labels.images):
-        share = f"{len(members):,} of {len(labels.images):,} images"
-        note = f"Scored only the split {split}, where all the detections lie: {share}."
-        return labels.subset(members).noting(note), results.subset(members)
-    return labels, results
-
-
-def merge_labels(parts: Sequence[Labels]) -> Labels:
-    """Join several sets of labels. Classes are matched by name; a photo labelled twice keeps its first labels."""
-    if len(parts) == 1:
-        return parts[0]
-    images: list[ImageEntry] = []
-    known: dict[object, int] = {}
-    names: list[str] = []
-    ids: list[FileId | None] = []
-    ids_agree = True
-    tables, splits = [], dict[str, np.ndarray]()
-    notes = [note for part in parts for note in part.notes]
-    for part in parts:
-        class_numbers = match_classes(part.class_names, names).targets.copy()
-        for own, (name, number) in enumerate(zip(part.class_names, class_numbers, strict=True)):
-            category_id = part.category_ids[own] if part.category_ids else None
-            if number < 0:
-                class_numbers[own] = len(names)
-                names.append(name)
-                ids.append(category_id)
-            ids_agree &= category_id is not None and ids[class_numbers[own]] == category_id
-
-        first_new = len(images)
-        keys = [image.path or image.name for image in part.images]
-        image_numbers = np.array([known.get(key, -1) for key in keys], np.intp)
-        for own in np.flatnonzero(image_numbers < 0).tolist():
-            image_numbers[own] = known[keys[own]] = len(images)
-            images.append(part.images[own])
-        if repeated := int((image_numbers < first_new).sum()):
-            notes.append(f"Kept the earlier labels of {counted(repeated, 'photo')} that {part.source} labels again.")
-        table = part.take(image_numbers[part.image_index] >= first_new)
-        tables.append(
-            replace(table, image_index=image_numbers[table.image_index], classes=class_numbers[table.classes])
-        )
-        for name, members in part.splits.items():
-            splits[name] = np.union1d(splits.get(name, image_numbers[:0]), image_numbers[members])
-
-    columns: dict[str, Any] = {
-        name: np.concatenate([getattr(table, name) for table in tables]) for name in Labels._COLUMNS
-    }
-    return Labels(
-        images=tuple(images),
-        class_names=tuple(names),
-        category_ids=tuple(i for i in ids if i is not None) if ids_agree and len(set(ids)) == len(ids) else None,
-        splits=splits,
-        notes=tuple(dict.fromkeys(notes)),
-        source=parts[0].source,
-        format=", ".join(dict.fromkeys(part.format for part in parts)),
-        **columns,
-    )

@@ -12,9 +12,11 @@ import numpy as np
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, Protocol
 from detviz.evaluation.ranking import group_rows, rank
+from detviz.evaluation.unjudged import unjudged
 from detviz.ops.compiled import compiled
 
 # A detection's flags. Bits 0 to 3 say which area ranges it lies outside.
+OUTSIDE_ALL = 15  # so it counts only where it hits an object
 MATCHED = 16  # in some lane
 OVER_CAP = 32
 AFTER_FIRST, AFTER_TENTH = 64, 128  # of its image and class
@@ -80,6 +82,7 @@ def contest(
         min(cap, count),
         columns,
     )
+    columns[0][unjudged(labels, results)] |= OUTSIDE_ALL
     return Contest(*columns, counted, reusable, *pairs)
 
 

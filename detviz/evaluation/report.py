@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detviz.datasets.notes import counted, listed
+from detviz.datasets.splits import one_split
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, contest, settle
@@ -37,9 +38,12 @@ def evaluate(
     """Score detections by the `coco`, `voc` or `voc07` protocol.
 
     `iou` replaces the protocol's thresholds by one. `max_detections` caps each image and class: COCO's is 100,
-    and VOC has none. Classes that the results' model lacks do not count.
+    and VOC has none. Classes that the results' model lacks do not count, and nor do the other splits where all the
+    detections lie in one.
     """
     rules = check_settings(protocol, iou, max_detections)
+    known_notes = len(labels.notes)
+    labels, results = one_split(labels, results)
     thresholds = COCO_THRESHOLDS if iou is None and not rules.is_voc else np.array([iou or 0.5], np.float64)
     ranges = AREA_RANGES[:1] if rules.is_voc else AREA_RANGES
     lanes = settle(contest(labels, results, rules, thresholds[0], ranges, max_detections), thresholds)
@@ -57,9 +61,7 @@ def evaluate(
         ranking.by_class, ranking.class_starts, lanes[:3], objects, len(thresholds), rules.recall_points
     )
     left_out = tuple(labels.class_names[number] for number in lacking)
-    notes = [note] if (note := cap_note(results, lanes.flags, max_detections)) else []
-    if (split := labels.split_holding(results.image_index)) and len(labels.splits[split]) < len(labels.images):
-        notes.append(f"All the detections lie in the split {split}, but the other splits' objects count as missed.")
+    notes = [*labels.notes[known_notes:], *filter(None, [cap_note(results, lanes.flags, max_detections)])]
     if left_out:
         notes.append(f"Left out {counted(len(left_out), 'class')} that the model lacks: {listed(left_out, 20)}.")
     if not rules.is_voc and (difficult := int(labels.difficult.sum())):

@@ -32,15 +32,6 @@ def parse_families(text: str) -> list[Family]:
     return [family for family in FAMILIES if family in names]
 
 
-def training_split(labels: Labels, split: str | None) -> Labels:
-    """The named split; by default the dataset's training split, so that its others stay fit for scoring."""
-    split = split or next((name for name in ("trainval", "train") if name in labels.splits), None)
-    if split is None:
-        return labels
-    part = labels.split(split)
-    return part.noting(f"Training on the split {split}: {len(part.images):,} of {len(labels.images):,} photos.")
-
-
 def _prepare_output(out: Path, paths: Sequence[Path], checkpoint: Path, resume: bool) -> None:
     """Fail now rather than after hours of training."""
     is_folder = len(paths) > 1

@@ -13,23 +13,33 @@ from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from detviz.datasets.files import write_atomically
+from detviz.datasets.formats.index import SUFFIXES
 from detviz.datasets.images import IMAGE_SUFFIXES
+from detviz.datasets.names import YAML_SUFFIXES
 from detviz.datasets.notes import listed
 from detviz.detectors.catalogue import CHECKPOINT_SUFFIXES, is_checkpoint
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
 from detviz.ui.question_dialog import QuestionDialog
 from detviz.ui.widgets.pictures import png_bytes
-from detviz.workspace.album import Album, DetectionsFile
+from detviz.workspace.album import Album
 from detviz.workspace.opening import Opened, Request, open_into
 from detviz.workspace.questions import Question
+from detviz.workspace.request import DetectionsFile
 from detviz.workspace.workspace import Workspace
 
 SAMPLES = RESOURCES / "samples"
 _KINDS = {
     "Photos": sorted(IMAGE_SUFFIXES),
-    "Labels and detections": [".json", ".xml", ".txt", ".yaml", ".yml", ".names"],
+    "Labels and detections": [*SUFFIXES, *YAML_SUFFIXES, ".names"],
     "Checkpoints": list(CHECKPOINT_SUFFIXES),
+}
+
+_FOR_THE_WINDOW = {
+    "with --classes": "by dropping a names file",
+    "with --images": "by dropping them",
+    "give --label-pixels stored": "tick Labels › Drawn before EXIF rotation",
+    "give --label-pixels upright": "untick Labels › Drawn before EXIF rotation",
 }
 
 
@@ -45,7 +55,9 @@ def _paths_written_in(text: str) -> list[Path]:
 
 def _for_the_window(message: str) -> str:
     """The readers name the command line's options."""
-    return message.replace("with --classes", "by dropping a names file").replace("with --images", "by dropping them")
+    for option, words in _FOR_THE_WINDOW.items():
+        message = message.replace(option, words)
+    return message
 
 
 def _filters() -> str:
@@ -82,7 +94,7 @@ class Intake(QObject):
             if others := listed(path.name for path in checkpoints[1:]):
                 self.workspace.notify(f"One detector runs at a time: loading {checkpoints[0].name}, and not {others}.")
             self.checkpoint_dropped.emit(checkpoints[0])
-        if request.paths or request.labels or request.detections:
+        if request:
             self._requests.append(request)
             if len(self._requests) == 1:
                 self._start()
@@ -137,7 +149,11 @@ class Intake(QObject):
         request, before = self._requests[0], self.workspace.album
         journal, waiting = self.workspace.editor.journal, self._waiting
         # The samples make way for the user's own photos, whose curve they would otherwise bend.
-        base = Album() if before.index_of.keys() <= self._samples and not before.unsaved else before
+        base = (
+            Album()
+            if before.index_of.keys() <= self._samples and not before.unsaved and request.relabel is None
+            else before
+        )
         self.workspace.files.submit(
             "open",
             lambda progress: open_into(base, request, progress, journal, waiting),
@@ -156,7 +172,9 @@ class Intake(QObject):
             workspace.set_album(opened.album, opened.first)
             is_samples = not base.photos and list(request.paths) == [SAMPLES]
             self._samples = set(opened.album.index_of) if is_samples else set()
-        if opened.album.origins is not base.origins:
+        if request.relabel is not None and before.labels is not None:
+            workspace.withdraw([*map(_for_the_window, before.labels.notes)].__contains__)
+        elif opened.album.origins is not base.origins:
             self._last_labels = request
         if opened.first is not None or opened.brought_detections or opened.hints:
             workspace.withdraw(self._hints.__contains__)
@@ -176,7 +194,9 @@ class Intake(QObject):
         labels = opened.album.labels
         if self._last_labels and labels is not None and all(name.isdecimal() for name in labels.class_names):
             self.workspace.withdraw([*map(_for_the_window, labels.notes)].__contains__)
-            self._requests.appendleft(replace(self._last_labels, classes=opened.lone_classes))
+            self._requests.appendleft(
+                replace(self._last_labels, reading=replace(self._last_labels.reading, classes=opened.lone_classes))
+            )
         elif not opened.problems:
             self.workspace.notify(f"{opened.lone_classes}: holds class names. Drop it with the rows that it names.")
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QListWidget, QPushButton, QWidget
 
 from detviz.ui import theme
 from detviz.ui.widgets.canvas import Canvas, Scene
-from detviz.ui.widgets.layout import column, configured, fill, plain_label, row
+from detviz.ui.widgets.layout import column, configured, fill, literal, plain_label, row
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.questions import Answer, Preview, Question
 
@@ -25,6 +25,9 @@ class _Reading(Scene):
         ink = theme.TRUTH if preview.objects is None else theme.CANDIDATE.named("detection")
         if preview.objects is not None:
             sketch.boxes(preview.objects, theme.TRUTH, 1.5)
+        if preview.shared is not None:
+            sketch.boxes(preview.shared, theme.TRUTH.named("in both"), 1)
+            ink = theme.SELECTED.named("only here")
         sketch.boxes(preview.boxes, ink)
         for box, name in zip(preview.boxes, preview.names, strict=True):
             sketch.label(box, name, ink)
@@ -71,8 +74,8 @@ class QuestionDialog(QDialog):
             canvas.scene = _Reading(answer.preview, frame)
             canvas.set_photo(answer.preview.photo.previews, answer.preview.photo.size)
         else:
-            canvas.message = "The rows cannot be read this way."
-        button = configured(QPushButton(answer.title), autoDefault=False, enabled=answer.request is not None)
+            canvas.message = "" if answer.request else "The files cannot be read this way."
+        button = configured(QPushButton(literal(answer.title)), autoDefault=False, enabled=answer.request is not None)
         button.setToolTip("Open the files this way")
         button.setMinimumHeight(32)
         button.clicked.connect(partial(self._give, answer))

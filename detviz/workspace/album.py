@@ -1,22 +1,28 @@
 """The open photos, with their labels and any file of detections."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
+from detviz.datasets.detections import read_detections
+from detviz.datasets.discovery import Discovery
 from detviz.datasets.files import naming
 from detviz.datasets.images import read_image
-from detviz.datasets.load import Discovery, load_detections
-from detviz.datasets.names import ClassList
-from detviz.datasets.tables import NOMINAL_SIDE, ImageEntry, Labels, Results, merge_labels
+from detviz.datasets.marks import Sheet, same, sheet_of
+from detviz.datasets.merging import join_labels
+from detviz.datasets.names import file_of
+from detviz.datasets.reading import Reading
+from detviz.datasets.tables import NOMINAL_SIDE, ImageEntry, LabelFile, Labels, Results
 from detviz.pipeline.memo import remember_last
 from detviz.workspace.labelling.journal import Records
-from detviz.workspace.labelling.marks import Sheet, same, sheet_of, with_classes, with_sheets, without_unused
+from detviz.workspace.labelling.moves import Fingerprint, fingerprint_of
+from detviz.workspace.labelling.table import with_classes, with_sheets, without_unused
+from detviz.workspace.request import DetectionsFile, Request
 
 _LARGEST_PREVIEW = 4096
 _SMALLEST_PREVIEW = 1024
@@ -29,22 +35,12 @@ def version_of(path: Path) -> Hashable:
     return path, status.st_mtime_ns, status.st_size
 
 
-@dataclass(frozen=True)
-class DetectionsFile:
-    path: Path
-    box_format: str | None = None
-    classes: ClassList | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where some photos' labels came from."""
+    """One opening that brought labels."""
 
-    file: Path | None
-    dropped: tuple[Path, ...] = ()
-    """With the two fields below, what reads them again once their absent photos turn up."""
-    box_format: str | None = None
-    classes: ClassList | None = None
+    request: Request
+    """What reads them again."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +48,7 @@ class Draft:
     """The labels of a photo that has been edited."""
 
     size: tuple[int, int]
+    fingerprint: Fingerprint | None
     saved: Sheet | None
     """As its label file has them."""
     sheet: Sheet | None
@@ -101,6 +98,24 @@ class Album:
         return [photo for photo, draft in self.drafts.items() if draft.unsaved]
 
     @property
+    def sheets(self) -> dict[Hashable, Sheet]:
+        """Those of the photos that have been edited."""
+        return {photo: draft.sheet for photo, draft in self.drafts.items() if draft.sheet is not None}
+
+    def entry(self, photo: Path) -> ImageEntry:
+        """As the labels have it, if they do."""
+        if self.labels is not None and photo in self.image_of:
+            return self.labels.images[self.image_of[photo]]
+        return ImageEntry(photo.name, photo)
+
+    def label_file(self, photo: Path) -> LabelFile | None:
+        return self.entry(photo).label_file
+
+    def label_files(self) -> list[LabelFile]:
+        """One for each photo that has one."""
+        return [] if self.labels is None else [image.label_file for image in self.labels.images if image.label_file]
+
+    @property
     def valid_overrides(self) -> dict[str, str | None]:
         """Those whose class the labels have at present."""
         names = (None, *(() if self.labels is None else self.labels.class_names))
@@ -131,16 +146,16 @@ class Album:
             return self.drafts[key].sheet
         return sheet_of(self.labels, self.image_of[key]) if self.labels is not None and key in self.image_of else None
 
-    def adding(self, found: Discovery, origin: Origin | None = None) -> Self:
+    def adding(self, found: Discovery, origin: Origin) -> Self:
         """Labels that arrive for an open photo replace those it had. Any detections must then be read again."""
         album, labels = self, found.labels
         if labels is not None:
             typed = self.typed_classes.difference(labels.class_names)
-            fresh = dict.fromkeys(labels.image_of, origin or Origin(labels.source))
+            fresh = dict.fromkeys(labels.image_of, origin)
             if self.labels is not None and (others := [n for key, n in self.image_of.items() if key not in fresh]):
                 parts = [self.labels.subset(others), labels]
                 # A file's class numbers outrank those of labels that were only drawn.
-                labels = merge_labels(parts[::-1] if self.labels.source is None else parts)
+                labels = join_labels(parts[::-1] if self.labels.source is None else parts)
             album = replace(
                 self,
                 labels=labels,
@@ -159,8 +174,58 @@ class Album:
     def with_detections(self, file: DetectionsFile | None) -> Self:
         if file is None or self.labels is None:
             return replace(self, detections_file=file, results=None)
-        results = load_detections(file.path, self.labels, file.box_format, file.classes, self.valid_overrides)
+        results = read_detections(file.path, self.labels, file.reading, self.valid_overrides)
         return replace(self, detections_file=file, results=results)
+
+    def with_detections_again(self) -> Self:
+        """After an edit to the labels or the class mapping, which must not change how the file is read."""
+        file = self.detections_file
+        if file is None or self.results is None or self.results.reading is None:
+            return self.with_detections(file)
+        return replace(self.with_detections(replace(file, reading=self.results.reading)), detections_file=file)
+
+    def with_entries(self, entries: Mapping[Path, ImageEntry], origin: Origin) -> Self:
+        """These labelled photos have another label file now."""
+        album = self._mapping_entries(lambda entry: entries.get(entry.path, entry) if entry.path else entry)
+        return replace(album, origins={**self.origins, **dict.fromkeys(entries, origin)})
+
+    def moved(self, old: Path, new: Path) -> Self:
+        """With a folder under its new name."""
+
+        def path(each: Any) -> Any:
+            return new / each.relative_to(old) if isinstance(each, Path) and each.is_relative_to(old) else each
+
+        def entry(each: ImageEntry) -> ImageEntry:
+            file = each.label_file
+            file = file and replace(file, path=path(file.path), classes=path(file_of(file.classes)) or file.classes)
+            return replace(each, path=path(each.path), label_file=file)
+
+        def reading(each: Reading) -> Reading:
+            return replace(each, classes=path(each.classes), prefer=tuple(map(path, each.prefer)))
+
+        def detections(each: DetectionsFile) -> DetectionsFile:
+            return DetectionsFile(path(each.path), reading(each.reading))
+
+        @cache
+        def origin(each: Origin) -> Origin:
+            own = each.request
+            return Origin(Request([*map(path, own.paths)], path(own.labels), reading=reading(own.reading)))
+
+        album = self._mapping_entries(entry)
+        return replace(
+            album,
+            labels=None if album.labels is None else replace(album.labels, source=path(album.labels.source)),
+            origins={
+                entry(each).key: origin(self.origins[each.key]) for each in self.photos if each.key in self.origins
+            },
+            drafts={path(photo): draft for photo, draft in self.drafts.items()},
+            detections_file=self.detections_file and detections(self.detections_file),
+            detection_sets=tuple(map(detections, self.detection_sets)),
+        )
+
+    def _mapping_entries(self, change: Callable[[ImageEntry], ImageEntry]) -> Self:
+        labels = None if self.labels is None else replace(self.labels, images=tuple(map(change, self.labels.images)))
+        return replace(self, photos=tuple(map(change, self.photos)), labels=labels)
 
     def with_drafts(self, drafts: Mapping[Path, Draft], classes: Sequence[str] = ()) -> Self:
         """Put edits into the labels. `classes` are the list to start from, where there are no labels yet."""
@@ -225,6 +290,7 @@ class Photo:
     previews: tuple[np.ndarray, ...]
     version: Hashable = None
     """Of the file that the pixels came from."""
+    fingerprint: Fingerprint | None = None
 
     @classmethod
     def blank(cls, entry: ImageEntry) -> Self:
@@ -243,4 +309,4 @@ class Photo:
             image = image.reduce(2)
             if max(image.size) <= _LARGEST_PREVIEW:
                 previews.append(np.asarray(image))
-        return cls(entry.key, entry, (width, height), pixels, tuple(previews), version)
+        return cls(entry.key, entry, (width, height), pixels, tuple(previews), version, fingerprint_of(entry.path))

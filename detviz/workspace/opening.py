@@ -1,29 +1,36 @@
 """Bringing dropped files into an album, in whatever order photos, labels and detections come."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from detviz.datasets.apart import sparing_other_threads
+from detviz.datasets.detections import read_detections
+from detviz.datasets.discovery import Discovery, discover
 from detviz.datasets.files import absolute, tolerating, walk
+from detviz.datasets.formats.index import SUFFIXES
 from detviz.datasets.images import is_image, read_header
-from detviz.datasets.load import AmbiguousBoxFormat, Discovery, discover, load_detections, load_labels
-from detviz.datasets.names import YAML_SUFFIXES, ClassList, is_names_file
+from detviz.datasets.label_files import read_labels
+from detviz.datasets.merging import join_labels
+from detviz.datasets.names import YAML_SUFFIXES, is_names_file
 from detviz.datasets.notes import counted, listed
-from detviz.datasets.photos import NameIndex
-from detviz.datasets.tables import ImageEntry, Labels
+from detviz.datasets.photo_names import NameIndex
+from detviz.datasets.reading import Ambiguous, Choice, ClassList, Reading
+from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
-from detviz.workspace.album import Album, DetectionsFile, Origin
+from detviz.workspace.album import Album, Origin
 from detviz.workspace.labelling.journal import Journal
 from detviz.workspace.labelling.restoring import restore
-from detviz.workspace.questions import Question, Request, ask_box_format, ask_which_detections
+from detviz.workspace.questions import Question, ask_how_to_read, ask_which_detections
+from detviz.workspace.request import DetectionsFile, Request
 from detviz.workspace.warming import warm_up
 
 __all__ = ["Opened", "Request", "open_into"]
 
-_LABEL_SUFFIXES = (".json", ".xml", ".txt", *YAML_SUFFIXES)
+_LABEL_SUFFIXES = (*SUFFIXES, *YAML_SUFFIXES)
 
 
 @dataclass
@@ -52,17 +59,22 @@ def open_into(
     waiting: Sequence[DetectionsFile] = (),
 ) -> Opened:
     """Whatever can be read is added; the rest becomes problems. `waiting` is what the last opening left."""
+    album = Album() if request.is_alone else album
     opened, errors = Opened(album), list[InputError]()
-    found = _found(album, request, errors)
-    opened.notes += [*(() if found.labels is None else found.labels.notes), *_other_files(request.paths)]
+    found = _found(album, request, errors) if request.relabel is None else _found_again(album, request.relabel, errors)
+    opened.notes += [*(found.notes if found.labels is None else found.labels.notes), *_other_files(request.paths)]
     if found.questions:
         opened.question = _ask_about_labels(album, request, found.questions[0])
     elif found.classes and not (found.photos or found.labels is not None or found.detections or request.detections):
         opened.lone_classes = found.classes
 
     opened.album = _with_photos_and_labels(album, request, found, errors, progress)
+    if request.relabel is not None:
+        origins = {each: _changed(each, request.relabel) for each in set(album.origins.values())}
+        opened.album = replace(opened.album, origins={key: origins[each] for key, each in album.origins.items()})
     keys = [*found.photos, *(() if found.labels is None else found.labels.image_of)]
-    opened.first = next((key for key in keys if key in opened.album.index_of), None)
+    if request.relabel is None:
+        opened.first = next((key for key in keys if key in opened.album.index_of), None)
     if journal:
         photos = [key for key in dict.fromkeys(keys) if isinstance(key, Path) and key in opened.album.index_of]
         photos = [photo for photo in photos if photo not in opened.album.drafts]
@@ -73,12 +85,17 @@ def open_into(
     elif found.photos and (absent := [entry.name for entry in opened.album.photos if entry.path is None]):
         opened.hints.append(f"Still without {counted(len(absent), 'labelled photo')}: {listed(absent)}.")
 
-    box_format = request.detections_format or request.box_format
     paths = [absolute(request.detections)] if request.detections else found.detections
-    offered = [DetectionsFile(path, box_format, found.classes) for path in paths]
+    offered = [
+        DetectionsFile(path, replace(request.reading, classes=found.classes or request.reading.classes))
+        for path in paths
+    ]
     relabelled = opened.album.labels is not album.labels
     if offered or (waiting and (relabelled or opened.lone_classes)):
-        again = [replace(file, classes=found.classes or file.classes) for file in waiting]
+        again = [
+            replace(file, reading=replace(file.reading, classes=found.classes or file.reading.classes))
+            for file in waiting
+        ]
         _add_detections(opened, offered or again, errors)
         opened.waiting = opened.waiting if offered or opened.album.labels is None else ()
     else:
@@ -90,33 +107,53 @@ def open_into(
     return opened
 
 
-def _found(album: Album, request: Request, errors: list[InputError]) -> Discovery:
+def _found(album: Album, request: Request, errors: list[InputError], replaces: bool = False) -> Discovery:
     """What the request holds, with its labels set on any photos that are open already."""
-    box_format = request.labels_format or request.box_format
-    found = discover(request.paths, box_format, request.classes)
+    reading = request.reading
+    found = discover(request.paths, reading)
     if request.labels:
         try:
-            return _with_named_labels(found, request.labels, box_format)
-        except AmbiguousBoxFormat as question:
+            return _with_named_labels(found, absolute(request.labels), replace(reading, classes=found.classes))
+        except Ambiguous as question:
             return replace(found, questions=[question])
         except InputError as error:
             errors.append(error)
-    elif found.labels is not None and not _names_labels(request.paths, found.labels):
+    elif not replaces and not _names_labels(request.paths, found.labels):
         # Labels that merely lie near a photo do not replace the ones that it is open with.
+        if found.labels is None:
+            return replace(found, questions=[each for each in found.questions if each.photo not in album.origins])
         images = [n for n, entry in enumerate(found.labels.images) if entry.path not in album.origins]
         return replace(found, labels=found.labels.subset(images) if images else None)
     elif found.questions or (found.labels is not None and not all(entry.path for entry in found.labels.images)):
         # Photos also settle a box format, by their sizes.
-        labels = discover(request.paths, found.questions[0].candidates[0]).labels if found.questions else found.labels
+        trial = found.questions[0].choices[0].applied(reading) if found.questions else None
+        labels = discover(request.paths, trial).labels if trial else found.labels
         absent = [] if labels is None else [entry for entry in labels.images if entry.path is None]
         if photos := _namesakes([entry.path for entry in album.photos if entry.path], absent):
-            return discover([*request.paths, *photos], box_format, request.classes)
+            return discover([*request.paths, *photos], reading)
     return found
 
 
-def _names_labels(paths: Sequence[Path], labels: Labels) -> bool:
-    source = labels.source or Path()
-    return any(path.suffix.lower() in _LABEL_SUFFIXES or source.is_relative_to(absolute(path)) for path in paths)
+def _changed(origin: Origin, changes: Mapping[str, Any]) -> Origin:
+    return Origin(replace(origin.request, reading=replace(origin.request.reading, **changes)))
+
+
+def _found_again(album: Album, changes: Mapping[str, Any], errors: list[InputError]) -> Discovery:
+    """The open photos' labels, each from where it came."""
+    parts = []
+    for origin in dict.fromkeys(album.origins.values()):
+        found = _found(album, _changed(origin, changes).request, errors, replaces=True)
+        errors += [*found.questions, *map(InputError, found.problems if found.labels is None else ())]
+        if found.labels is not None:
+            own = [number for key, number in found.labels.image_of.items() if album.origins.get(key) is origin]
+            parts.append(found.labels.subset(own))
+    return Discovery([], join_labels(parts) if parts else None, [], [], [], None)
+
+
+def _names_labels(paths: Sequence[Path], labels: Labels | None) -> bool:
+    source = (None if labels is None else labels.source) or Path()
+    is_folder = labels is None and any(map(os.path.isdir, paths))
+    return is_folder or any(p.suffix.lower() in _LABEL_SUFFIXES or source.is_relative_to(absolute(p)) for p in paths)
 
 
 def _namesakes(photos: Sequence[Path], entries: Sequence[ImageEntry]) -> list[Path]:
@@ -125,9 +162,9 @@ def _namesakes(photos: Sequence[Path], entries: Sequence[ImageEntry]) -> list[Pa
     return [photo for photo in photos if names.find(str(photo))] if entries else []
 
 
-def _with_named_labels(found: Discovery, path: Path, box_format: str | None) -> Discovery:
+def _with_named_labels(found: Discovery, path: Path, reading: Reading) -> Discovery:
     """Where photos were named as well, the labels of other photos stay closed."""
-    labels = load_labels(path, found.photos or None, box_format, found.classes)
+    labels = read_labels(path, found.photos, reading)
     if wanted := set(found.photos):
         images = [image for image, entry in enumerate(labels.images) if entry.path in wanted]
         if not images:
@@ -150,9 +187,8 @@ def _with_photos_and_labels(
             unreadable.add(photo)
     if not found.photos and found.labels is None:
         return album
-    dropped = (request.labels,) if request.labels else tuple(request.paths)
-    source = None if found.labels is None else found.labels.source
-    origin = Origin(source, dropped, request.labels_format or request.box_format, found.classes)
+    paths, labels = [*map(absolute, request.paths)], request.labels and absolute(request.labels)
+    origin = Origin(Request(paths, labels, reading=replace(request.reading, classes=found.classes)))
     album = _reunited(album.adding(found, origin), found.photos, origin, errors)
     return album.without(unreadable) if unreadable else album
 
@@ -167,7 +203,8 @@ def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list
         if not (arrived := set(_namesakes(photos, entries))):
             continue
         with tolerating(errors):
-            found = discover([*origin.dropped, *sorted(arrived)], origin.box_format, origin.classes)
+            own = origin.request
+            found = discover([*([own.labels] if own.labels else own.paths), *sorted(arrived)], own.reading)
             if found.labels is None:
                 continue
             labels = found.labels.subset([n for n, entry in enumerate(found.labels.images) if entry.path in arrived])
@@ -199,18 +236,42 @@ def _other_files(paths: Sequence[Path]) -> list[str]:
     return [f"Passed over {counted(len(others), 'file')} ({what}): {listed(others)}."] if others else []
 
 
-def _ask_about_labels(album: Album, request: Request, error: AmbiguousBoxFormat) -> Question:
-    def answer(box_format: str) -> Request:
-        return replace(request, labels_format=box_format)
+def _ask_about_labels(album: Album, request: Request, error: Ambiguous) -> Question:
+    def answer(choice: Choice) -> Request:
+        return replace(request, reading=choice.applied(request.reading))
 
-    def read(box_format: str) -> tuple[Labels, None]:
+    def read(choice: Choice) -> tuple[Labels, None]:
+        if error.samples:
+            return error.samples[error.choices.index(choice)], None
         errors = list[InputError]()
-        found = _found(album, answer(box_format), errors)
+        found = _found(album, answer(choice), errors)
         if found.labels is None:
-            raise InputError(next(iter([*errors, *found.problems]), error))
+            raise next(iter([*found.questions, *errors, *map(InputError, found.problems)]), error)
         return found.labels, None
 
-    return ask_box_format(error, "labels", read, answer)
+    return ask_how_to_read(error, "labels", read, answer)
+
+
+def _ask_about_detections(album: Album, file: DetectionsFile, error: Ambiguous) -> Question:
+    def answer(choice: Choice) -> Request:
+        request = replace(file, reading=choice.applied(file.reading)).request
+        if "labels" in choice.changes:
+            return replace(request, labels=choice.changes["labels"], is_alone=True)
+        return replace(
+            request, relabel={"label_pixels": pixels} if (pixels := choice.changes.get("label_pixels")) else None
+        )
+
+    def read(choice: Choice) -> tuple[Labels, Results]:
+        request, labels = answer(choice), album.labels
+        if request.labels:
+            labels = read_labels(request.labels, (), request.reading)
+        elif request.relabel:
+            labels = _found_again(album, request.relabel, []).labels
+        if labels is None:
+            raise InputError("The labels cannot be read again.")
+        return labels, read_detections(file.path, labels, request.reading, {})
+
+    return ask_how_to_read(error, "detections", read, answer)
 
 
 def _add_detections(opened: Opened, offered: Sequence[DetectionsFile], errors: list[InputError]) -> None:
@@ -234,13 +295,8 @@ def _add_detections(opened: Opened, offered: Sequence[DetectionsFile], errors: l
         opened.album = replace(album, detection_sets=tuple(sets.values()))
     if len(offered) > 1:
         opened.question = opened.question or ask_which_detections(offered, album.detections_file)
-    elif faults and isinstance(faults[0], AmbiguousBoxFormat):
-        opened.question = opened.question or ask_box_format(
-            faults[0],
-            "detections",
-            lambda box_format: (labels, load_detections(file.path, labels, box_format, file.classes)),
-            lambda box_format: Request.for_detections(file, box_format),
-        )
+    elif faults and isinstance(faults[0], Ambiguous):
+        opened.question = opened.question or _ask_about_detections(album, file, faults[0])
     elif faults:
         errors += faults
         opened.waiting = tuple(offered)
@@ -251,6 +307,10 @@ def _read_detections_again(opened: Opened, errors: list[InputError]) -> None:
     album = opened.album
     try:
         opened.album = album.with_detections(album.detections_file)
+    except Ambiguous as error:
+        assert album.detections_file
+        opened.question = opened.question or _ask_about_detections(album, album.detections_file, error)
+        opened.album = album.with_detections(None)
     except InputError as error:
         errors.append(InputError(f"Closed the detections, which no longer fit the labels. {error}"))
         opened.album = album.with_detections(None)

@@ -6,39 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from detviz.datasets.load import AmbiguousBoxFormat
-from detviz.datasets.names import ClassList
+from detviz.datasets.changes import counterparts
+from detviz.datasets.marks import sheet_of
 from detviz.datasets.notes import counted, listed
+from detviz.datasets.reading import Ambiguous, Choice
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 from detviz.ops.boxes import iou_matrix
-from detviz.workspace.album import DetectionsFile, Photo
+from detviz.workspace.album import Photo
+from detviz.workspace.request import DetectionsFile, Request
 
-_READINGS = {
-    "xyxy": "Two corners: left, top, right, bottom",
-    "xywh": "Corner and size: left, top, width, height",
-    "yolo": "Centre and size, then the score",
-    "score-yolo": "The score, then centre and size",
-}
 _MOST_BOXES = 8  # that a preview shows clearly
-
-
-@dataclass(frozen=True)
-class Request:
-    """`labels` and `detections` are paths that the user has named as such; `paths` may hold anything."""
-
-    paths: Sequence[Path] = ()
-    labels: Path | None = None
-    detections: Path | None = None
-    box_format: str | None = None
-    """Of labels and detections alike, unless one of the next two says otherwise."""
-    labels_format: str | None = None
-    detections_format: str | None = None
-    classes: ClassList | None = None
-
-    @classmethod
-    def for_detections(cls, file: DetectionsFile, box_format: str | None = None) -> "Request":
-        return cls(detections=file.path, detections_format=box_format or file.box_format, classes=file.classes)
+_MOST_ANSWERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +27,8 @@ class Preview:
     names: list[str]
     objects: np.ndarray | None
     """The labelled boxes, where `boxes` are detections."""
+    shared: np.ndarray | None = None
+    """Where two sources label the photo: the boxes that both have. `boxes` are then the others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,33 +55,39 @@ class Question:
         return self.problem
 
 
-def ask_box_format(
-    error: AmbiguousBoxFormat,
+def ask_how_to_read(
+    error: Ambiguous,
     subject: str,
-    read: Callable[[str], tuple[Labels, Results | None]],
-    answer: Callable[[str], Request],
+    read: Callable[[Choice], tuple[Labels, Results | None]],
+    answer: Callable[[Choice], Request],
 ) -> Question:
-    """Read the rows in each possible way, and draw them all on the same photo."""
-    answers, shown = [], None
-    for candidate in error.candidates:
-        title = _READINGS.get(candidate, candidate)
+    """Read the files in each possible way, and draw them all on the same photo where they have it."""
+    answers, shown = [], error.photo
+    for choice in [*error.choices[:-1][: _MOST_ANSWERS - 1], error.choices[-1]]:
         try:
-            labels, results = read(candidate)
-        except InputError as fault:
-            answers.append(Answer(title, None, str(fault)))
+            labels, results = read(choice)
+        except Ambiguous:
+            answers.append(Answer(choice.title, answer(choice), "Another question follows."))
             continue
-        table = labels if results is None else results
-        shown = shown or _clearest_photo(labels, table.image_index)
-        preview = _preview(*shown, labels, results)
-        answers.append(Answer(title, answer(candidate), _verdict(preview), preview))
-    text = f"The {subject} in {error.path.name} can be read in two ways. Choose the one whose boxes sit on the objects."
-    declined = f"{error.path}: its {subject} were not opened. Drop them again to choose how they are written."
-    return Question(f"How are the {subject} written?", text, str(error), declined, answers)
+        except InputError as fault:
+            answers.append(Answer(choice.title, None, str(fault)))
+            continue
+        image, photo = _clearest_photo(labels, (labels if results is None else results).image_index, shown)
+        shown = shown or photo.entry.path
+        preview = (
+            _differences(photo, labels, error.samples) if error.samples else _preview(image, photo, labels, results)
+        )
+        answers.append(Answer(choice.title, answer(choice), _verdict(preview), preview))
+    cause = error.cause if error.samples else f"{error.path.name if error.path else 'The detections'}: {error.cause}"
+    advice = "Your edits go to the one that you choose." if error.samples else "Choose the one that fits the objects."
+    text = f"{cause} {advice}"
+    declined = f"{error.path}: its {subject} were not opened. Drop them again to choose how to read them."
+    return Question(error.question, text, str(error), declined, answers)
 
 
 def ask_which_detections(files: Sequence[DetectionsFile], shown: DetectionsFile | None) -> Question:
     titles = titles_of(files)
-    answers = [Answer(title, Request.for_detections(file)) for title, file in zip(titles, files, strict=True)]
+    answers = [Answer(title, file.request) for title, file in zip(titles, files, strict=True)]
     chosen = next((number for number, file in enumerate(files) if shown and file.path == shown.path), None)
     text = f"These files hold {len(files)} sets of detections. Labels › Detections switches between them later."
     problem = f"There are several sets of detections: {listed(titles)}."
@@ -115,11 +102,12 @@ def titles_of(files: Sequence[DetectionsFile]) -> list[str]:
     return [str(file.path) for file in files]
 
 
-def _clearest_photo(labels: Labels, image_index: np.ndarray) -> tuple[int, Photo]:
-    """One that is there, with several boxes but no crowd of them."""
+def _clearest_photo(labels: Labels, image_index: np.ndarray, wanted: Path | None) -> tuple[int, Photo]:
+    """The one that is wanted if it has boxes. Else one that is there, with several boxes but no crowd of them."""
     counts = np.bincount(image_index, minlength=len(labels.images))
     present = np.array([image.path is not None for image in labels.images])
-    for image in np.lexsort((np.abs(counts - _MOST_BOXES // 2), ~present, counts == 0))[:3].tolist():
+    is_other = np.arange(len(counts)) != labels.image_of.get(wanted, -1)
+    for image in np.lexsort((np.abs(counts - _MOST_BOXES // 2), ~present, is_other, counts == 0))[:3].tolist():
         try:
             return image, Photo.read(labels.images[image])
         except InputError:  # reported when the labels open
@@ -137,8 +125,19 @@ def _preview(image: int, photo: Photo, labels: Labels, results: Results | None) 
     return Preview(photo, found.boxes, names, labels.boxes[labels.rows_of(image)])
 
 
+def _differences(photo: Photo, own: Labels, samples: Sequence[Labels]) -> Preview:
+    """Each table holds the one photo."""
+    found = [counterparts(sheet_of(own, 0), sheet_of(sample, 0)) for sample in samples]
+    is_shared = np.array([all(marks) for marks in zip(*found, strict=True)], bool)
+    names = [own.class_names[number] for number in own.classes[~is_shared]]
+    return Preview(photo, own.boxes[~is_shared], names, None, own.boxes[is_shared])
+
+
 def _verdict(preview: Preview) -> str:
     entry = preview.photo.entry
+    if preview.shared is not None:
+        total, own = len(preview.boxes) + len(preview.shared), len(preview.boxes)
+        return f"{counted(total, 'box')} on {entry.name}" + (f", of which {own:,} only here." if own else ".")
     text = f"{counted(len(preview.boxes), 'box')} on {entry.name}{'' if entry.path else ', whose photo is absent'}."
     if preview.objects is not None and len(preview.objects) and len(preview.boxes):
         text += (

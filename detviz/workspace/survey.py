@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from detviz.datasets.tables import ImageEntry, Labels, Results, one_split
+from detviz.datasets.splits import one_split
+from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.explain.coverage import LabelledBoxes, keys_by_image
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last

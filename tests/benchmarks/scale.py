@@ -1,6 +1,7 @@
 """The window on large inputs, and the longest that its thread goes without answering."""
 
 import os
+import shutil
 import tempfile
 import time
 from dataclasses import replace
@@ -47,14 +48,15 @@ def dataset_rows(window, folder):
         replace_photos(window, *sorted((VOC / "JPEGImages").iterdir())[:200])
     summaries, model = list(workspace.survey.summaries.values()), workspace.model
     workspace.survey.pause()
+    copy = shutil.copytree(VOC, folder / "voc", copy_function=shutil.copyfile)  # a save writes into the dataset
     with longest_stall(rows, "opening 5,011 labelled photos"):
-        replace_photos(window, VOC)
+        replace_photos(window, copy)
     with longest_stall(rows, "closing one of them, an edit to the labels, and saving them"):
         window.close_photo()
         settle(window)
         workspace.editor.add("cat", np.array([10, 10, 90, 90]))
         settle(window)
-        workspace.editor.save(folder / "labels.json")
+        workspace.editor.saver.save()
         settle(window)
     album, times, drags = workspace.album, [], Drags(window)
     workspace.survey.summaries = dict(zip(album.image_of, cycle(summaries), strict=False))

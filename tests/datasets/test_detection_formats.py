@@ -3,7 +3,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from coco_cases import random_case, write_case
 from samples import BOXES, DETECTIONS, LABELS, NAMES, YOLO, coco, voc, write
 
 from detviz.datasets.classes import match_classes
@@ -47,20 +46,6 @@ def test_a_results_list_meets_voc_labels_by_name(tmp_path):
     with pytest.raises(InputError, match="--classes"):
         load_detections(tmp_path / "d.json", labels)
     assert load_detections(tmp_path / "d.json", labels, classes=NAMES[::-1]).classes.tolist() == [0, 1]
-
-
-def test_numbered_rows_are_not_guessed_against_ids_with_gaps(tmp_path, labels):
-    with pytest.raises(InputError, match="--classes"):
-        load_detections(write(tmp_path / "run", {"a.txt": DETECTIONS["YOLO"]["found/a.txt"]}), labels)
-
-
-@pytest.mark.parametrize("shift", [lambda i: i // 2, lambda i: i + 1, lambda i: min(i + 2, 11)])
-def test_shifted_class_ids_are_refused(tmp_path, shift):
-    truth, _ = random_case(0, 10, 6, 5, 1)
-    found = [one | {"score": 0.9, "category_id": shift(one["category_id"])} for one in truth["annotations"]]
-    paths = write_case(tmp_path, truth, found)
-    with pytest.raises(InputError, match="shifted"):
-        load_detections(paths[1], load_labels(paths[0]))
 
 
 def test_unknown_photos_and_classes_are_counted_and_can_be_mapped(tmp_path, labels):

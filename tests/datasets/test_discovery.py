@@ -1,7 +1,9 @@
 import pytest
 from samples import BOXES, DETECTIONS, LABELS, YAML, YOLO, coco, voc, write
 
-from detviz.datasets.load import discover, load_detections
+from detviz.datasets.discovery import discover
+from detviz.datasets.load import load_detections
+from detviz.datasets.reading import Reading
 
 
 @pytest.mark.parametrize("dropped", ["root", "photo", "label file", "both"])
@@ -30,8 +32,8 @@ def test_a_broken_file_does_not_stop_the_rest(tmp_path):
 
 def test_an_ambiguous_format_is_a_question(tmp_path):
     found = discover([write(tmp_path, {"a.txt": "cat 10 10 30 40", "a.jpg": (99, 99)})])
-    assert (found.labels, found.problems, found.questions[0].candidates) == (None, [], ("xyxy", "xywh"))
-    assert discover([tmp_path], "xywh").labels.boxes.tolist() == [[10, 10, 40, 50]]
+    assert (found.labels, found.problems, len(choices := found.questions[0].choices)) == (None, [], 2)
+    assert discover([tmp_path], choices[1].applied(Reading())).labels.boxes.tolist() == [[10, 10, 40, 50]]
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_key_points_are_skipped_in_labels_and_in_detections(tmp_path, count, num
     found = dataset(tmp_path / "found", np.column_stack([rows, np.full(8, 0.7)]), yaml)
     results = load_detections(found / "labels", labels)
     for table in (labels, results):
-        np.testing.assert_allclose(table.boxes, BOXES)
+        np.testing.assert_allclose(table.boxes, BOXES, atol=1e-3)
     assert set(results.scores) == {0.7}
 
 

@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageOps
 from samples import BOXES, LABELS, NAMES, YAML, YOLO, coco, voc, write
 
-from detviz.datasets.load import AmbiguousBoxFormat, load_labels
+from detviz.datasets.load import load_labels
+from detviz.datasets.reading import Ambiguous
 from detviz.errors import InputError
 
 
@@ -115,9 +116,9 @@ def test_yaml_names_stay_text(tmp_path):
 
 def test_rows_that_fit_two_formats_are_asked_about(tmp_path):
     write(tmp_path, {"a.txt": "cat 10 10 30 40"})
-    with pytest.raises(AmbiguousBoxFormat, match="--box-format xyxy or --box-format xywh") as raised:
+    with pytest.raises(Ambiguous, match=r"--box-format xyxy .* or --box-format xywh"):
         load_labels(tmp_path)
-    readings = [load_labels(tmp_path, box_format=choice).boxes.tolist() for choice in raised.value.candidates]
+    readings = [load_labels(tmp_path, box_format=choice).boxes.tolist() for choice in ("xyxy", "xywh")]
     assert readings == [[[10, 10, 30, 40]], [[10, 10, 40, 50]]]
 
 

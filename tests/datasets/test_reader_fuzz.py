@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from samples import DETECTIONS, LABELS, write
 
-from detviz.datasets.load import discover, load_detections, load_labels
+from detviz.datasets.discovery import discover
+from detviz.datasets.load import load_detections, load_labels
 from detviz.errors import InputError
 
 ROUNDS = int(os.environ.get("DETVIZ_FUZZ_ROUNDS", "60"))

@@ -47,7 +47,9 @@ def test_detections_on_one_split_are_scored_on_it(run, root, tmp_path):
     assert status == 0 and "[bold]cat" in out and "mAP 0.5000 (voc, IoU 0.5)" in out
     assert "Scored only the split val" in err and "count as missed" not in err
     labels = load_labels(root)
-    assert "lie in the split val" in evaluate(labels, load_detections(tmp_path / "val1.txt", labels)).notes[0]
+    results = load_detections(tmp_path / "val1.txt", labels)
+    assert evaluate(labels, results, "voc").mean_ap == 0.5
+    assert evaluate(labels.split("all"), results, "voc").mean_ap == 0.25
 
 
 def test_a_named_split_settles_names_that_two_splits_share(run, root, tmp_path):
@@ -66,7 +68,7 @@ def test_a_model_scores_as_its_saved_detections_do(run, root, tmp_path, monkeypa
         return ("__background__", "[bold]cat"), [found] * len(photos)
 
     monkeypatch.setattr(command, "detect_images", detect_images)
-    monkeypatch.setattr(command, "load_model", lambda *_: None)
+    monkeypatch.setattr(command, "load_model", lambda *_: SimpleNamespace(assumptions=None))
     photos = sorted(root.rglob("*.jpg"))
     save_detections(tmp_path / "d.json", photos, *detect_images(photos))
     direct = run("--labels", root, "--model", "any", "--json")

@@ -10,6 +10,7 @@ from PySide6.QtCore import QMimeData, QUrl
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QFileDialog
 
+from detviz.datasets.reading import Reading
 from detviz.ui.shell.model_menu import ModelButton
 from detviz.workspace.opening import Request
 
@@ -86,7 +87,7 @@ def test_detections_on_one_split_are_not_blamed_for_the_others(user, tmp_path):
     (tmp_path / "run").mkdir()
     (tmp_path / "run/val0.txt").write_text("cat 0.9 40 40 60 60")
     user.drop(tmp_path / "set")
-    user.window.intake.open(Request([], detections=tmp_path / "run", box_format="xyxy"))
+    user.window.intake.open(Request([], detections=tmp_path / "run", reading=Reading("xyxy")))
     page = user.go("dataset")
     assert len(user.workspace.album.photos) == 2 and mean_ap(user) == 1
     assert "Scored only the split val" in page.summary.inspector.toPlainText()

@@ -7,7 +7,7 @@ from label_scene import annotations_in, write_scene
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QPushButton
 
 from detviz.paths import RESOURCES
 
@@ -38,6 +38,12 @@ def type_into(user, field, text):
 
 def save_dialog(user):
     return next((each for each in user.window.findChildren(QFileDialog) if each.isVisible()), None)
+
+
+def answer(user, text):
+    (button,) = (each for each in user.window.findChildren(QPushButton) if each.isVisible() and each.text() == text)
+    button.click()
+    user.settle()
 
 
 def test_the_curve_follows_drawing_moving_resizing_naming_and_deleting(user):
@@ -81,7 +87,7 @@ def test_keys_do_not_edit_outside_the_label_view(user):
     assert user.window.place == "label" and not user.workspace.album.unsaved
 
 
-def test_accepted_detections_are_saved_as_model_labelled_and_never_over_the_loaded_file(user, scene):
+def test_accepted_detections_are_saved_as_model_labelled_after_one_question(user, scene):
     before = scene[1].read_bytes()
     for _ in range(2):
         user.command("Accept all shown detections")
@@ -89,14 +95,17 @@ def test_accepted_detections_are_saved_as_model_labelled_and_never_over_the_load
     user.command("Accept the selected detection")
     assert "Model-labelled here: 2 of 5" in user.inspector
     user.command("Save the labels")
-    save_dialog(user).accept()
-    user.settle()
-    out = scene[0] / "labels-edited.json"
+    answer(user, "Cancel")
+    out = scene[1]
+    assert out.read_bytes() == before
+    user.command("Save the labels")
+    answer(user, "Save in the dataset")
     accepted = [each["bbox"] for each in annotations_in(out).values() if each.get("model_labelled")]
-    assert accepted == [[200, 30, 120, 100], [140, 180, 80, 80]] and "Saved in labels-edited.json" in user.inspector
+    assert accepted == [[200, 30, 120, 100], [140, 180, 80, 80]] and "labels.json" in user.inspector
     user.command("Undo")
     user.command("Save the labels")
-    assert save_dialog(user) is None and len(annotations_in(out)) == 5 and scene[1].read_bytes() == before
+    user.settle()
+    assert len(annotations_in(out)) == 5
 
 
 def test_edits_come_back_after_quitting(launch, user, scene):

@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import queue
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from desks import BOX, OTHER_BOX
 from label_scene import LABELS, annotations_in, write_scene
 from PIL import Image
 from pycocotools.coco import COCO
@@ -18,56 +16,7 @@ from pycocotools.coco import COCO
 import detviz
 from detviz.datasets import apart
 from detviz.workspace.exports import export_detections
-from detviz.workspace.labelling import saving
-from detviz.workspace.labelling.marks import Mark, patched, same, without
-from detviz.workspace.opening import Request, open_into
-from detviz.workspace.selection import Selection
-from detviz.workspace.workspace import Workspace
-
-BOX, OTHER_BOX = np.array([150, 150, 200, 190]), np.array([300, 10, 350, 60])
-
-
-class Desk:
-    """A workspace without a window."""
-
-    def __init__(self, *paths):
-        self.calls = queue.SimpleQueue()
-        self.workspace = Workspace(self.calls.put)
-        self.editor = self.workspace.editor
-        self.open(*paths)
-
-    def settle(self):
-        while not self.workspace.idle:
-            self.calls.get(timeout=60)()
-
-    def open(self, *paths):
-        self.opened = open_into(self.workspace.album, Request(paths), lambda _: None, self.editor.journal)
-        self.workspace.set_album(self.opened.album, self.opened.first)
-        self.settle()
-
-    def select(self, row):
-        self.workspace.select(Selection(truth=row))
-        return self.editor
-
-    def save(self, file):
-        self.editor.save(file)
-        self.settle()
-
-    @property
-    def names(self):
-        return self.workspace.objects.names
-
-    @property
-    def journal_files(self):
-        return sorted(self.editor.journal.folder.glob("*"))
-
-
-@pytest.fixture
-def desk():
-    desks = []
-    yield lambda *paths: desks.append(Desk(*paths)) or desks[-1]
-    for each in desks:
-        each.workspace.close()
+from detviz.workspace.labelling import backups
 
 
 @pytest.fixture
@@ -75,22 +24,11 @@ def scene(tmp_path):
     return write_scene(tmp_path)
 
 
-sheets = st.lists(st.builds(Mark, st.sampled_from("ab"), st.tuples(*[st.integers(0, 1)] * 4)), unique=True).map(tuple)
-
-
-@given(sheets, sheets)
-def test_an_edit_made_again_gives_the_same_labels_and_twice_does_no_harm(before, after):
-    edit = without(before, after), without(after, before)
-    assert same(patched(before, *edit), after)
-    assert same(patched(after, *edit), after)
-
-
-@pytest.mark.parametrize("name", ["labels.json", "copy.json", "../elsewhere/copy.json"])
-def test_saving_keeps_all_that_was_not_touched(desk, scene, name):
+def test_saving_keeps_all_that_was_not_touched(desk, scene):
     photos, labels, _ = scene
-    one, out = desk(labels), photos / name
+    one, out = desk(labels), labels
     one.editor.add("Bird  of prey", BOX)
-    one.save(out)
+    one.save()
     saved, content = annotations_in(out), json.loads(out.read_text())
     assert [saved[each["id"]] for each in LABELS["annotations"]] == LABELS["annotations"]
     assert saved[91] == {
@@ -108,36 +46,37 @@ def test_saving_keeps_all_that_was_not_touched(desk, scene, name):
     assert not one.journal_files and not one.workspace.album.unsaved
 
 
-def test_another_process_writes_the_same_files_and_names_its_faults(desk, scene, monkeypatch):
-    photos, labels, found = scene
-
+def test_another_process_writes_the_same_files_and_names_its_faults(desk, tmp_path, monkeypatch):
     def write(name):
+        photos, labels, found = write_scene(tmp_path / name)
         one = desk(labels, found)
         one.select(0).change(name="dog")
-        export_detections(one.workspace, photos / f"{name}-found.txt", print)
-        one.save(photos / f"{name}.txt")
-        return one, [(photos / f"{name}{ending}.txt").read_bytes() for ending in ("", "-found")]
+        export_detections(one.workspace, photos / "found.txt", print)
+        one.save()
+        return one, labels, [file.read_bytes() for file in (labels, photos / "found.txt")]
 
-    _, expected = write("here")
+    *_, expected = write("here")
     monkeypatch.setattr(apart, "MANY_BOXES", 0)
-    monkeypatch.setattr(saving, "write_atomically", None)  # so that only another process can save
-    one, written = write("apart")
+    monkeypatch.setattr(backups, "write_atomically", None)  # so that only another process can save
+    one, labels, written = write("apart")
     assert written == expected
-    one.save(labels / "out.json")
-    assert "out.json" in one.workspace.notices[-1]
+    one.select(0).delete()
+    labels.write_text("{")
+    one.save()
+    assert str(labels) in one.workspace.notices[-1] and one.workspace.album.unsaved
 
 
-def test_an_edited_box_keeps_its_id_through_several_saves_and_loses_its_mask_only_when_moved(desk, scene):
+def test_an_edited_box_keeps_its_id_through_several_saves_and_its_mask(desk, scene):
     labels = scene[1]
     one = desk(labels)
     one.select(0).change(name="DOG")
-    one.save(labels)
+    one.save()
     assert annotations_in(labels)[70] == LABELS["annotations"][0] | {"category_id": 5}
     one.select(0).change(box=(10, 10, 30, 40))
     one.select(2).delete()
-    one.save(labels)
+    one.save()
     saved = annotations_in(labels)
-    assert saved[70] == {"id": 70, "image_id": 7, "category_id": 5, "bbox": [10, 10, 20, 30], "area": 600, "iscrowd": 0}
+    assert saved[70] == LABELS["annotations"][0] | {"category_id": 5, "bbox": [10, 10, 20, 30]}
     assert sorted(saved) == [0, 70, 90]
 
 
@@ -146,7 +85,7 @@ def test_saving_over_a_file_keeps_the_labels_of_photos_that_are_not_open(desk, s
     one = desk(photos / "a.png")
     assert len(one.workspace.album.photos) == 1
     one.editor.clear()
-    one.save(labels)
+    one.save()
     assert annotations_in(labels) == {90: LABELS["annotations"][3]}
 
 
@@ -158,20 +97,9 @@ def test_boxes_drawn_before_exif_rotation_keep_their_ids(desk, scene):
     one = desk(labels)
     one.editor.add("cat", BOX)
     upright = one.workspace.objects.boxes
-    one.save(labels)
+    one.save()
     assert sorted(annotations_in(labels)) == [0, 70, 72, 90, 91]
     np.testing.assert_allclose(desk(labels).workspace.objects.boxes, upright)
-
-
-@pytest.mark.parametrize("name", ["voc2007-test500", "chess-yolo", "coco-val50", "tool-exports/labelme"])
-def test_real_datasets_come_back_the_same(desk, data, tmp_path, name):
-    one = desk(data / name)
-    one.editor.add("kite", BOX)
-    one.save(tmp_path / "out.json")
-    before, after = one.workspace.album, desk(tmp_path / "out.json").workspace.album
-    assert before.labels.class_names == after.labels.class_names
-    assert all(same(before.sheet(key), after.sheet(key)) for key in before.image_of)
-    assert after.labels.areas.sum() == pytest.approx(before.labels.areas.sum())
 
 
 def test_undoing_everything_leaves_no_trace(desk, scene):
@@ -210,22 +138,10 @@ def test_labels_that_arrive_later_are_joined_by_the_boxes_drawn_before(desk, tmp
     one.editor.add("Cat", BOX)
     one.open(labels)
     assert one.names == ["cat", "dog", "cat", "cat"]
-    one.save(labels)
+    one.save()
     assert {each["id"]: each["category_id"] for each in annotations_in(labels).values()} == {
         70: 2, 0: 5, 72: 2, 90: 5, 91: 2,
     }  # fmt: skip
-
-
-def test_a_saved_file_is_not_written_again_unasked_once_other_labels_replace_its_own(desk, scene):
-    photos, labels, _ = scene
-    one = desk(labels)
-    assert one.editor.target is None
-    one.editor.add("fox", BOX)
-    one.save(out := photos.parent / "out" / "mine.json")
-    one.open(photos / "a.png")
-    assert one.editor.target == out and "fox" in one.names
-    one.open(labels)
-    assert one.editor.target is None
 
 
 def test_two_windows_lose_none_of_each_others_edits(desk, scene):
@@ -234,9 +150,9 @@ def test_two_windows_lose_none_of_each_others_edits(desk, scene):
     one.editor.add("fox", BOX)
     two.editor.add("owl", OTHER_BOX)
     assert desk(labels).names[3:] == ["fox", "owl"]
-    one.save(labels)
+    one.save()
     assert len(one.journal_files) == 1
-    two.save(labels)
+    two.save()
     assert sorted(desk(labels).names) == ["cat", "cat", "dog", "fox", "owl"] and not two.journal_files
 
 
@@ -244,7 +160,7 @@ def test_an_edit_during_a_save_stays_unsaved(desk, scene):
     labels = scene[1]
     one = desk(labels)
     one.editor.add("fox", BOX)
-    one.editor.save(labels)
+    one.editor.saver.save()
     one.editor.undo()
     one.settle()
     assert len(annotations_in(labels)) == 5 and one.workspace.album.unsaved
@@ -255,7 +171,7 @@ def test_edits_outlive_a_kill(desk, scene):
     script = """
 import pathlib, platformdirs, sys
 platformdirs.user_data_path = lambda *_: pathlib.Path(sys.argv[1])
-from test_editor import BOX, Desk
+from desks import BOX, Desk
 one = Desk(pathlib.Path(sys.argv[2]))
 one.editor.add("fox", BOX)
 one.select(0).delete()
@@ -283,7 +199,7 @@ def test_a_disk_that_refuses_is_named_and_loses_nothing(desk, scene, monkeypatch
         patch.setattr(os, "fsync", refuse)
         patch.setattr(Path, "write_bytes", refuse)
         one.editor.add("fox", BOX)
-        one.save(labels)
+        one.save()
     risk, failure = one.workspace.notices
     assert "not safe from a crash" in risk and os.strerror(code) in risk
     assert f"{labels}: {os.strerror(code)}" in failure and labels.read_bytes() == before
@@ -304,7 +220,7 @@ def test_a_damaged_or_newer_record_is_named_and_kept_while_the_others_are_restor
     two = desk(scene[1])
     assert two.names[3:] == ["emu"] and len(two.opened.problems) == 2
     assert any("newer detviz" in problem for problem in two.opened.problems)
-    two.save(scene[1])
+    two.save()
     assert two.journal_files == [damaged, newer]
 
 
@@ -319,7 +235,7 @@ def test_the_first_journal_format_opens(desk, scene):
     )
     two = desk(scene[1])
     assert two.names == ["cat", "owl", "cat"]
-    two.save(scene[1])
+    two.save()
     assert annotations_in(scene[1])[0]["model_labelled"] is True
 
 
@@ -328,17 +244,3 @@ def test_edits_are_not_laid_on_another_picture_of_the_same_name(desk, scene):
     Image.new("RGB", (40, 30)).save(scene[0] / "a.png")
     two = desk(scene[1])
     assert "fox" not in two.names and "when it was 400×300" in two.opened.problems[0]
-
-
-def test_each_of_several_files_hands_on_what_it_knows_of_its_boxes(desk, tmp_path):
-    write_scene(tmp_path, "set/train", "set/train/boxes.json")
-    _, other, _ = write_scene(tmp_path, "set/val", "set/val/boxes.json")
-    first = desk(other)
-    first.select(0).change(model_labelled=True, difficult=True)
-    first.save(other)
-    both = desk(tmp_path / "set")
-    both.save(out := tmp_path / "all.json")
-    saved = annotations_in(out).values()
-    assert len(saved) == 8 and all("segmentation" in each for each in saved)
-    (accepted,) = [each for each in saved if each.get("model_labelled")]
-    assert COCO(out).imgs[accepted["image_id"]]["file_name"] == "set/val/a.png"

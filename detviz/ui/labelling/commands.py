@@ -6,9 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from detviz.ui.action import Action, Submenu
+from detviz.ui.labelling.copies import ask_for_export, earlier_versions
+from detviz.ui.labelling.messages import say
 from detviz.ui.labelling.saving import QuitGuard, save
 from detviz.ui.widgets.layout import literal
-from detviz.workspace.questions import Request, titles_of
+from detviz.workspace.questions import titles_of
+from detviz.workspace.request import Request
 
 if TYPE_CHECKING:
     from detviz.ui.shell.window import Window
@@ -33,8 +36,19 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
         if window.explorer.view:
             window.explorer.view.activate("rename")
 
-    def saving(ask: bool) -> None:
-        save(workspace, window, ask, lambda file: window.status.showMessage(f"Wrote {file}", 4000))
+    def is_turned() -> bool:
+        labels = workspace.album.labels
+        return labels is not None and any(image.turned > 1 for image in labels.images)
+
+    def turn() -> None:
+        labels = workspace.album.labels
+        if labels is None or not any(image.orientation > 1 and image.label_file for image in labels.images):
+            say(window, "No labelled photo has an EXIF rotation")
+        else:
+            window.intake.open(Request(relabel={"label_pixels": "upright" if is_turned() else "stored"}))
+
+    def read_again() -> None:
+        window.intake.open(Request(relabel={}))
 
     def detection_sets() -> list[Action]:
         files, shown = workspace.album.detection_sets, workspace.album.detections_file
@@ -42,7 +56,7 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
             Action(
                 literal(title),
                 "",
-                partial(window.intake.open, Request.for_detections(file)),
+                partial(window.intake.open, file.request),
                 partial(bool, shown and shown.path == file.path and workspace.runner is None),
             )
             for title, file in zip(titles_of(files), files, strict=True)
@@ -61,9 +75,12 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
         Action("Discard this photo's edits", "", seen(editor.revert)),
         Action("Go to the next unsaved photo", "U", partial(_next_unsaved, window)),
         None,
-        Action("Save the labels", "Ctrl+S", partial(saving, False)),
-        Action("Save the labels as…", "Ctrl+Shift+S", partial(saving, True)),
+        Action("Save the labels", "Ctrl+S", partial(save, workspace, window)),
+        Action("Export a copy of the dataset…", "Ctrl+Shift+S", partial(ask_for_export, workspace, window)),
+        Submenu("Restore an earlier version", partial(earlier_versions, workspace, window, read_again)),
+        Action("Read the label files again", "", read_again),
         None,
+        Action("Drawn before EXIF rotation", "", turn, is_turned),
         Submenu("Detections", detection_sets),
     ]
 

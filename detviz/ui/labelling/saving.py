@@ -1,4 +1,4 @@
-"""Asking where labels go, and holding up a quit that would lose some."""
+"""The questions that a save may need, and holding up a quit that would lose edits."""
 
 from collections.abc import Callable
 from itertools import chain, count
@@ -8,47 +8,94 @@ import platformdirs
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QMessageBox, QWidget
 
+from detviz.datasets.new_labels import check_target
+from detviz.datasets.notes import counted, listed
 from detviz.datasets.photos import PHOTO_FOLDERS
+from detviz.datasets.write_back import Answers, Outcome
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
+from detviz.ui.labelling.conflict_dialog import ConflictDialog
+from detviz.ui.labelling.copies import ask_for_export
+from detviz.ui.labelling.messages import confirm, say
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.album import Album
+from detviz.workspace.labelling.consent import home_of
 from detviz.workspace.workspace import Workspace
 
 
-def suggested_file(album: Album) -> Path:
-    """Where opening the photos finds it. The name is a new one, unless the labels are an edited copy already."""
-    near = next(chain(album.unsaved, (entry.path for entry in album.photos if entry.path)), None)
-    origin = album.origins.get(near) or next(iter(album.origins.values()), None)
-    if origin and origin.file and origin.file.name.endswith("-edited.json"):
-        return origin.file
-    if origin and origin.file and origin.file.suffix.lower() == ".json":
-        folder, stem = origin.file.parent, f"{origin.file.stem}-edited"
+def suggested_file(album: Album, photo: Path) -> Path:
+    """Where opening the photo finds it. A file that detviz saved there before is added to."""
+    if file := album.label_file(photo):
+        home = home_of(file)
+        folder, stem = home.parent, f"{home.stem}-edited"
     else:
-        folder, stem = near.parent if near else Path.home(), "labels"
-        folder = folder.parent if folder.name.lower() in PHOTO_FOLDERS[:2] else folder
+        folder, stem = photo.parent.parent if photo.parent.name.lower() in PHOTO_FOLDERS[:2] else photo.parent, "labels"
+        if own := next((each for each in album.label_files() if each.is_copy and each.path.parent == folder), None):
+            return own.path
     if any(folder.is_relative_to(own) for own in (RESOURCES, platformdirs.user_data_path("detviz"))):
         folder = Path.home()
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    return next(file for name in names if not (file := folder / f"{name}.json").exists())
+    return next(path for name in names if not (path := folder / f"{name}.json").exists())
 
 
-def save(
-    workspace: Workspace, parent: QWidget, ask: bool = False, done: Callable[[Path], object] | None = None
-) -> None:
-    """Only a file that the user has chosen in this run is written without asking."""
-    editor = workspace.editor
-    if focused := parent.window().focusWidget():
+def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | None = None) -> None:
+    """First into the label files, and then into a new one. `done` is called if no edit is left unsaved."""
+    saver, window = workspace.editor.saver, parent.window()
+    if focused := window.focusWidget():
         focused.clearFocus()  # which takes a class name that is still being typed
-    if workspace.album.labels is None:
-        workspace.notify("There are no labels to save. Press L to draw some.")
-    elif editor.target and not ask:
-        editor.save(editor.target, done)
-    else:
-        file = editor.target or suggested_file(workspace.album)
-        ask_where_to_save(
-            parent.window(), "Save the labels", {"COCO JSON": "json"}, file, lambda out: editor.save(out, done)
+
+    def attempt(write: Callable[..., None], then: Callable[[], object], answers: Answers | None = None) -> None:
+        def written(outcome: Outcome) -> None:
+            if files := list(
+                dict.fromkeys(each.image.label_file.path for each in outcome.saved if each.image.label_file)
+            ):
+                say(window, f"Saved {files[0] if len(files) == 1 else counted(len(files), 'label file')}")
+            if outcome.clashes:
+                dialog = ConflictDialog(window, outcome.clashes)
+                dialog.accepted.connect(lambda: attempt(write, then, {**(answers or {}), **dialog.answers}))
+                dialog.open()
+            else:
+                then()
+
+        write(written, answers)
+
+    def finish() -> None:
+        if done and not workspace.album.unsaved:
+            done()
+
+    def into(path: Path) -> None:
+        attempt(lambda *arguments: saver.save_new(path, *arguments), finish)
+
+    def into_a_new_file() -> None:
+        if not (photos := saver.unsaved(in_place=False)):
+            finish()
+        elif path := saver.chosen_file:
+            into(path)
+        else:
+            file = workspace.album.label_file(photos[0])
+            title = f"Save the edited {file.format} labels as COCO JSON" if file else "Save the new labels"
+            ask_where_to_save(
+                window, title, {"COCO JSON": "json"}, suggested_file(workspace.album, photos[0]), into, check_target
+            )
+
+    def allowed() -> None:
+        saver.allow()
+        attempt(saver.save, into_a_new_file)
+
+    if not workspace.album.unsaved:
+        say(window, "There are no unsaved edits" + " (press L to draw labels)" * (workspace.album.labels is None))
+    elif files := saver.unasked():
+        detail = (
+            f"This changes {listed((file.path.name for file in files), 3)} in {files[0].path.parent}.\n\n"
+            f"Only the boxes that you edited change, and the format stays {files[0].format}. "
+            "Labels › Restore an earlier version takes a save back. You are asked once for each dataset."
         )
+        choices = {"Save in the dataset": allowed, "Export a copy…": lambda: ask_for_export(workspace, window)}
+        confirm(window, "Save the labels", "Save your edits in the dataset's own files?", detail, choices)
+    elif saver.unsaved(in_place=True):
+        attempt(saver.save, into_a_new_file)
+    else:
+        into_a_new_file()
 
 
 class QuitGuard(QObject):
@@ -88,7 +135,7 @@ class QuitGuard(QObject):
                     "The unsaved edits are to photos that were closed. Open those again to save them."
                 )
             elif chosen == button.Save:
-                save(self.workspace, self.window, done=lambda _: self.window.close())
+                save(self.workspace, self.window, done=self.window.close)
 
         box.finished.connect(answered)
         box.open()

@@ -57,7 +57,7 @@ class Corrections:
         workspace, self._wanted = self._workspace, overrides
 
         def match(album: Album) -> Album:
-            return replace(album, class_overrides=overrides).with_detections(album.detections_file)
+            return replace(album, class_overrides=overrides).with_detections_again()
 
         def withdraw_old_notes(before: Album) -> None:
             if before.results is not None and (results := workspace.album.results) is not None:

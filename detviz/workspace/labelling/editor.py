@@ -1,24 +1,23 @@
 """Editing the current photo's labels. Every edit reaches the journal before it reaches the screen."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
 
 from detviz.datasets.classes import is_placeholder, match_classes
-from detviz.datasets.files import absolute
-from detviz.datasets.notes import counted
+from detviz.datasets.formats.coco_document import json_name
+from detviz.datasets.marks import Mark, Sheet, corners, same, without
+from detviz.datasets.tables import ImageEntry
+from detviz.datasets.write_back import document_of
 from detviz.errors import InputError
 from detviz.evaluation.matching import HIT
 from detviz.ops.boxes import iou
-from detviz.workspace.album import Album, Draft, Origin
-from detviz.workspace.labelling.journal import Journal, Record
-from detviz.workspace.labelling.marks import Mark, Sheet, corners, same, without
-from detviz.workspace.labelling.restoring import RESTORED
-from detviz.workspace.labelling.saving import save_album
+from detviz.workspace.album import Album, Draft
+from detviz.workspace.labelling.journal import Journal, Record, Records
+from detviz.workspace.labelling.saving import Saver
 from detviz.workspace.revising import revise_album
 from detviz.workspace.verdict import class_mapping
 
@@ -26,14 +25,14 @@ if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace
 
 _AT_RISK = "Your edits are not safe from a crash until you save them (Ctrl+S)."
-_NOT_SAVED = "The labels were not saved."
+_FLAGS = frozenset({"difficult", "crowd"})
 
 
 class Editor:
     def __init__(self, workspace: "Workspace") -> None:
         self.journal = Journal()
         self._workspace = workspace
-        self._last_saved: tuple[Path, set[Hashable]] | None = None
+        self.saver = Saver(workspace, self)
 
     @property
     def photo(self) -> Path | None:
@@ -49,7 +48,7 @@ class Editor:
         if photo in workspace.album.drafts:
             return workspace.album.drafts[photo]
         sheet = workspace.album.sheet(photo)
-        return Draft(workspace.photo.size, sheet, sheet)
+        return Draft(workspace.photo.size, workspace.photo.fingerprint, sheet, sheet)
 
     @property
     def sheet(self) -> Sheet:
@@ -59,6 +58,12 @@ class Editor:
     def selected(self) -> Mark | None:
         row, sheet = self._workspace.selection.truth, self.sheet
         return sheet[row] if row is not None and row < len(sheet) else None
+
+    @property
+    def flags(self) -> frozenset[str]:
+        """Which of `difficult` and `crowd` the photo's label file can hold."""
+        document = document_of(self._workspace.album.label_file(self.photo)) if self.photo else None
+        return document.flags if document else _FLAGS
 
     def class_names(self) -> list[str]:
         """The labels' classes, and then the detector's others."""
@@ -78,7 +83,7 @@ class Editor:
         row, sheet = self._workspace.selection.truth, self.sheet
         if "name" in changes:
             changes["name"] = self._spelled(str(changes["name"]))
-        if row is not None and row < len(sheet):
+        if row is not None and row < len(sheet) and (_FLAGS - self.flags).isdisjoint(changes):
             self._edit((*sheet[:row], sheet[row].changed(**changes), *sheet[row + 1 :]), row)
 
     def delete(self) -> None:
@@ -145,61 +150,6 @@ class Editor:
         if marks := without(marks, sheet):
             self._edit(sheet + marks, len(sheet) if len(marks) == 1 else None)
 
-    # Saving
-
-    @property
-    def target(self) -> Path | None:
-        """The file that the user chose, for as long as the open labels are the ones that went into it."""
-        if self._last_saved is None:
-            return None
-        (target, keys), origins = self._last_saved, self._workspace.album.origins
-        return target if {origins[key].file for key in keys if key in origins} == {target} else None
-
-    def save(self, target: Path, done: Callable[[Path], object] | None = None) -> None:
-        workspace, album, target = self._workspace, self._workspace.album, absolute(target)
-        if album.labels is None:
-            workspace.notify("There are no labels to save.")
-            return
-
-        def saved(left_out: int) -> None:
-            self._take_saved(album, target)
-            if left_out:
-                workspace.notify(f"{target.name} leaves out {counted(left_out, 'absent photo')} of unknown size.")
-            if done:
-                done(target)
-
-        def failed(message: str) -> None:
-            self._last_saved = None
-            workspace.notify(f"{_NOT_SAVED} {message} Your edits are still here: save them somewhere else.")
-
-        workspace.withdraw(lambda notice: notice.startswith(_NOT_SAVED))
-        title = f"Saving {target.name}"
-        workspace.files.write(target, lambda: save_album(album, target), saved, title, failed)
-
-    def _take_saved(self, written: Album, target: Path) -> None:
-        album, origin = self._workspace.album, Origin(target, (target,))
-        # Labels that were dropped during the save are not the ones that it wrote.
-        now, then = album.origins, written.origins
-        keys = set(written.image_of)
-        if now is not then:
-            keys = {key for key in keys if now.get(key) is then.get(key) or (key in now and now[key].file == target)}
-        origins = dict.fromkeys(keys & set(album.index_of), origin)
-        drafts, outdated = dict(album.drafts), [name for draft in written.drafts.values() for name in draft.records]
-        for photo, draft in album.drafts.items():
-            if photo in origins and photo in written.drafts:
-                saved, sheet = written.drafts[photo].sheet, draft.sheet or ()
-                outdated += draft.records
-                if same(saved, sheet):
-                    sheet, records = tuple(msgspec.structs.replace(mark, was=None) for mark in sheet), {}
-                else:
-                    records = self.journal.add(photo, self._record(photo, draft.size, saved, sheet))
-                drafts[photo] = replace(draft, saved=saved, sheet=sheet, records=records)
-        self._flush(outdated)
-        self._last_saved = target, keys
-        self._workspace.withdraw(lambda notice: notice.startswith(RESTORED))
-        album = replace(album, origins={**now, **origins}, typed_classes=frozenset())
-        self._workspace.set_album(album.with_drafts(drafts))
-
     def _spelled(self, name: str) -> str:
         """As the labels or the detector spell it, if they know the class."""
         name, known = " ".join(name.split()), self.class_names()
@@ -227,26 +177,44 @@ class Editor:
         assert photo is not None
         if sheet is None and draft.saved is not None:  # a photo that a file lists cannot become unlabelled again
             sheet = ()
-        record = self._record(photo, draft.size, draft.sheet, sheet)
-        records = draft.records | self.journal.add(photo, record)
-        is_saved = same(sheet, draft.saved)
-        self._flush(records if is_saved else ())
+        fresh = self.record(before.entry(photo), draft, draft.sheet, sheet)
+        records, (record,), is_saved = draft.records | fresh, fresh.values(), same(sheet, draft.saved)
+        self.settle(records if is_saved else ())
         draft = replace(draft, sheet=sheet, past=past, future=future, records={} if is_saved else records)
         if selected is None and len(record.added) == 1 and sheet:
             selected = sheet.index(record.added[0])
-        workspace.set_album(album := before.with_drafts({photo: draft}, record.classes))
+        self.show(before.with_drafts({photo: draft}, record.classes))
         workspace.select(replace(workspace.selection, truth=selected, drawn=None))
+
+    # For the saver too
+
+    def show(self, album: Album) -> None:
+        """A file's detections on a photo or of a class that the labels lacked were skipped, and count now."""
+        before = self._workspace.album
+        self._workspace.set_album(album)
         if album.detections_file and _extent(album) != _extent(before):
-            self._read_detections_again()
+            revise_album(self._workspace, "detections", Album.with_detections_again)
 
-    def _record(self, photo: Path, size: tuple[int, int], before: Sheet | None, after: Sheet | None) -> Record:
+    def record(self, entry: ImageEntry, draft: Draft, before: Sheet | None, after: Sheet | None) -> Records:
+        """Hand an edit to the journal, which writes it at the next `settle`."""
+        assert entry.path
         # With the detector's whole class list, a dog that it sees on a photo of cats counts as a false alarm.
-        labels = self._workspace.album.labels
-        classes = self._model_classes() if labels is None or labels.source is None else ()
-        name = str(photo).encode(errors="replace").decode()
-        return Record(name, size, without(before, after), without(after, before), classes)
+        labels, file = self._workspace.album.labels, entry.label_file
+        record = Record(
+            json_name(str(entry.path)),
+            draft.size,
+            without(before, after),
+            without(after, before),
+            self._model_classes() if labels is None or labels.source is None else (),
+            saved=tuple(Mark(mark.name, mark.box, mark.difficult, mark.crowd) for mark in draft.saved or ()),
+            label_file=json_name(file.path.name) if file and not file.is_implied else None,
+            turned=entry.turned if file else None,
+            fingerprint=draft.fingerprint,
+        )
+        return self.journal.add(entry.path, record)
 
-    def _flush(self, outdated: Iterable[str]) -> None:
+    def settle(self, outdated: Iterable[str]) -> None:
+        """Write the journal's new records, and drop these."""
         problem, was_at_risk = "", any(notice.startswith(_AT_RISK) for notice in self._workspace.notices)
         try:
             self.journal.flush()
@@ -258,10 +226,6 @@ class Editor:
             self._workspace.notify(f"{_AT_RISK} {problem}")
         elif was_at_risk:
             self._workspace.withdraw(lambda notice: notice.startswith(_AT_RISK))
-
-    def _read_detections_again(self) -> None:
-        """A file's detections on a photo or of a class that the labels lacked were skipped, and count now."""
-        revise_album(self._workspace, "detections", lambda album: album.with_detections(album.detections_file))
 
 
 def _extent(album: Album) -> tuple[int, tuple[str, ...]] | None:

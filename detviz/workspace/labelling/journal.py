@@ -16,11 +16,14 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
+from detviz.datasets.changes import Change, changes_between, net_changes
 from detviz.datasets.files import decode_json, list_folder, naming, read_bytes, tolerating
+from detviz.datasets.marks import Sheet
 from detviz.errors import InputError
-from detviz.workspace.labelling.marks import Sheet
+from detviz.workspace.labelling.moves import Fingerprint, moved_photo
 
 FORMAT_VERSION = 1
+_SETTLED_SECONDS = 30 * 24 * 3600
 
 
 class _Version(msgspec.Struct):
@@ -28,7 +31,7 @@ class _Version(msgspec.Struct):
 
 
 class Record(msgspec.Struct, frozen=True):
-    """One edit to one photo's labels."""
+    """One edit to one photo's labels. Fields may be added, with a default, but never renamed."""
 
     photo: str
     size: tuple[int, int]
@@ -37,10 +40,28 @@ class Record(msgspec.Struct, frozen=True):
     classes: tuple[str, ...] = ()
     """The detector's, where no label file gave a class list."""
     format: int = FORMAT_VERSION
+    saved: Sheet | None = None
+    """The labels as their file had them then, which tells what others have changed since."""
+    label_file: str | None = None
+    """That file's name."""
+    turned: int | None = None
+    """The EXIF orientation that its boxes were turned by."""
+    fingerprint: Fingerprint | None = None
 
 
 Records = dict[str, Record]
-"""By file name. One photo's names sort from the oldest edit to the newest."""
+"""By file name: the photo's tag, the time, and some random letters."""
+
+
+def in_order(records: Records) -> list[Record]:
+    return [records[name] for name in sorted(records, key=lambda name: name.partition("-")[2])]
+
+
+def edits_in(records: Records, saved: Sheet | None) -> tuple[Sheet, list[Change]]:
+    """The labels that the records were made to, and what they change in all. `saved` serves where they do not say."""
+    ordered = in_order(records)
+    base = ordered[0].saved if ordered and ordered[0].saved is not None else saved
+    return base or (), net_changes(change for each in ordered for change in changes_between(each.removed, each.added))
 
 
 def _tag(folder: Path, name: str) -> str:
@@ -54,6 +75,10 @@ class Journal:
         """Edits that the disk has refused so far."""
         self._unsynced: list[Path] = []
         self._clock = 0
+
+    @property
+    def _settled_folder(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}-settled")
 
     def add(self, photo: Path, record: Record) -> Records:
         """Take an edit, for the next `flush` to write."""
@@ -78,14 +103,28 @@ class Journal:
                 os.fsync(file.fileno())
 
     def forget(self, names: Iterable[str]) -> None:
+        """These edits were saved or undone. Their files are set aside, so that other windows can tell."""
         # Oldest first: whatever a crash leaves behind then changes nothing when it is made again.
-        for name in sorted(names):
+        for name in sorted(names, key=lambda name: name.partition("-")[2]):
             self.unwritten.pop(name, None)
+            with suppress(OSError):
+                self._settled_folder.mkdir(exist_ok=True)
+                (self.folder / name).replace(self._settled_folder / name)
             with suppress(OSError):
                 (self.folder / name).unlink()
 
+    def unsettled(self, records: Records) -> Records:
+        """Those that no window has saved or undone."""
+        return {name: each for name, each in records.items() if not os.path.exists(self._settled_folder / name)}  # noqa: PTH110
+
+    def prune(self) -> None:
+        with suppress(OSError):
+            for file in self._settled_folder.iterdir():
+                if file.stat().st_ctime < time.time() - _SETTLED_SECONDS:
+                    file.unlink()
+
     def read(self, photos: Iterable[Path], problems: list[InputError]) -> dict[Path, Records]:
-        """The edits that any window has left for these photos."""
+        """The edits that any window has left for these photos, here or where their folders were before."""
         unwritten, names = dict(self.unwritten), dict[str, list[str]]()
         files: list[Path] = []
         if os.path.isdir(self.folder):  # noqa: PTH112 (never raises)
@@ -93,14 +132,27 @@ class Journal:
                 files = list_folder(self.folder)[0]
         for name in {*unwritten, *(file.name for file in files)}:
             names.setdefault(name.partition("-")[0], []).append(name)
-        found, resolved = dict[Path, Records](), cache(Path.resolve)
-        for photo in photos if names else ():
-            for name in names.get(_tag(resolved(photo.parent), photo.name), ()):
+        resolved, by_name = cache(Path.resolve), dict[str, list[Path]]()
+        photo_of = {_tag(resolved(photo.parent), photo.name): photo for photo in (photos if names else ())}
+        for photo in photo_of.values():
+            by_name.setdefault(photo.name, []).append(photo)
+
+        found = dict[Path, Records]()
+        for tag, own in names.items():
+            for name in own:
                 try:
                     record = unwritten.get(name) or _read(self.folder / name)
-                    found.setdefault(photo, {})[name] = record
                 except InputError as error:
-                    problems.append(InputError(f"An unsaved edit to {photo.name} could not be restored. {error}"))
+                    if tag in photo_of:
+                        problems.append(
+                            InputError(f"An unsaved edit to {photo_of[tag].name} could not be restored. {error}")
+                        )
+                    continue
+                was = Path(record.photo)
+                if tag not in photo_of and was.name not in by_name:
+                    break
+                if now := moved_photo(was, record.fingerprint, by_name.get(was.name, ())) or photo_of.get(tag):
+                    found.setdefault(now, {})[name] = record
         return found
 
 

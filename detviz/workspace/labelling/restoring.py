@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from detviz.datasets.changes import merged
 from detviz.datasets.files import tolerating
 from detviz.datasets.images import image_size
 from detviz.datasets.notes import counted, listed
 from detviz.errors import InputError
 from detviz.workspace.album import Album, Draft
-from detviz.workspace.labelling.journal import Journal, Records
-from detviz.workspace.labelling.marks import patched
+from detviz.workspace.labelling.journal import Journal, Records, edits_in, in_order
+from detviz.workspace.labelling.moves import fingerprint_of
 
 RESTORED = "Restored unsaved edits"
 
@@ -19,30 +20,51 @@ def restore(
 ) -> tuple[Album, list[str]]:
     """`earlier` are the drafts that the photos had before their labels were replaced. Also gives the notes to show."""
     found = journal.read(photos, problems)
-    drafts, classes = {}, dict[str, None]()
+    drafts, classes, waiting = {}, dict[str, None](), dict[str, list[str]]()
     for photo in photos if found or earlier else ():
-        if records := found.get(photo, {}) | (earlier[photo].records if photo in earlier else {}):
+        records = found.get(photo, {}) | journal.unsettled(earlier[photo].records if photo in earlier else {})
+        if records and (wanted := _labels_wanted(album, photo, records)):
+            waiting.setdefault(wanted, []).append(photo.name)
+        elif records:
             with tolerating(problems):
-                drafts[photo] = _draft(album, photo, records)
-                classes |= dict.fromkeys(name for key in sorted(records) for name in records[key].classes)
-    # Edits that change nothing wait in the journal, for the labels that they were made to.
-    if not (drafts := {photo: draft for photo, draft in drafts.items() if draft.unsaved}):
-        return album, []
+                draft = _draft(album, photo, records)
+                file = album.label_file(photo)
+                if draft.unsaved:
+                    drafts[photo] = draft
+                    classes |= dict.fromkeys(name for record in in_order(records) for name in record.classes)
+                elif file and all(record.label_file == file.path.name for record in draft.records.values()):
+                    journal.forget(draft.records)  # they were saved, just before a crash
+    notes = [f"Unsaved edits to {listed(names)} wait for {wanted}." for wanted, names in waiting.items()]
+    # A photo whose edits have followed it is no longer where it was.
+    taken = {name for draft in drafts.values() for name in draft.records}
+    if left := {photo for photo, draft in album.drafts.items() if not taken.isdisjoint(draft.records)}:
+        album = album.without(left)
+    if not drafts:
+        return album, notes
     note = (
         f"{RESTORED} to the labels of {counted(len(drafts), 'photo')}: {listed(photo.name for photo in drafts)}. "
         "The Labels menu saves or discards them."
     )
-    return album.with_drafts(drafts, list(classes)), [note]
+    return album.with_drafts(drafts, list(classes)), [note, *notes]
+
+
+def _labels_wanted(album: Album, photo: Path, records: Records) -> str | None:
+    """What to open, if the edits were made to labels that the photo is not open with."""
+    record = in_order(records)[0]
+    if album.labels is None or photo not in album.image_of:
+        return f"the labels that they were made to, in {record.label_file}" if record.label_file else None
+    if record.turned not in (None, album.labels.images[album.image_of[photo]].turned):
+        return f"the labels to be read on the {'upright' if record.turned == 1 else 'stored'} pixels (Labels menu)"
+    return None
 
 
 def _draft(album: Album, photo: Path, records: Records) -> Draft:
     size, saved = image_size(photo), album.sheet(photo)
-    fitting = {name: record for name, record in sorted(records.items()) if record.size == size}
+    fitting = {name: record for name, record in records.items() if record.size == size}
     if not fitting:
         width, height = next(iter(records.values())).size
         raise InputError(f"{photo}: unsaved edits were not restored, as they were made when it was {width}×{height}.")
-    sheet = saved
-    for record in fitting.values():
-        if sheet is not None or record.added or not record.removed:
-            sheet = patched(sheet, record.removed, record.added)
-    return Draft(size, saved, sheet, past=(saved,), records=fitting)
+    sheet = merged(*edits_in(fitting, saved), saved or ())
+    # Deletions alone do not make a photo without labels into one without objects.
+    is_void = saved is None and not sheet and all(record.removed for record in fitting.values())
+    return Draft(size, fingerprint_of(photo), saved, None if is_void else sheet, past=(saved,), records=fitting)

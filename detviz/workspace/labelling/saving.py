@@ -1,198 +1,242 @@
-"""Saving an album's labels as COCO JSON, with everything that their COCO files held beside the boxes."""
+"""Saving the open photos' edits: back into their label files, or into a new one."""
 
-import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import count
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from detviz.datasets.apart import write_apart
-from detviz.datasets.classes import match_classes
-from detviz.datasets.coco import FORMAT_VERSION, plain_id
-from detviz.datasets.coco_writer import json_name
-from detviz.datasets.files import absolute, decode_json, read_bytes, tolerating, walk, write_atomically
-from detviz.datasets.load import load_labels
-from detviz.datasets.photos import PhotoFinder
-from detviz.datasets.sources import Kind, kind_of
-from detviz.datasets.tables import FileId, ImageEntry, Labels
-from detviz.workspace.album import Album, Origin
-from detviz.workspace.labelling.marks import Mark, Place, sheet_of
+from detviz.datasets.changes import changes_between, counterparts, merged
+from detviz.datasets.export import export_dataset
+from detviz.datasets.files import absolute
+from detviz.datasets.marks import Mark, Sheet, same
+from detviz.datasets.new_labels import write_new
+from detviz.datasets.tables import ImageEntry, LabelFile
+from detviz.datasets.write_back import Answers, Edits, Outcome, Saved, document_of, is_same_box, write_back
+from detviz.workspace.album import Album, Draft, Origin
+from detviz.workspace.labelling.backups import Backups, Version
+from detviz.workspace.labelling.consent import Consent, home_of
+from detviz.workspace.labelling.journal import edits_in
+from detviz.workspace.labelling.moves import renamed_folder
+from detviz.workspace.labelling.restoring import RESTORED
+from detviz.workspace.request import Request
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from detviz.workspace.labelling.editor import Editor
+    from detviz.workspace.workspace import Workspace
+
+Done = Callable[[Outcome], object]
+_NOT_SAVED = "Some edits were not saved."
 _BYTES_PER_BOX = 150
-_OF_THE_SHAPE = ("segmentation", "keypoints", "num_keypoints")
+_MOST_VERSIONS = 15
 
 
-@dataclass
-class _Page:
-    """What a file holds on one photo."""
+class Saver:
+    def __init__(self, workspace: "Workspace", editor: "Editor") -> None:
+        self._workspace, self._editor, self._consent = workspace, editor, Consent()
+        self._chosen: tuple[Path, set[Path]] | None = None
 
-    image: Json = field(default_factory=dict)
-    annotations: list[tuple[Place, Json]] = field(default_factory=list)
-    turned: bool = False
+    def unsaved(self, in_place: bool) -> list[Path]:
+        """The photos with unsaved edits that can go back into their label files, or those whose edits cannot."""
+        album = self._workspace.album
+        return [photo for photo in album.unsaved if bool(document_of(album.label_file(photo))) == in_place]
 
-    def claim(self, mark: Mark) -> tuple[Json, bool]:
-        """Take out the annotation that a mark began as, if any; and whether its numbers still hold."""
-        for wanted in (mark.place, mark.was):
-            for row, (place, annotation) in enumerate(self.annotations):
-                if place == wanted:
-                    del self.annotations[row]
-                    return annotation, place[1] == mark.place[1] and not self.turned
-        return {}, False
+    def unasked(self) -> list[LabelFile]:
+        """The files that a save would change, of datasets that the user has yet to allow it for."""
+        files = dict.fromkeys(filter(None, map(self._workspace.album.label_file, self.unsaved(in_place=True))))
+        allowed = {home for home in set(map(home_of, files)) if self._consent.covers(home)}
+        return [file for file in files if home_of(file) not in allowed]
 
+    def allow(self) -> None:
+        """For all the label files that were opened together with those, so that a dataset is asked about once."""
+        album = self._workspace.album
+        origins = {album.origins.get(photo) for photo in self.unsaved(in_place=True)}
+        images = () if album.labels is None else album.labels.images
+        self._consent.give(
+            home_of(each.label_file) for each in images if each.label_file and album.origins.get(each.key) in origins
+        )
 
-class _File:
-    """A COCO file as it stands on disk, or else an empty one."""
+    @property
+    def chosen_file(self) -> Path | None:
+        """The new file that the user picked, while its photos are open and the others lie in their folders."""
+        album = self._workspace.album
+        if self._chosen is None or any(album.label_file(photo) for photo in self.unsaved(in_place=False)):
+            return None
+        path, folders = self._chosen
+        is_open = any(file.path == path for file in album.label_files())
+        return path if is_open and {photo.parent for photo in self.unsaved(in_place=False)} <= folders else None
 
-    def __init__(self, path: Path | None, album: Album) -> None:
-        self.content: Json = {"info": {"description": "Written by detviz"}, "images": [], "categories": []}
-        self.pages: dict[Hashable, _Page] = {}
-        if path is None or not path.is_file() or path.suffix.lower() != ".json" or kind_of(path) is not Kind.COCO:
+    def save(self, done: Done | None = None, answers: Answers | None = None) -> None:
+        """Write the edits back into their label files."""
+        self._follow_renaming()
+        edits, backups = list(self._edits(self.unsaved(in_place=True)).values()), Backups()
+        files = {each.image.label_file.path for each in edits if each.image.label_file}
+        self._write(partial(write_back, edits, answers or {}, backups.write), backups, files, 0, done)
+
+    def save_new(self, path: Path, done: Done | None = None, answers: Answers | None = None) -> None:
+        """Write the other edits into a COCO file, together with all the labels of the files that they were made to."""
+        self._follow_renaming()
+        album, path, photos, backups = self._workspace.album, absolute(path), self.unsaved(in_place=False), Backups()
+        if album.labels is None or not photos:
             return
-        labels, self.content = load_labels(path), decode_json(read_bytes(path), dict, path)
-        images: dict[FileId | None, Json] = {plain_id(image["id"]): image for image in self.content["images"]}
-        annotations: dict[FileId | None, list[Json]] = {}
-        for annotation in self.content.get("annotations", ()):
-            annotations.setdefault(plain_id(annotation["image_id"]), []).append(annotation)
-        # Photos that were dropped from afar are not found from the file.
-        opened = {(entry.name, entry.id): entry for entry in album.photos}
-        for number, entry in enumerate(labels.images):
-            entry = entry if entry.path else opened.get((entry.name, entry.id), entry)
-            places = [mark.place for mark in sheet_of(labels, number)]
-            image = images[entry.id]
-            turned = entry.turned > 1 and image.get("width") != entry.width
-            self.pages[entry.key] = _Page(image, [*zip(places, annotations.get(entry.id, ()), strict=True)], turned)
+        homes = {home_of(file) for photo in photos if (file := album.label_file(photo))}
+        wanted = {album.image_of[photo] for photo in photos}
+        wanted |= {
+            n for n, each in enumerate(album.labels.images) if each.label_file and home_of(each.label_file) in homes
+        }
+        labels = album.labels.subset(sorted(wanted))
+        work = partial(write_new, path, labels, album.sheets, self._edits(photos), answers or {}, backups.write)
+
+        def saved(outcome: Outcome) -> None:
+            if outcome.saved:
+                self._consent.give([path])
+                earlier = self._chosen[1] if self._chosen and self._chosen[0] == path else set()
+                self._chosen = path, earlier | {photo.parent for photo in photos}
+            if done:
+                done(outcome)
+
+        self._write(work, backups, {path}, len(labels), saved)
+
+    def export(self, format: str, folder: Path, done: Callable[[], object] | None = None) -> None:
+        """A copy of all the open labels, edits included, with their photos."""
+        self._follow_renaming()
+        workspace, labels, folder = self._workspace, self._workspace.album.labels, absolute(folder)
+        if labels is not None:
+            work = partial(export_dataset, labels, workspace.album.sheets, format, folder)
+
+            def exported(notes: list[str]) -> None:
+                workspace.notify(*notes)
+                if done:
+                    done()
+
+            workspace.files.write(
+                folder, lambda: write_apart(work, folder, len(labels)), exported, f"Writing {folder.name}"
+            )
+
+    def versions(self) -> list[Version]:
+        """The newest earlier versions of the open label files."""
+        files = {file.path for file in self._workspace.album.label_files() if document_of(file)}
+        return list(islice(Backups().versions(files), _MOST_VERSIONS))
+
+    def put_back(self, version: Version, done: Callable[[], object]) -> None:
+        """The labels are to be read again once it is done."""
+        path = next(iter(version.copies))
+        self._workspace.files.write(
+            path, lambda: Backups().put_back(version), lambda _: done(), f"Restoring {path.name}"
+        )
+
+    def _follow_renaming(self) -> None:
+        workspace = self._workspace
+        for photo in {photo.parent: photo for photo in workspace.album.unsaved}.values():
+            if photo in workspace.album.drafts and (
+                move := renamed_folder(photo, workspace.album.drafts[photo].fingerprint)
+            ):
+                index, album = workspace.index, workspace.album.moved(*move)
+                workspace.set_album(album, None if index is None else album.photos[index].key)
+                workspace.notify(
+                    f"The folder {move[0].name} has been renamed {move[1].name}, and detviz has followed it."
+                )
+
+    def _edits(self, photos: Iterable[Path]) -> dict[Hashable, Edits]:
+        album, journal = self._workspace.album, self._editor.journal
+        drafts = {photo: album.drafts[photo] for photo in photos}
+        return {
+            photo: Edits(album.entry(photo), *edits_in(journal.unsettled(draft.records), draft.saved))
+            for photo, draft in drafts.items()
+        }
+
+    def _write(
+        self, work: Callable[[], Outcome], backups: Backups, files: set[Path], boxes: int, done: Done | None
+    ) -> None:
+        workspace, album = self._workspace, self._workspace.album
+        if not files:
+            return
+        first = min(files)
+
+        def write() -> Outcome:
+            size = 0
+            for file in files:
+                with suppress(OSError):  # the writing itself says what is wrong with a file
+                    size = max(size, file.stat().st_size)
+            self._editor.journal.prune()
+            with backups.locked():
+                return write_apart(work, first, max(boxes, size // _BYTES_PER_BOX))
+
+        def failed(*messages: object) -> None:
+            workspace.notify(
+                f"{_NOT_SAVED} {' '.join(map(str, messages))} They are still here, and Labels › Export writes a copy."
+            )
+
+        def finish(outcome: Outcome) -> None:
+            self._take(album, outcome.saved)
+            if outcome.problems:
+                failed(*outcome.problems[:3])
+            if done:
+                done(outcome)
+
+        workspace.withdraw(lambda notice: notice.startswith(_NOT_SAVED))
+        workspace.files.write(first, write, finish, f"Saving {first.name if len(files) == 1 else 'the labels'}", failed)
+
+    def _take(self, written: Album, saved: Sequence[Saved]) -> None:
+        """Bring the open photos up to date with their files, and with them their edits and histories."""
+        album, editor = self._workspace.album, self._editor
+        drafts, entries, settled = {}, dict[Path, ImageEntry](), list[str]()
+        for each in saved:
+            photo = each.image.path
+            then = written.drafts.get(photo) if photo else None
+            settled += then.records if then else ()
+            # Labels that were dropped during the save are not the ones that it wrote.
+            if (
+                photo is None
+                or photo not in album.image_of
+                or album.origins.get(photo) is not written.origins.get(photo)
+            ):
+                continue
+            if each.image.label_file != album.label_file(photo):
+                entries[photo] = replace(each.image, id=album.entry(photo).id)
+            if then and (now := album.drafts.get(photo)):
+                settled += now.records
+                draft = drafts[photo] = _rebased(now, then.sheet or (), each)
+                if draft.unsaved:
+                    drafts[photo] = replace(draft, records=editor.record(each.image, draft, draft.saved, draft.sheet))
+        if entries:
+            file = next(filter(None, (entry.label_file for entry in entries.values())))
+            album = album.with_entries(entries, Origin(Request([file.path])))
+        names = {mark.name for each in saved for mark in each.sheet}
+        editor.settle(settled)
+        if drafts:
+            editor.show(replace(album, typed_classes=album.typed_classes - names).with_drafts(drafts))
+        if not self._workspace.album.unsaved:
+            self._workspace.withdraw(lambda notice: notice.startswith(RESTORED))
 
 
-class _Ids:
-    """Hands out the id that is asked for if it is free, and else one that no file has used."""
+def _rebased(draft: Draft, written: Sheet, saved: Saved) -> Draft:
+    """The draft on the file as it is now. Undoing then takes back only the user's own edits."""
+    assert saved.image.label_file
+    format, retired = saved.image.label_file.format, {each.mark.identity: each for each in saved.retired}
 
-    def __init__(self, taken: Iterable[Any], used: Iterable[Any]) -> None:
-        self._taken = set(taken)
-        self._fresh = count(1 + max((each for each in (*self._taken, *used) if isinstance(each, int)), default=0))
+    def with_record(mark: Mark) -> Mark:
+        if (own := retired.get(mark.identity)) is None:
+            return mark
+        if mark.record is None or is_same_box(mark, own.mark):
+            return mark.but(record=(format, own.before, own.after))
+        return mark.but(record=(*mark.record[:2], own.after)) if mark.record[2] == own.before else mark
 
-    def take(self, wanted: Any) -> Any:
-        chosen = next(self._fresh) if wanted is None or wanted in self._taken else wanted
-        self._taken.add(chosen)
-        return chosen
-
-
-def save_album(album: Album, target: Path) -> int:
-    """Write the labels of the open photos, and return how many photos had to be left out for want of a size.
-
-    A COCO file that has some of these photos is updated: its other photos, and its boxes from other windows, stay.
-    """
-    assert album.labels is not None
-    files = {target, *(origin.file for origin in set(album.origins.values()))}
-    stored_bytes = 0
-    for path in filter(None, files):
-        with suppress(OSError):  # the saving itself says what is wrong with a file
-            stored_bytes += path.stat().st_size
-    write = partial(_save, replace(album, results=None), target)
-    return write_apart(write, target, max(len(album.labels), stored_bytes // _BYTES_PER_BOX))
-
-
-def _save(album: Album, target: Path) -> int:
-    labels = album.labels
-    assert labels is not None
-    file_of = {key: origin.file for key, origin in album.origins.items()}
-
-    @cache
-    def read(path: Path | None) -> _File:
-        with tolerating(None if path == target and target in file_of.values() else []):
-            return _File(path, album)
-        return _File(None, album)
-
-    @cache
-    def files_of(origin: Origin | None) -> list[_File]:
-        """One drop may have brought several files, such as one for each split."""
-        return [file for path in _json_files(origin) if (file := read(path)).pages] if origin else []
-
-    updating = any(key in album.image_of for key in read(target).pages)
-    old = read(target if updating else None)
-    sources = [file for origin in dict.fromkeys(album.origins.values()) for file in files_of(origin)]
-    unsaved = set(album.unsaved)
-    images = {
-        key: image
-        for key, image in album.image_of.items()
-        if not labels.unscaled[image] and (key in unsaved or key not in old.pages or file_of.get(key) != target)
-    }
-    content = dict(next((file for file in (old, *sources) if file.pages), old).content)
-    categories = content["categories"] = list(content["categories"])
-    category_of = dict(zip(labels.class_names, _category_ids(labels, categories), strict=True))
-    rewritten = {plain_id(old.pages[key].image["id"]) for key in images if key in old.pages}
-    entries = [image for image in old.content["images"] if plain_id(image["id"]) not in rewritten]
-    annotations = [each for each in old.content.get("annotations", ()) if plain_id(each["image_id"]) not in rewritten]
-    image_ids = _Ids((image["id"] for image in old.content["images"]), (entry.id for entry in labels.images))
-    ids = _Ids(
-        (each.get("id") for each in annotations),
-        (each.get("id") for file in (old, *sources) for each in file.content.get("annotations", ())),
+    fresh = tuple(
+        mark
+        if known is None
+        else mark.but(
+            was=known.identity, model_labelled=mark.model_labelled or known.model_labelled, record=known.record
+        )
+        for mark, known in zip(saved.sheet, counterparts(saved.sheet, written), strict=True)
     )
-    finder = PhotoFinder(target)
-    for key, image in images.items():
-        entry, there = labels.images[image], old.pages.get(key)
-        pages = (file.pages[key] for file in files_of(album.origins.get(key)) if key in file.pages)
-        page = next(pages, there or _Page())
-        identity = there.image if there else {"id": image_ids.take(entry.id), "file_name": _name(entry, finder, target)}
-        entries.append(page.image | identity | {"width": entry.width, "height": entry.height})
-        written = [_annotation(mark, *page.claim(mark), category_of) for mark in album.sheet(key) or ()]
-        if page is there and isinstance(key, Path) and key in album.drafts:
-            seen = {mark.place for mark in album.drafts[key].saved or ()}
-            written += [annotation for place, annotation in page.annotations if place not in seen]
-        annotations += [each | {"id": ids.take(each.get("id")), "image_id": identity["id"]} for each in written]
-    content |= {"detviz": {"version": FORMAT_VERSION}, "images": entries, "annotations": annotations}
-    write_atomically(target, msgspec.json.encode(content))
-    return int(labels.unscaled.sum())
 
+    def on_the_file(sheet: Sheet | None) -> Sheet:
+        changes = changes_between(written, tuple(map(with_record, sheet or ())))
+        return fresh if same(sheet, written) else merged(written, changes, fresh)
 
-def _json_files(origin: Origin) -> list[Path]:
-    dropped = [absolute(path) for path in origin.dropped]
-    within = (file for path in dropped if path.is_dir() for _, files in walk(path, []) for file in files)
-    paths = dict.fromkeys([origin.file, *dropped, *within])
-    return [path for path in paths if path and path.suffix.lower() == ".json"]
-
-
-def _category_ids(labels: Labels, categories: list[Json]) -> Iterator[Any]:
-    """Each class's id among a file's categories, which gain the ones they lack."""
-    names = [str(category.get("name", category["id"])).strip() for category in categories]
-    by_id = {plain_id(category["id"]): number for number, category in enumerate(categories)}
-    ids = _Ids(by_id, labels.category_ids or ())
-    for number, place in enumerate(match_classes(labels.class_names, names).targets.tolist()):
-        name, wanted = labels.class_names[number], labels.category_ids[number] if labels.category_ids else None
-        if wanted in by_id and name.removesuffix(f" (id {wanted})") == names[by_id[wanted]]:
-            place = by_id[wanted]
-        elif place < 0:
-            categories.append({"id": ids.take(wanted), "name": name})
-        yield categories[place]["id"]
-
-
-def _name(entry: ImageEntry, finder: PhotoFinder, target: Path) -> str:
-    """The photo's own name if that finds it from the file, and else the path to it."""
-    name = entry.name
-    if entry.path and finder.find(name) != entry.path:
-        same_drive = entry.path.drive == target.drive
-        name = Path(os.path.relpath(entry.path, target.parent) if same_drive else entry.path).as_posix()
-    return json_name(name)
-
-
-def _annotation(mark: Mark, earlier: Json, unmoved: bool, category_of: dict[str, Any]) -> Json:
-    x1, y1, x2, y2 = mark.box
-    annotation = {"id": None, "image_id": None, **earlier}
-    if not unmoved:  # a mask would no longer be this box's
-        annotation = {name: value for name, value in annotation.items() if name not in _OF_THE_SHAPE}
-        annotation |= {"bbox": [x1, y1, round(x2 - x1, 10), round(y2 - y1, 10)], "area": mark.stated_area}
-    name = mark.name
-    if name not in category_of:  # a draft keeps its spelling when labels with another are opened
-        name = list(category_of)[match_classes([name], list(category_of)).targets[0]]
-    annotation |= {"category_id": category_of[name], "iscrowd": int(mark.crowd)}
-    annotation.setdefault("area", mark.stated_area)
-    if mark.difficult or "difficult" in annotation:
-        annotation["difficult"] = int(mark.difficult)
-    if mark.model_labelled:
-        annotation["model_labelled"] = True
-    return annotation
+    past, future = (tuple(map(on_the_file, sheets)) for sheets in (draft.past, draft.future))
+    return replace(draft, saved=fresh, sheet=on_the_file(draft.sheet), past=past, future=future, records={})

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from detviz.datasets.marks import Mark, corners
 from detviz.datasets.notes import counted
 from detviz.evaluation.matching import HIT
 from detviz.ops.boxes import sizes
@@ -19,7 +20,6 @@ from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, box_text, heading, join, link, note
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
-from detviz.workspace.labelling.marks import Mark, corners
 from detviz.workspace.selection import Selection
 from detviz.workspace.workspace import Workspace
 
@@ -56,7 +56,7 @@ class LabelView(StageView):
         self.accept_all = push_button(
             "", "Make labels of the shown detections that have none (Shift+A)", editor.accept_shown
         )
-        self.save = push_button("Save", "Save the labels of all open photos as COCO JSON (Ctrl+S)", self._save)
+        self.save = push_button("Save", "Write the edits back into their label files (Ctrl+S)", self._save)
         flags = row(self.difficult, self.crowd, None, self.delete, spacing=12)
         flags.setContentsMargins(self.own_class.label.width() + 4, 0, 0, 0)
         tools = row(self.accept, self.accept_all, None, self.undo, self.redo, self.save, spacing=4)
@@ -163,12 +163,14 @@ class LabelView(StageView):
         self.accept_all.setText(f"Accept all {waiting:,}" if waiting else "Accept all")
         for widgets, enabled in (
             ((self.new_class,), draft),
-            ((self.own_class, self.difficult, self.crowd, self.delete), mark),
+            ((self.own_class, self.delete), mark),
+            ((self.difficult,), mark and "difficult" in editor.flags),
+            ((self.crowd,), mark and "crowd" in editor.flags),
             ((self.undo,), draft and draft.past),
             ((self.redo,), draft and draft.future),
             ((self.accept,), draft and editor.selected_detection() is not None),
             ((self.accept_all,), waiting),
-            ((self.save,), self.workspace.album.labels is not None),
+            ((self.save,), self.workspace.album.unsaved),
         ):
             for widget in widgets:
                 widget.setEnabled(bool(enabled))
@@ -229,9 +231,10 @@ class LabelView(StageView):
 
     def _describe_saving(self) -> Markup:
         album, editor = self.workspace.album, self.editor
+        file = album.label_file(editor.photo) if editor.photo else None
         if unsaved := len(album.unsaved):
             kept = "" if editor.journal.unwritten else ", which are kept if you quit"
             return note(f"Unsaved edits on {counted(unsaved, 'photo')}{kept}.")
-        if album.drafts and (target := editor.target):
-            return note(f"Saved in {target.name}.")
+        if file and editor.photo in album.drafts:
+            return note(f"As saved in {file.path.name}.")
         return Markup()
