@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from detviz.detectors.base import Detector
     from detviz.evaluation.scoring import Scoring
     from detviz.explain.causes import Cause
-    from detviz.workspace.album import Album
+    from detviz.workspace.open_dataset import Album
 
 
 class _Row(NamedTuple):
@@ -87,7 +87,7 @@ def explain(
 
 def _open(path: Path, labels: Path | None, reading: "Reading") -> "Album":
     """As the window would, but whatever it would skip is an error here."""
-    from detviz.workspace.album import Album
+    from detviz.workspace.open_dataset import Album
     from detviz.workspace.opening import Request, open_into
 
     for each in (path, labels):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from detviz.datasets.apart import read_apart
 from detviz.datasets.data_yaml import DataYaml, label_folder_of
 from detviz.datasets.files import tolerating
 from detviz.datasets.fitting import in_upright_pixels, with_photos
@@ -20,6 +19,7 @@ from detviz.datasets.photos import Listings, PhotoFinder
 from detviz.datasets.reading import Reading
 from detviz.datasets.sources import Inventory, Source, format_of, unknown_format
 from detviz.datasets.splits import governing_datasets, with_splits_by_name, with_stated_splits
+from detviz.datasets.subprocess_io import read_apart
 from detviz.datasets.tables import ImageEntry, LabelFile, Labels
 from detviz.errors import InputError
 

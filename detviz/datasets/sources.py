@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from detviz.datasets.apart import read_apart
 from detviz.datasets.data_yaml import DataYaml, label_folder_of, read_data_yaml
 from detviz.datasets.files import list_folder, tolerating, walk
 from detviz.datasets.formats.base import Content
@@ -16,6 +15,7 @@ from detviz.datasets.images import is_image
 from detviz.datasets.names import dataset_folders, is_names_file
 from detviz.datasets.photo_names import NameIndex
 from detviz.datasets.split_names import split_named_in
+from detviz.datasets.subprocess_io import read_apart
 from detviz.errors import InputError
 
 _OTHER_TEXTS = ("readme", "license", "licence", "notes.")

@@ -86,14 +86,14 @@ def contest(
     return Contest(*columns, counted, reusable, *pairs)
 
 
-def settle(contest: Contest, thresholds: np.ndarray) -> Lanes:
-    ranges, count = np.arange(len(contest.counted)), len(contest.flags)
+def settle(pairs: Contest, thresholds: np.ndarray) -> Lanes:
+    ranges, count = np.arange(len(pairs.counted)), len(pairs.flags)
     first_lanes = 1 << ranges * len(thresholds)
-    flags, objects, ious = (column.copy() for column in contest[:3])
-    lanes = Lanes(flags, np.zeros(count, np.int64), np.zeros(count, np.int64), objects, ious, contest.counted)
-    counted_lanes = (((1 << len(thresholds)) - 1) * first_lanes) @ contest.counted
+    flags, objects, ious = (column.copy() for column in pairs[:3])
+    lanes = Lanes(flags, np.zeros(count, np.int64), np.zeros(count, np.int64), objects, ious, pairs.counted)
+    counted_lanes = (((1 << len(thresholds)) - 1) * first_lanes) @ pairs.counted
     thresholds = np.minimum(thresholds, HIGHEST_THRESHOLD)
-    _settle(contest[4:], counted_lanes, int(first_lanes.sum()), thresholds, lanes[:5])
+    _settle(pairs[4:], counted_lanes, int(first_lanes.sum()), thresholds, lanes[:5])
     return lanes
 
 

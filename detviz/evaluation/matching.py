@@ -100,7 +100,7 @@ def _tally(groups: np.ndarray, outcomes: np.ndarray, group_count: int) -> np.nda
 
 class _Prepared(NamedTuple):
     rules: tuple[Labels, str, int | None]
-    contest: Contest
+    pairs: Contest
     notes: tuple[str, ...]
 
 
@@ -116,7 +116,7 @@ def match(
         found = contest(labels, results, rules, sys.float_info.min, AREA_RANGES[:1], max_detections, with_objects=True)
         notes = (note,) if (note := cap_note(results, found.flags, max_detections)) else ()
         prepared = _PREPARED[results] = _Prepared((labels, protocol, max_detections), found, notes)
-    lanes = settle(prepared.contest, np.array([iou], np.float64))
+    lanes = settle(prepared.pairs, np.array([iou], np.float64))
     outcome = (lanes.flags & (MATCHED | OVER_CAP | 1) != 0).view(np.int8) * np.int8(IGNORED)
     matched = np.flatnonzero(lanes.flags & MATCHED != 0)
     hits = matched[lanes.hits[matched] != 0]

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from detviz.datasets.apart import write_apart
 from detviz.datasets.coco_writer import save_detections, save_results
 from detviz.datasets.outputs import Output, check_output
+from detviz.datasets.subprocess_io import write_apart
 from detviz.detectors.capabilities import HasSettingsCode
 from detviz.errors import InputError
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.head import Progress
 from detviz.pipeline.postprocess import Postprocess
+from detviz.workspace.dataset_run import summarise
 from detviz.workspace.jobs import Priority
-from detviz.workspace.survey import summarise
 from detviz.workspace.workspace import Workspace
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from detviz.datasets.apart import sparing_other_threads
 from detviz.datasets.detections import read_detections
 from detviz.datasets.discovery import Discovery, discover
 from detviz.datasets.files import absolute, tolerating, walk
@@ -18,12 +17,13 @@ from detviz.datasets.names import YAML_SUFFIXES, is_names_file
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.photo_names import NameIndex
 from detviz.datasets.reading import Ambiguous, Choice, ClassList, Reading
+from detviz.datasets.subprocess_io import sparing_other_threads
 from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
-from detviz.workspace.album import Album, Origin
 from detviz.workspace.labelling.journal import Journal
 from detviz.workspace.labelling.restoring import restore
+from detviz.workspace.open_dataset import Album, Origin
 from detviz.workspace.questions import Question, ask_how_to_read, ask_which_detections
 from detviz.workspace.request import DetectionsFile, Request
 from detviz.workspace.warming import warm_up

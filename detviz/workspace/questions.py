@@ -13,7 +13,7 @@ from detviz.datasets.reading import Ambiguous, Choice
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 from detviz.ops.boxes import iou_matrix
-from detviz.workspace.album import Photo
+from detviz.workspace.open_dataset import Photo
 from detviz.workspace.request import DetectionsFile, Request
 
 _MOST_BOXES = 8  # that a preview shows clearly

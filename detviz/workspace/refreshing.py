@@ -7,8 +7,8 @@ from detviz.datasets.images import image_size
 from detviz.datasets.notes import listed
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
-from detviz.workspace.album import version_of
 from detviz.workspace.events import Change
+from detviz.workspace.open_dataset import version_of
 from detviz.workspace.revising import revise_album
 from detviz.workspace.workspace import Workspace
 

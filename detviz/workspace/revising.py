@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from detviz.workspace.album import Album
+from detviz.workspace.open_dataset import Album
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

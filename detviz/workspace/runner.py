@@ -21,7 +21,7 @@ from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Trace
 from detviz.process import making_lasting_objects
-from detviz.workspace.album import Photo, version_of
+from detviz.workspace.open_dataset import Photo, version_of
 from detviz.workspace.warming import warming_up
 
 _TRIAL_SIDE = 160  # large enough for every kind of convolution to come into use

@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.ops.boxes import iou
 from detviz.pipeline.trace import Replay
-from detviz.workspace.verdict import Objects, Verdict
+from detviz.workspace.photo_matching import Objects, Verdict
 
 _SAME_BOX_IOU, _SAME_OBJECT_IOU = 0.999, 0.5
 

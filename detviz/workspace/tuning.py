@@ -13,7 +13,7 @@ from msgspec import Meta
 
 from detviz.datasets.files import absolute
 from detviz.pipeline.settings import Settings
-from detviz.workspace.album import Album
+from detviz.workspace.open_dataset import Album
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

@@ -7,7 +7,7 @@ from subprocess import DEVNULL
 
 import numpy as np
 
-from detviz.datasets.apart import start_module
+from detviz.datasets.subprocess_io import start_module
 from detviz.evaluation import warm_up as evaluation
 from detviz.explain.covering import touching
 from detviz.ops import raster

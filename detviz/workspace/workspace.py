@@ -13,15 +13,15 @@ from detviz.ops.boxes import iou
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import Replay, Trace
-from detviz.workspace.album import Album, Photo
+from detviz.workspace.dataset_run import Survey
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Deliver, Job, Priority, Worker
 from detviz.workspace.labelling.editor import Editor
+from detviz.workspace.open_dataset import Album, Photo
+from detviz.workspace.photo_matching import Judge, Objects, Verdict
 from detviz.workspace.runner import Runner
 from detviz.workspace.selection import Selection, best_label, opening_selection
-from detviz.workspace.survey import Survey
 from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, DetectorTuning, Tuning
-from detviz.workspace.verdict import Judge, Objects, Verdict
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
 NOT_IN_FILE = "The file has no detections for this photo, as the labels do not list it."

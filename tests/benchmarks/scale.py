@@ -13,8 +13,8 @@ from hand import Drags, longest_stall, new_window, settle
 from inputs import DATA, large_photo
 from PySide6.QtWidgets import QApplication
 
-from detviz.ui.intake import SAMPLES
-from detviz.workspace.figures import CandidatePool, Figures
+from detviz.ui.shell.intake import SAMPLES
+from detviz.workspace.metrics import CandidatePool, Figures
 from detviz.workspace.opening import Request
 
 VOC = DATA / "voc2007-trainval"

@@ -15,11 +15,11 @@ from detviz.explain.coverage import LabelledBoxes
 from detviz.explain.lineage import lineage_of
 from detviz.explain.remedies import find_remedies
 from detviz.explain.trail import Trail
-from detviz.workspace.album import Album
 from detviz.workspace.causes.breakdown import CauseBreakdown
-from detviz.workspace.figures import CandidatePool, Figures
+from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.open_dataset import Album
+from detviz.workspace.photo_matching import Judge, class_mapping
 from detviz.workspace.summaries import Summary, Upstream
-from detviz.workspace.verdict import Judge, class_mapping
 
 VOC = Scoring("voc", 0.5, None)
 LIVE_PHOTOS = 8

@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QComboBox, QFileDialog
 
 import detviz
 from detviz.datasets.tables import Results
-from detviz.ui.intake import SAMPLES
 from detviz.ui.pages.dataset.page import TABS
+from detviz.ui.shell.intake import SAMPLES
 from detviz.workspace.dataset.analysis import NMS_IOUS
 from detviz.workspace.dataset.photo_order import Sorting
 from detviz.workspace.events import Change

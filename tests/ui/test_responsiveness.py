@@ -11,7 +11,7 @@ from looking import pixels_of
 from PySide6.QtGui import QColor
 
 from detviz.ui import theme
-from detviz.ui.intake import SAMPLES
+from detviz.ui.shell.intake import SAMPLES
 from detviz.ui.shell.preloading import preload
 from detviz.ui.widgets import prose
 from detviz.ui.widgets.inspector import Inspector

@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from torchvision import ops
 
 from detviz.ops.boxes import centres, iou
-from detviz.ui.intake import SAMPLES
+from detviz.ui.shell.intake import SAMPLES
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from PIL import Image
 from PySide6.QtGui import QPainter
 from PySide6.QtSvg import QSvgRenderer
 
-from detviz.ui.intake import SAMPLES
+from detviz.ui.shell.intake import SAMPLES
 from detviz.ui.widgets.pictures import blank_image
 
 

@@ -22,8 +22,8 @@ from detviz.detectors.weights import load_network, weights_path
 from detviz.paths import DOCS
 from detviz.pipeline.architecture import STAGES
 from detviz.ui import theme
-from detviz.ui.intake import SAMPLES
 from detviz.ui.preflight import explain_load_error
+from detviz.ui.shell.intake import SAMPLES
 from detviz.ui.shell.tour import STOPS
 from detviz.ui.widgets.controls import Slider
 from detviz.workspace.runner import Runner

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from detviz.datasets.apart import read_apart
 from detviz.datasets.box_formats import BOX_FORMATS, are_fractions, is_reversed, overhangs, to_corners
 from detviz.datasets.files import MAX_COORDINATE, decode_json, read_json
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
@@ -24,6 +23,7 @@ from detviz.datasets.formats.json_columns import Id, boxes_array, floats_array, 
 from detviz.datasets.formats.probe import Probe, first_objects
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.reading import Reading, ask_box_format
+from detviz.datasets.subprocess_io import read_apart
 from detviz.datasets.tables import FileId, ImageEntry, LabelFile, Labels
 from detviz.errors import InputError
 

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detviz.datasets.apart import read_apart
 from detviz.datasets.files import decode_json, read_json_bytes
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
 from detviz.datasets.formats.json_columns import Id, boxes_array, floats_array, numbering, plain_id
 from detviz.datasets.formats.probe import Probe, first_objects
+from detviz.datasets.subprocess_io import read_apart
 from detviz.datasets.tables import Labels
 from detviz.errors import InputError
 

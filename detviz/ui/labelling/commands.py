@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from detviz.ui.action import Action, Submenu
 from detviz.ui.labelling.copies import ask_for_export, earlier_versions
 from detviz.ui.labelling.messages import say
 from detviz.ui.labelling.saving import QuitGuard, save
+from detviz.ui.widgets.action import Action, Submenu
 from detviz.ui.widgets.layout import literal
 from detviz.workspace.questions import titles_of
 from detviz.workspace.request import Request

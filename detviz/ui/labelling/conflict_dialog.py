@@ -15,7 +15,7 @@ from detviz.ui import theme
 from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.album import Photo
+from detviz.workspace.open_dataset import Photo
 
 
 class _Side(Scene):

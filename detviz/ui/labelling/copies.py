@@ -12,8 +12,8 @@ from detviz.datasets.notes import counted, listed
 from detviz.datasets.photo_names import shared_length
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
-from detviz.ui.action import Action
 from detviz.ui.labelling.messages import confirm, say
+from detviz.ui.widgets.action import Action
 from detviz.ui.widgets.layout import literal
 from detviz.workspace.labelling.backups import Version
 from detviz.workspace.workspace import Workspace

@@ -18,8 +18,8 @@ from detviz.ui.labelling.conflict_dialog import ConflictDialog
 from detviz.ui.labelling.copies import ask_for_export
 from detviz.ui.labelling.messages import confirm, say
 from detviz.ui.widgets.save_dialog import ask_where_to_save
-from detviz.workspace.album import Album
 from detviz.workspace.labelling.consent import home_of
+from detviz.workspace.open_dataset import Album
 from detviz.workspace.workspace import Workspace
 
 

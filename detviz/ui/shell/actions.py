@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu
 
-from detviz.ui.action import Action, Submenu
 from detviz.ui.labelling.commands import label_actions
 from detviz.ui.pages.index import PLACES
 from detviz.ui.shell.help import show_page, show_shortcuts
+from detviz.ui.widgets.action import Action, Submenu
 from detviz.ui.widgets.layout import literal
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 from detviz.paths import RESOURCES
 from detviz.pipeline.architecture import STAGES
 from detviz.ui import theme
-from detviz.ui.intake import SAMPLES, Intake, paths_in
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.explorer.page import Explorer
 from detviz.ui.pages.index import PLACES, page_class
@@ -20,6 +19,7 @@ from detviz.ui.shell import actions
 from detviz.ui.shell.export import Exporter
 from detviz.ui.shell.filmstrip import Filmstrip
 from detviz.ui.shell.help import show_page
+from detviz.ui.shell.intake import SAMPLES, Intake, paths_in
 from detviz.ui.shell.memory import Memory
 from detviz.ui.shell.model_menu import ModelButton
 from detviz.ui.shell.pacing import Pacer
@@ -30,8 +30,8 @@ from detviz.ui.stages.index import count_of
 from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.thresholds import Thresholds
-from detviz.workspace.album import Album
 from detviz.workspace.events import Change
+from detviz.workspace.open_dataset import Album
 from detviz.workspace.opening import Opened, Request
 from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos

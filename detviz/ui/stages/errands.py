@@ -7,7 +7,7 @@ from detviz.pipeline.trace import Trace
 from detviz.ui.stages.base import StageView
 from detviz.workspace.jobs import Priority, Worker
 from detviz.workspace.latest import Latest, Value
-from detviz.workspace.verdict import Objects
+from detviz.workspace.photo_matching import Objects
 
 NO_LABELS = "This photo has no labels. Open some, or draw boxes under Label, to see "
 

@@ -11,9 +11,9 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QAbstractItemView
 
 from detviz.ui.widgets.pictures import rgb_image
-from detviz.workspace.album import version_of
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Priority
+from detviz.workspace.open_dataset import version_of
 from detviz.workspace.workspace import Workspace
 
 _MOST_KEPT = 500

@@ -12,7 +12,7 @@ from detviz.explain.covering import rule_of
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.steps import StepKind
-from detviz.workspace.figures import CandidatePool, Figures
+from detviz.workspace.metrics import CandidatePool, Figures
 
 
 @dataclass(frozen=True, eq=False)

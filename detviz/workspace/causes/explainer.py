@@ -15,13 +15,13 @@ from detviz.explain.trail import Explanation, Trail
 from detviz.ops.boxes import iou
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Replay, Trace
-from detviz.workspace.album import Album, Photo
 from detviz.workspace.causes.pricing import Pricing
 from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Priority
+from detviz.workspace.open_dataset import Album, Photo
+from detviz.workspace.photo_matching import Verdict, class_mapping
 from detviz.workspace.runner import Runner
-from detviz.workspace.verdict import Verdict, class_mapping
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

@@ -15,13 +15,13 @@ from detviz.evaluation.scoring import Scoring
 from detviz.explain.remedies import Remedy
 from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import Settings
-from detviz.workspace.album import Album
+from detviz.workspace.dataset_run import summarise
 from detviz.workspace.derived import Derived
-from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
+from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.open_dataset import Album
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache, Upstream
-from detviz.workspace.survey import summarise
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

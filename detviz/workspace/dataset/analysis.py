@@ -17,9 +17,9 @@ from detviz.evaluation.scoring import Scoring
 from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import Settings
 from detviz.workspace.dataset.class_table import confused_first
-from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
+from detviz.workspace.metrics import CandidatePool, Figures
 from detviz.workspace.workspace import Workspace
 
 NMS_IOUS = np.arange(1, 21) / 20

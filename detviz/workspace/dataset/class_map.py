@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from detviz.datasets.notes import listed
-from detviz.workspace.album import Album
+from detviz.workspace.open_dataset import Album
+from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.revising import revise_album
-from detviz.workspace.verdict import class_mapping
 from detviz.workspace.workspace import Workspace
 
 Targets = Mapping[str, str | None]

@@ -8,7 +8,7 @@ from detviz.evaluation.errors import ErrorRows
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Matches
 from detviz.evaluation.ranking import rank
 from detviz.evaluation.report import Report
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 COCO_AP = "AP 50:95"
 _HITS, _FALSE_ALARMS, _MISSES = _ALL = ("hits", "false alarms", "misses")

@@ -8,8 +8,8 @@ import numpy as np
 from detviz.datasets.tables import Labels
 from detviz.ops.ordering import rising_order
 from detviz.pipeline.memo import remember_last
-from detviz.workspace.album import Album
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
+from detviz.workspace.open_dataset import Album
 
 
 class Sorting(Enum):

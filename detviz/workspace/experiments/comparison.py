@@ -13,16 +13,16 @@ from detviz.evaluation.scoring import Scoring
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.trace import Replay
-from detviz.workspace.album import Album, Photo
+from detviz.workspace.dataset_run import outdated_among, summarise
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.timing import Timing, loading_options
-from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
+from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.open_dataset import Album, Photo
+from detviz.workspace.photo_matching import Judge, Objects, Verdict
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, Upstream
-from detviz.workspace.survey import outdated_among, summarise
-from detviz.workspace.verdict import Judge, Objects, Verdict
 from detviz.workspace.workspace import NOT_IN_FILE, STOPPED, Workspace
 
 _LOAD, _TRACE, _SURVEY = "second model", "second trace", "second survey"

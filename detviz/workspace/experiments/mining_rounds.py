@@ -15,7 +15,7 @@ from detviz.pipeline.head import Progress
 from detviz.training.region_labels import RegionExamples, learnable
 from detviz.training.svm import MiningRound, mine_hard_negatives
 from detviz.workspace.experiments.region_features import Described
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 MOST_ROUNDS = 8
 _HELD_OUT_EVERY = 3

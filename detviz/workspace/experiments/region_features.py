@@ -10,7 +10,7 @@ from detviz.datasets.images import read_image
 from detviz.detectors.base import Detector
 from detviz.detectors.capabilities import HasRegionFeatures
 from detviz.pipeline.head import Progress
-from detviz.workspace.album import version_of
+from detviz.workspace.open_dataset import version_of
 
 _MOST_BYTES = 300 << 20
 

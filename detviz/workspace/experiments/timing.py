@@ -8,8 +8,8 @@ import numpy as np
 
 from detviz.detectors.catalogue import BUNDLED
 from detviz.pipeline.head import Progress
-from detviz.workspace.album import Photo
 from detviz.workspace.jobs import Priority
+from detviz.workspace.open_dataset import Photo
 from detviz.workspace.runner import Runner
 from detviz.workspace.workspace import Workspace
 

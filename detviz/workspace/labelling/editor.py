@@ -15,11 +15,11 @@ from detviz.datasets.write_back import document_of
 from detviz.errors import InputError
 from detviz.evaluation.matching import HIT
 from detviz.ops.boxes import iou
-from detviz.workspace.album import Album, Draft
 from detviz.workspace.labelling.journal import Journal, Record, Records
 from detviz.workspace.labelling.saving import Saver
+from detviz.workspace.open_dataset import Album, Draft
+from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.revising import revise_album
-from detviz.workspace.verdict import class_mapping
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

@@ -8,9 +8,9 @@ from detviz.datasets.files import tolerating
 from detviz.datasets.images import image_size
 from detviz.datasets.notes import counted, listed
 from detviz.errors import InputError
-from detviz.workspace.album import Album, Draft
 from detviz.workspace.labelling.journal import Journal, Records, edits_in, in_order
 from detviz.workspace.labelling.moves import fingerprint_of
+from detviz.workspace.open_dataset import Album, Draft
 
 RESTORED = "Restored unsaved edits"
 

@@ -8,20 +8,20 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from detviz.datasets.apart import write_apart
 from detviz.datasets.changes import changes_between, counterparts, merged
 from detviz.datasets.export import export_dataset
 from detviz.datasets.files import absolute
 from detviz.datasets.marks import Mark, Sheet, same
 from detviz.datasets.new_labels import write_new
+from detviz.datasets.subprocess_io import write_apart
 from detviz.datasets.tables import ImageEntry, LabelFile
 from detviz.datasets.write_back import Answers, Edits, Outcome, Saved, document_of, is_same_box, write_back
-from detviz.workspace.album import Album, Draft, Origin
 from detviz.workspace.labelling.backups import Backups, Version
 from detviz.workspace.labelling.consent import Consent, home_of
 from detviz.workspace.labelling.journal import edits_in
 from detviz.workspace.labelling.moves import renamed_folder
 from detviz.workspace.labelling.restoring import RESTORED
+from detviz.workspace.open_dataset import Album, Draft, Origin
 from detviz.workspace.request import Request
 
 if TYPE_CHECKING:

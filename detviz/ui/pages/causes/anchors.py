@@ -11,10 +11,10 @@ from detviz.explain.anchor_fit import AnchorSet
 from detviz.ui import theme
 from detviz.ui.pages.causes.gallery import ObjectGallery
 from detviz.ui.pages.causes.shapes import OWN, POORLY, TRIED, WELL, ShapePlot
-from detviz.ui.stages.verdict_drawing import SPACE
 from detviz.ui.widgets.controls import Slider
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
+from detviz.ui.widgets.match_drawing import SPACE
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
 from detviz.workspace.causes.anchor_trial import AnchorTrial
 from detviz.workspace.causes.breakdown import CauseBreakdown

@@ -9,9 +9,9 @@ from detviz.explain.causes import Cause, possible_causes
 from detviz.explain.lines import apart
 from detviz.ui import theme
 from detviz.ui.pages.causes.gallery import ObjectGallery
-from detviz.ui.stages.verdict_drawing import SPACE
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
+from detviz.ui.widgets.match_drawing import SPACE
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong
 from detviz.workspace.causes.breakdown import CauseBreakdown

@@ -9,7 +9,6 @@ from detviz.detectors import catalogue
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.compare.time_chart import TimeChart
 from detviz.ui.shell.model_menu import pick_checkpoint
-from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.changed_settings import ChangedSettings
@@ -17,6 +16,7 @@ from detviz.ui.widgets.controls import Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
+from detviz.ui.widgets.match_drawing import describe_counts, draw_verdict
 from detviz.ui.widgets.prose import Markup, heading, join, measure_name, note, number_text, paragraph, strong
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range

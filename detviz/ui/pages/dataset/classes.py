@@ -16,7 +16,7 @@ from detviz.ui.widgets.layout import column, fill
 from detviz.ui.widgets.prose import measure_name
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 _TIPS = {
     "class": "Click a heading to sort by it",

@@ -12,7 +12,7 @@ from detviz.ui.widgets.controls import Choice
 from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import classes_in_use
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 
 class ConfusionTab(Tab):

@@ -19,7 +19,7 @@ from detviz.ui.widgets.layout import column, configured, fill, live_label, plain
 from detviz.ui.widgets.plots import Bar, Bars, Plot
 from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import MOST_CLASS_CURVES, NMS_IOUS, Analysis, Sweep
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 
 class Offer(QPushButton):

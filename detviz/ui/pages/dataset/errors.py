@@ -10,7 +10,7 @@ from detviz.ui.widgets.layout import column, fill, live_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 
 class ErrorsTab(Tab):

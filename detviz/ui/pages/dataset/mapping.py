@@ -23,10 +23,10 @@ from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, row
 from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, table
-from detviz.workspace.album import Album
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_map import Corrections, Targets, targets_of
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
+from detviz.workspace.open_dataset import Album
 
 _NONE = "– none –"
 _MOST_LISTED = 100

@@ -33,10 +33,10 @@ from detviz.ui.widgets.prose import (
     table,
 )
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.album import Photo
 from detviz.workspace.dataset.analysis import Analysis, staircase
-from detviz.workspace.figures import Figures
 from detviz.workspace.latest import Latest
+from detviz.workspace.metrics import Figures
+from detviz.workspace.open_dataset import Photo
 
 _FREE, _TAKEN = theme.TRUTH.named("free object"), theme.SUPPRESSED.named("taken earlier", dashed=True)
 _MOST_POINTS = 240

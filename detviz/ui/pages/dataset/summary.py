@@ -33,8 +33,8 @@ from detviz.ui.widgets.prose import (
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import cap_for_all
-from detviz.workspace.dataset.figures_csv import write_figures
-from detviz.workspace.figures import Figures
+from detviz.workspace.dataset.metrics_csv import write_figures
+from detviz.workspace.metrics import Figures
 
 _RULES = {
     "coco": "AP is the mean precision at 101 recalls. Crowd regions are ignored.",

@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 
 class Tab(QWidget):

@@ -16,7 +16,7 @@ from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.verdict import Objects
+from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
 _SCORES, _BOXES, _LABELS = range(3)

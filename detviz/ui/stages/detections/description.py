@@ -9,10 +9,10 @@ from detviz.explain.lineage import Lineage
 from detviz.explain.remedies import Remedy
 from detviz.ui import theme
 from detviz.ui.stages import formulas
-from detviz.ui.stages.verdict_drawing import detection_ink
+from detviz.ui.widgets.match_drawing import detection_ink
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph
 from detviz.workspace.causes.explainer import Explainer
-from detviz.workspace.verdict import Verdict, class_mapping
+from detviz.workspace.photo_matching import Verdict, class_mapping
 from detviz.workspace.workspace import Workspace
 
 _MOST_VICTIMS = 12

@@ -18,16 +18,16 @@ from detviz.ui.stages.base import StageView
 from detviz.ui.stages.detections.description import describe_detection, describe_explanation, describe_victims
 from detviz.ui.stages.detections.overlay import draw_explanation, draw_line, draw_lineage
 from detviz.ui.stages.detections.trail_list import TrailList
-from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict, drawn_boxes, score_bars
 from detviz.ui.widgets.canvas import box_between
 from detviz.ui.widgets.layout import column, live_label
+from detviz.ui.widgets.match_drawing import describe_counts, draw_verdict, drawn_boxes, score_bars
 from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
 from detviz.workspace.causes.explainer import Explainer
+from detviz.workspace.photo_matching import Verdict
 from detviz.workspace.selection import Selection
-from detviz.workspace.verdict import Verdict
 from detviz.workspace.workspace import NOT_IN_FILE, Workspace
 
 _SECOND = theme.POSITIVE.named("second box")

@@ -13,9 +13,9 @@ from detviz.ui.labelling.class_field import ClassField
 from detviz.ui.labelling.dragging import Drag, handles, sides_at
 from detviz.ui.labelling.saving import save
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.verdict_drawing import describe_counts, draw_verdict, score_bars
 from detviz.ui.widgets.controls import switch
 from detviz.ui.widgets.layout import column, live_label, push_button, row, tool_button
+from detviz.ui.widgets.match_drawing import describe_counts, draw_verdict, score_bars
 from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, box_text, heading, join, link, note
 from detviz.ui.widgets.sketch import Sketch

@@ -11,7 +11,7 @@ from detviz.pipeline.trace import Replay
 from detviz.ui import theme
 from detviz.ui.stages.formulas import class_score, fate_line
 from detviz.ui.widgets.prose import Markup, heading, inked, join, muted, note, paragraph, strong, table
-from detviz.workspace.verdict import Objects
+from detviz.workspace.photo_matching import Objects
 
 _MOST_RIVALS = 6
 

@@ -12,7 +12,7 @@ from detviz.pipeline.pyramid import best_anchors, home_levels
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui.stages.points.description import range_text
 from detviz.ui.widgets.prose import Markup, heading, join, link, note, strong, table
-from detviz.workspace.verdict import Objects
+from detviz.workspace.photo_matching import Objects
 
 OBJECTS, ANCHORS, REGIONS = range(3)
 

@@ -29,8 +29,8 @@ from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars, Tile, Tiles
 from detviz.ui.widgets.prose import Markup, join, paragraph
 from detviz.ui.widgets.sketch import Sketch
+from detviz.workspace.photo_matching import Objects
 from detviz.workspace.selection import Selection
-from detviz.workspace.verdict import Objects
 from detviz.workspace.workspace import Workspace
 
 _DIAGRAM, _LEVELS, _RIVALS = range(3)

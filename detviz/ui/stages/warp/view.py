@@ -22,7 +22,7 @@ from detviz.ui.widgets.layout import column, live_label, push_button
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.latest import Latest
-from detviz.workspace.verdict import Objects
+from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
 _CROP, _FINE_TUNING, _SVM, _BATCH = range(4)

@@ -17,9 +17,9 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import NmsResult, Postprocess
 from detviz.pipeline.settings import Settings
-from detviz.workspace.album import Album
+from detviz.workspace.open_dataset import Album
+from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.summaries import Summary
-from detviz.workspace.verdict import class_mapping
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ import detviz
 from detviz.errors import InputError
 from detviz.evaluation.matching import match
 from detviz.evaluation.scoring import Scoring
-from detviz.workspace.album import Album
 from detviz.workspace.dataset.analysis import staircase
 from detviz.workspace.dataset.class_table import ClassTable, cap_for_all, class_boxes, confused_first, outcomes_in
-from detviz.workspace.dataset.figures_csv import write_figures
+from detviz.workspace.dataset.metrics_csv import write_figures
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
+from detviz.workspace.open_dataset import Album
 
 
 @pytest.fixture(scope="module")

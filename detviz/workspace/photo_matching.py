@@ -14,7 +14,7 @@ from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.trace import Replay
-from detviz.workspace.album import Album
+from detviz.workspace.open_dataset import Album
 
 
 @dataclass(frozen=True, eq=False)

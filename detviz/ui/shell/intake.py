@@ -20,9 +20,9 @@ from detviz.datasets.notes import listed
 from detviz.detectors.catalogue import CHECKPOINT_SUFFIXES, is_checkpoint
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
-from detviz.ui.question_dialog import QuestionDialog
+from detviz.ui.shell.question_dialog import QuestionDialog
 from detviz.ui.widgets.pictures import png_bytes
-from detviz.workspace.album import Album
+from detviz.workspace.open_dataset import Album
 from detviz.workspace.opening import Opened, Request, open_into
 from detviz.workspace.questions import Question
 from detviz.workspace.request import DetectionsFile

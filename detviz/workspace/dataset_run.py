@@ -14,13 +14,13 @@ from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import Postprocess
-from detviz.workspace.album import Album, version_of
 from detviz.workspace.events import Change
-from detviz.workspace.figures import CandidatePool, Figures
 from detviz.workspace.jobs import Priority
+from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.open_dataset import Album, version_of
+from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, SummaryCache, Upstream
-from detviz.workspace.verdict import class_mapping
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace

@@ -12,7 +12,7 @@ from detviz.ui.theme import Ink
 from detviz.ui.widgets.plots import Bar
 from detviz.ui.widgets.prose import Markup, inked, paragraph
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.verdict import Objects, Verdict
+from detviz.workspace.photo_matching import Objects, Verdict
 
 SPACE = "\u00a0" * 4
 """Between figures on one line. Rich text collapses any other run of spaces."""

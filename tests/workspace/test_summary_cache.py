@@ -13,8 +13,8 @@ from detviz import load_detector
 from detviz.detectors.weights import load_network, weights_path
 from detviz.explain.causes import Cause
 from detviz.paths import RESOURCES
-from detviz.workspace.album import Album
 from detviz.workspace.causes.breakdown import CauseBreakdown
+from detviz.workspace.open_dataset import Album
 from detviz.workspace.opening import Request, open_into
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache

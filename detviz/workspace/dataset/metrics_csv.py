@@ -11,7 +11,7 @@ from detviz.datasets.outputs import Output, write_output
 from detviz.evaluation.errors import Errors
 from detviz.evaluation.report import evaluate
 from detviz.workspace.dataset.class_table import ClassTable
-from detviz.workspace.figures import Figures
+from detviz.workspace.metrics import Figures
 
 Line = tuple[str, str, str, object]
 _BACKGROUND = "(background)"
