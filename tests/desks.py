@@ -23,13 +23,13 @@ class Desk:
             self.calls.get(timeout=60)()
 
     def open(self, *paths, **request):
-        self.opened = open_into(self.workspace.album, Request(paths, **request), lambda _: None, self.editor.journal)
-        self.workspace.set_album(self.opened.album, self.opened.first)
+        self.opened = open_into(self.workspace.dataset, Request(paths, **request), lambda _: None, self.editor.journal)
+        self.workspace.set_dataset(self.opened.dataset, self.opened.first)
         self.settle()
 
     def go(self, stem):
-        album = self.workspace.album
-        self.workspace.set_album(album, next(each.key for each in album.photos if each.path.stem == stem))
+        dataset = self.workspace.dataset
+        self.workspace.set_dataset(dataset, next(each.key for each in dataset.photos if each.path.stem == stem))
         self.settle()
         return self
 

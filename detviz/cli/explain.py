@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from detviz.detectors.base import Detector
     from detviz.evaluation.scoring import Scoring
     from detviz.explain.causes import Cause
-    from detviz.workspace.open_dataset import Album
+    from detviz.workspace.open_dataset import Dataset
 
 
 class _Row(NamedTuple):
@@ -68,45 +68,45 @@ def explain(
     if confidence is not None and math.isnan(confidence):
         raise InputError("--confidence must be a number.")
     preferred = tuple(map(absolute, prefer or ()))
-    album = _open(path, labels, Reading(box_format, classes=classes, label_pixels=label_pixels, prefer=preferred))
-    assert album.labels is not None
+    dataset = _open(path, labels, Reading(box_format, classes=classes, label_pixels=label_pixels, prefer=preferred))
+    assert dataset.labels is not None
 
     from detviz.evaluation.scoring import Scoring
 
-    detector = load_model(model, device, album.labels)
+    detector = load_model(model, device, dataset.labels)
     confidence = detector.info.confidence if confidence is None else confidence
     if not detector.info.scores_are_margins and not 0 <= confidence <= 1:
         raise InputError(f"--confidence must be between 0 and 1 for {detector.info.title}, not {confidence:g}.")
-    scoring = Scoring(protocol or album.labels.usual_protocol, iou, None)
-    rows = list(_explain_all(album, detector, scoring, confidence))
+    scoring = Scoring(protocol or dataset.labels.usual_protocol, iou, None)
+    rows = list(_explain_all(dataset, detector, scoring, confidence))
     if as_json:
         typer.echo(json.dumps([_as_object(row) for row in rows]))
     else:
         _print(rows, f"confidence {confidence:g}, {scoring.protocol} matching at IoU {iou:g}")
 
 
-def _open(path: Path, labels: Path | None, reading: "Reading") -> "Album":
+def _open(path: Path, labels: Path | None, reading: "Reading") -> "Dataset":
     """As the window would, but whatever it would skip is an error here."""
-    from detviz.workspace.open_dataset import Album
+    from detviz.workspace.open_dataset import Dataset
     from detviz.workspace.opening import Request, open_into
 
     for each in (path, labels):
         if each is not None and not each.exists():
             raise InputError(f"{each}: No such file or directory.")
-    opened = open_into(Album(), Request([path], labels, reading=reading), lambda _: None)
+    opened = open_into(Dataset(), Request([path], labels, reading=reading), lambda _: None)
     if opened.question or opened.problems:
         raise InputError(str(opened.question or opened.problems[0]))
-    album = opened.album
-    if album.labels is None:
+    dataset = opened.dataset
+    if dataset.labels is None:
         raise InputError(f"{path}: found no labels for it. Give them with --labels.")
-    absent = sum(entry.path is None for entry in album.labels.images)
-    if absent == len(album.labels.images):
+    absent = sum(entry.path is None for entry in dataset.labels.images)
+    if absent == len(dataset.labels.images):
         raise InputError(f"{path}: found none of the photos that its labels name.")
-    print_notes([*album.labels.notes, *[f"Left out {absent:,} labelled photos that were not found."] * bool(absent)])
-    return album
+    print_notes([*dataset.labels.notes, *[f"Left out {absent:,} labelled photos that were not found."] * bool(absent)])
+    return dataset
 
 
-def _explain_all(album: "Album", detector: "Detector", scoring: "Scoring", confidence: float) -> Iterator[_Row]:
+def _explain_all(dataset: "Dataset", detector: "Detector", scoring: "Scoring", confidence: float) -> Iterator[_Row]:
     from functools import cache, partial
 
     from rich.console import Console
@@ -117,12 +117,12 @@ def _explain_all(album: "Album", detector: "Detector", scoring: "Scoring", confi
     from detviz.explain.remedies import find_remedies
     from detviz.explain.trail import Trail
 
-    assert album.labels is not None
-    mapping = match_classes(detector.info.class_names, album.labels.class_names)
+    assert dataset.labels is not None
+    mapping = match_classes(detector.info.class_names, dataset.labels.class_names)
     for image, entry in enumerate(
-        track(album.labels.images, "Explaining", console=Console(stderr=True), transient=True)
+        track(dataset.labels.images, "Explaining", console=Console(stderr=True), transient=True)
     ):
-        if entry.path is None or not len(objects := album.labels.subset([image])):
+        if entry.path is None or not len(objects := dataset.labels.subset([image])):
             continue
         case = Case(objects, mapping, scoring, detector.trace(entry.path).replay())
         retrace = cache(partial(detector.trace, entry.path))

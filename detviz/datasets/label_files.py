@@ -19,7 +19,7 @@ from detviz.datasets.photos import Listings, PhotoFinder
 from detviz.datasets.reading import Reading
 from detviz.datasets.sources import Inventory, Source, format_of, unknown_format
 from detviz.datasets.splits import governing_datasets, with_splits_by_name, with_stated_splits
-from detviz.datasets.subprocess_io import read_apart
+from detviz.datasets.subprocess_io import read_in_subprocess
 from detviz.datasets.tables import ImageEntry, LabelFile, Labels
 from detviz.errors import InputError
 
@@ -82,7 +82,7 @@ def _read_source(source: Source, listings: Listings, reading: Reading, problems:
     format = FORMATS[source.format]
     if format.read_file:
         finder = PhotoFinder(source.path, listings)
-        labels = read_apart(format.read_file, source.path, reading)
+        labels = read_in_subprocess(format.read_file, source.path, reading)
         if labels.images and labels.images[0].label_file is None:
             own = LabelFile(source.path, format.name)
             labels = replace(labels, images=tuple(replace(image, label_file=own) for image in labels.images))

@@ -21,7 +21,7 @@ class Output(Enum):
     VIEW = "a view"
     ANIMATION = "an animation"
     SCREENSHOT = "a screenshot"
-    FIGURES = "figures"
+    METRICS = "figures"
     WEIGHTS = "weights"
     BACKBONE = "a backbone"
 
@@ -41,7 +41,7 @@ _BEGINNINGS = {
     Output.VIEW: _marked_picture(Output.VIEW) + rb"|<\?xml[^>]*>\s*<svg[^>]*>\s*<title>detviz</title>",
     Output.ANIMATION: _marked_picture(Output.ANIMATION),
     Output.SCREENSHOT: _marked_picture(Output.SCREENSHOT),
-    Output.FIGURES: rb'\xef\xbb\xbf"section","name","figure","value"\r\n"setting",',
+    Output.METRICS: rb'\xef\xbb\xbf"section","name","figure","value"\r\n"setting",',
     Output.WEIGHTS: rb'.{8}\{"__metadata__":\{"detviz":',
     Output.BACKBONE: rb'.{8}\{"backbone\.body\.',
 }

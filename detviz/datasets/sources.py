@@ -15,7 +15,7 @@ from detviz.datasets.images import is_image
 from detviz.datasets.names import dataset_folders, is_names_file
 from detviz.datasets.photo_names import NameIndex
 from detviz.datasets.split_names import split_named_in
-from detviz.datasets.subprocess_io import read_apart
+from detviz.datasets.subprocess_io import read_in_subprocess
 from detviz.errors import InputError
 
 _OTHER_TEXTS = ("readme", "license", "licence", "notes.")
@@ -107,7 +107,7 @@ class Inventory:
 
 
 def format_of(file: Path) -> tuple[str, Content] | None:
-    return read_apart(recognise, file) if file.suffix.lower() == ".json" else recognise(file)
+    return read_in_subprocess(recognise, file) if file.suffix.lower() == ".json" else recognise(file)
 
 
 def unknown_format(path: Path, content: Content) -> InputError:

@@ -36,20 +36,20 @@ def start_module(name: str, **streams: Any) -> subprocess.Popen[bytes]:
     return subprocess.Popen([sys.executable, "-P", "-m", name], env=environment, **streams)
 
 
-def read_apart(read: Callable[..., Content], path: Path, *arguments: object) -> Content:
+def read_in_subprocess(read: Callable[..., Content], path: Path, *arguments: object) -> Content:
     """`read(path, *arguments)`."""
     with naming(path):
         if not _is_wanted.get() or path.stat().st_size < LARGE_BYTES:
             return read(path, *arguments)
-    return _run_apart(partial(read, path, *arguments), f"{path}: reading it")
+    return _run_in_subprocess(partial(read, path, *arguments), f"{path}: reading it")
 
 
-def write_apart(write: Callable[[], Content], path: Path, boxes: int) -> Content:
+def write_in_subprocess(write: Callable[[], Content], path: Path, boxes: int) -> Content:
     """`write()`, which goes through this many boxes. It must be a partial of a module's function."""
-    return write() if boxes < MANY_BOXES else _run_apart(write, f"{path}: writing it")
+    return write() if boxes < MANY_BOXES else _run_in_subprocess(write, f"{path}: writing it")
 
 
-def _run_apart(work: Callable[[], Content], subject: str) -> Content:
+def _run_in_subprocess(work: Callable[[], Content], subject: str) -> Content:
     with start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         try:

@@ -32,7 +32,7 @@ class Lanes(NamedTuple):
     counted: np.ndarray  # ranges × objects: whether the object counts there
 
 
-class Contest(NamedTuple):
+class CandidatePairs(NamedTuple):
     """Which objects each detection could take, whatever the threshold. It does not refer to the detections' table."""
 
     flags: np.ndarray  # with the next two, as in Lanes while nothing is matched
@@ -52,7 +52,7 @@ def objects_by_image(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     return group_rows(by_class, labels.image_index)
 
 
-def contest(
+def find_pairs(
     labels: Labels,
     results: Results,
     protocol: Protocol,
@@ -60,7 +60,7 @@ def contest(
     ranges: np.ndarray,
     max_detections: int | None,
     with_objects: bool = False,
-) -> Contest:
+) -> CandidatePairs:
     """For any thresholds from `least_iou` up."""
     for table, what in (labels, "labels"), (results, "detections"):
         for column, count in (table.image_index, len(labels.images)), (table.classes, len(labels.class_names)):
@@ -83,17 +83,17 @@ def contest(
         columns,
     )
     columns[0][unjudged(labels, results)] |= OUTSIDE_ALL
-    return Contest(*columns, counted, reusable, *pairs)
+    return CandidatePairs(*columns, counted, reusable, *pairs)
 
 
-def settle(pairs: Contest, thresholds: np.ndarray) -> Lanes:
+def assign(pairs: CandidatePairs, thresholds: np.ndarray) -> Lanes:
     ranges, count = np.arange(len(pairs.counted)), len(pairs.flags)
     first_lanes = 1 << ranges * len(thresholds)
     flags, objects, ious = (column.copy() for column in pairs[:3])
     lanes = Lanes(flags, np.zeros(count, np.int64), np.zeros(count, np.int64), objects, ious, pairs.counted)
     counted_lanes = (((1 << len(thresholds)) - 1) * first_lanes) @ pairs.counted
     thresholds = np.minimum(thresholds, HIGHEST_THRESHOLD)
-    _settle(pairs[4:], counted_lanes, int(first_lanes.sum()), thresholds, lanes[:5])
+    _assign(pairs[4:], counted_lanes, int(first_lanes.sum()), thresholds, lanes[:5])
     return lanes
 
 
@@ -186,8 +186,8 @@ def _pair(
 
 
 @compiled()
-def _settle(contest: tuple, counted_lanes: np.ndarray, every_range: int, thresholds: np.ndarray, out: tuple) -> None:
-    reusable, turns, ends, near, near_ious = contest
+def _assign(find_pairs: tuple, counted_lanes: np.ndarray, every_range: int, thresholds: np.ndarray, out: tuple) -> None:
+    reusable, turns, ends, near, near_ious = find_pairs
     flags, hits, absorbed, matched_objects, matched_ious = out
     taken = np.zeros(len(reusable), np.int64)
     for turn, row in enumerate(turns):

@@ -10,7 +10,7 @@ import numpy as np
 
 from detviz.datasets.notes import counted
 from detviz.datasets.tables import Labels, Results
-from detviz.evaluation.kernel import MATCHED, OVER_CAP, Contest, contest, settle
+from detviz.evaluation.kernel import MATCHED, OVER_CAP, CandidatePairs, assign, find_pairs
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, Protocol, check_settings
 from detviz.evaluation.ranking import count_reaching, rank
 from detviz.ops.compiled import compiled
@@ -100,7 +100,7 @@ def _tally(groups: np.ndarray, outcomes: np.ndarray, group_count: int) -> np.nda
 
 class _Prepared(NamedTuple):
     rules: tuple[Labels, str, int | None]
-    pairs: Contest
+    pairs: CandidatePairs
     notes: tuple[str, ...]
 
 
@@ -113,10 +113,12 @@ def match(
     """Match by a protocol's rules. The overlaps are kept with `results`, so another IoU costs little."""
     rules, prepared = check_settings(protocol, iou, max_detections), _PREPARED.get(results)
     if prepared is None or prepared.rules != (labels, protocol, max_detections):
-        found = contest(labels, results, rules, sys.float_info.min, AREA_RANGES[:1], max_detections, with_objects=True)
+        found = find_pairs(
+            labels, results, rules, sys.float_info.min, AREA_RANGES[:1], max_detections, with_objects=True
+        )
         notes = (note,) if (note := cap_note(results, found.flags, max_detections)) else ()
         prepared = _PREPARED[results] = _Prepared((labels, protocol, max_detections), found, notes)
-    lanes = settle(prepared.pairs, np.array([iou], np.float64))
+    lanes = assign(prepared.pairs, np.array([iou], np.float64))
     outcome = (lanes.flags & (MATCHED | OVER_CAP | 1) != 0).view(np.int8) * np.int8(IGNORED)
     matched = np.flatnonzero(lanes.flags & MATCHED != 0)
     hits = matched[lanes.hits[matched] != 0]

@@ -1,4 +1,4 @@
-"""A detector's figures on a dataset."""
+"""A detector's metrics on a dataset."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from detviz.datasets.notes import counted, listed
 from detviz.datasets.splits import one_split
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
-from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, contest, settle
+from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, assign, find_pairs
 from detviz.evaluation.matching import cap_note
 from detviz.evaluation.precision import average_precision, mean_of_known
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, COCO_THRESHOLDS, check_settings
@@ -19,7 +19,7 @@ from detviz.ops.compiled import compiled
 @dataclass(frozen=True)
 class Report:
     protocol: str
-    thresholds: tuple[float, ...]  # the match IoUs that the figures are averaged over
+    thresholds: tuple[float, ...]  # the match IoUs that the metrics are averaged over
     mean_ap: float
     per_class: dict[str, float]  # AP of each class that has objects and is not left out
     stats: tuple[float, ...] | None  # COCO's twelve, in order; -1 where there is nothing to measure
@@ -46,7 +46,7 @@ def evaluate(
     labels, results = one_split(labels, results)
     thresholds = COCO_THRESHOLDS if iou is None and not rules.is_voc else np.array([iou or 0.5], np.float64)
     ranges = AREA_RANGES[:1] if rules.is_voc else AREA_RANGES
-    lanes = settle(contest(labels, results, rules, thresholds[0], ranges, max_detections), thresholds)
+    lanes = assign(find_pairs(labels, results, rules, thresholds[0], ranges, max_detections), thresholds)
     objects = np.stack(
         [np.bincount(labels.classes[row], minlength=len(labels.class_names)) for row in lanes.counted], 1
     )

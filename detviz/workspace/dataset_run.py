@@ -1,4 +1,4 @@
-"""The detector's way through the labelled photos, and the figures that grow from it."""
+"""The detector's way through the labelled photos, and the metrics that grow from it."""
 
 import time
 from collections import deque
@@ -16,8 +16,8 @@ from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import Postprocess
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Priority
-from detviz.workspace.metrics import CandidatePool, Figures
-from detviz.workspace.open_dataset import Album, version_of
+from detviz.workspace.metrics import CandidatePool, Metrics
+from detviz.workspace.open_dataset import Dataset, version_of
 from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, SummaryCache, Upstream
@@ -25,7 +25,7 @@ from detviz.workspace.summaries import Summary, SummaryCache, Upstream
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace
 
-# While photos come in, figures are worked out again only this many times their own cost apart.
+# While photos come in, metrics are worked out again only this many times their own cost apart.
 _REST = 8
 _FRAME, _MANY = 0.02, 500
 
@@ -36,14 +36,14 @@ def summarise(
     entry: ImageEntry,
     upstream: Upstream,
     progress: Progress,
-    album: Album | None = None,
+    dataset: Dataset | None = None,
 ) -> Summary:
-    """With the `album` that labels the photo, the summary also holds what explains its misses."""
+    """With the `dataset` that labels the photo, the summary also holds what explains its misses."""
     assert entry.path is not None
     version, file, labelled = version_of(entry.path), stored.file_for(entry.path, upstream), None
-    if album and album.labels is not None:
-        rows = album.labels.rows_of(album.image_of[entry.path])
-        labelled = LabelledBoxes.of(album.labels, class_mapping(album, runner.detector.info), rows)
+    if dataset and dataset.labels is not None:
+        rows = dataset.labels.rows_of(dataset.image_of[entry.path])
+        labelled = LabelledBoxes.of(dataset.labels, class_mapping(dataset, runner.detector.info), rows)
     summary = stored.read(file, upstream)
     if summary is None or (labelled and not summary.knows(labelled.packed.tobytes())):
         trace = runner.trace(entry, upstream.input_size, progress, keep=False)
@@ -61,17 +61,17 @@ def outdated_among(summaries: Mapping[Hashable, Summary | None], workspace: "Wor
     ]
 
 
-class Survey:
+class DatasetRun:
     def __init__(self, workspace: "Workspace") -> None:
-        self.figures: Figures | None = None
+        self.metrics: Metrics | None = None
         self.pool: CandidatePool | None = None
-        """The candidates behind `figures`, where those come from a detector."""
+        """The candidates behind `metrics`, where those come from a detector."""
         self.summaries: dict[Hashable, Summary] = {}
         self.cache = SummaryCache()
         self.paused = False
         self.total = 0
         self._workspace = workspace
-        self._plan: tuple[Album, Upstream | None] | None = None
+        self._plan: tuple[Dataset, Upstream | None] | None = None
         self._waiting: deque[ImageEntry] = deque()
         self._upstreams: set[Upstream] = set()
         self._outdated = 0
@@ -85,7 +85,7 @@ class Survey:
 
     @property
     def stale(self) -> bool:
-        """Whether the figures still hold photos that were run at earlier settings."""
+        """Whether the metrics still hold photos that were run at earlier settings."""
         return self._outdated > 0
 
     @property
@@ -112,13 +112,13 @@ class Survey:
 
     def update(self) -> None:
         """Follow a change of photos, labels or thresholds."""
-        album, upstream = self._workspace.album, self.upstream
-        if self._plan != (album, upstream):
-            if self._plan is None or self._plan[0].image_of is not album.image_of:
-                self.summaries = {key: summary for key, summary in self.summaries.items() if key in album.image_of}
-            self._plan = album, upstream
-            entries, current = album.labelled_photos if upstream else (), self._made_at(upstream)
-            done = self._knowing_labels(album, current)
+        dataset, upstream = self._workspace.dataset, self.upstream
+        if self._plan != (dataset, upstream):
+            if self._plan is None or self._plan[0].image_of is not dataset.image_of:
+                self.summaries = {key: summary for key, summary in self.summaries.items() if key in dataset.image_of}
+            self._plan = dataset, upstream
+            entries, current = dataset.labelled_photos if upstream else (), self._made_at(upstream)
+            done = self._knowing_labels(dataset, current)
             self._outdated, self.total = len(self.summaries) - len(current), len(entries)
             self._waiting = deque((entry for entry in entries if entry.path not in done) if done else entries)
             self._workspace.network.cancel("survey")
@@ -126,7 +126,7 @@ class Survey:
         self._refigure()
 
     def frame_is_drawn(self) -> None:
-        """The gap before the next frame is the time to work out the figures."""
+        """The gap before the next frame is the time to work out the metrics."""
         self._workspace.compute.hurry("figures")
 
     def drop_outdated(self) -> None:
@@ -147,21 +147,21 @@ class Survey:
             return {}
         return {key: summary for key, summary in self.summaries.items() if summary.upstream == upstream}
 
-    def _knowing_labels(self, album: Album, summaries: dict[Hashable, Summary]) -> set[Hashable]:
+    def _knowing_labels(self, dataset: Dataset, summaries: dict[Hashable, Summary]) -> set[Hashable]:
         """A photo whose labels were edited is traced again, which costs little: it is the one on show."""
         if not summaries or (model := self._workspace.model) is None:
             return set()
-        needed = self._coverage_keys(album, model)
-        return {key for key, summary in summaries.items() if summary.knows(needed[album.image_of[key]])}
+        needed = self._coverage_keys(dataset, model)
+        return {key for key, summary in summaries.items() if summary.knows(needed[dataset.image_of[key]])}
 
     @remember_last
-    def _coverage_keys(self, album: Album, model: ModelInfo) -> list[bytes]:
-        return [] if album.labels is None else keys_by_image(album.labels, class_mapping(album, model))
+    def _coverage_keys(self, dataset: Dataset, model: ModelInfo) -> list[bytes]:
+        return [] if dataset.labels is None else keys_by_image(dataset.labels, class_mapping(dataset, model))
 
     def _continue(self) -> None:
         runner, upstream = self._workspace.runner, self.upstream
         if self._waiting and runner and upstream and not self.paused:
-            work = partial(summarise, runner, self.cache, self._waiting[0], upstream, album=self._workspace.album)
+            work = partial(summarise, runner, self.cache, self._waiting[0], upstream, dataset=self._workspace.dataset)
             self._workspace.network.submit(
                 "survey", work, self._take_summary, priority=Priority.LATER, failed=self._skip
             )
@@ -185,39 +185,39 @@ class Survey:
 
     def _refigure(self) -> None:
         workspace = self._workspace
-        album, model = workspace.album, workspace.model
+        dataset, model = workspace.dataset, workspace.model
         settings, scoring = workspace.settings, workspace.scoring
         # Few photos cost less to judge than to draw, so the frame with the current one's boxes goes first.
-        delay = _FRAME if len(album.image_of) < _MANY else 0
-        pooled = self._pooler(album, model, self._version) if model and self.summaries else None
-        asked = album, model, pooled, scoring, Postprocess.of(settings)
+        delay = _FRAME if len(dataset.image_of) < _MANY else 0
+        pooled = self._pooler(dataset, model, self._version) if model and self.summaries else None
+        asked = dataset, model, pooled, scoring, Postprocess.of(settings)
         if asked == self._asked:  # the other settings change no figure until their photos have been run again
-            workspace.announce(Change.FIGURES)
+            workspace.announce(Change.METRICS)
             return
         self._asked = asked
 
-        def work(_: Progress) -> tuple[Figures | None, CandidatePool | None, float]:
-            start, figures, pool = time.monotonic(), None, None
+        def work(_: Progress) -> tuple[Metrics | None, CandidatePool | None, float]:
+            start, metrics, pool = time.monotonic(), None, None
             if pooled:
                 pool = pooled()
-                figures = Figures.of(pool.labels, pool.results(settings), scoring, settings)
-            elif model is None and album.labels is not None and album.results is not None:
-                figures = Figures.of(*self._of_file(album), scoring)
-            return figures, pool, time.monotonic() - start
+                metrics = Metrics.of(pool.labels, pool.results(settings), scoring, settings)
+            elif model is None and dataset.labels is not None and dataset.results is not None:
+                metrics = Metrics.of(*self._of_file(dataset), scoring)
+            return metrics, pool, time.monotonic() - start
 
         workspace.compute.submit("figures", work, self._take_figures, let_finish=True, delay=delay)
 
     @remember_last
-    def _pooler(self, album: Album, model: ModelInfo, _version: int) -> Callable[[], CandidatePool]:
+    def _pooler(self, dataset: Dataset, model: ModelInfo, _version: int) -> Callable[[], CandidatePool]:
         """Takes the summaries as they are now, for the worker to pool once."""
-        return cache(partial(CandidatePool, album, model, dict(self.summaries)))
+        return cache(partial(CandidatePool, dataset, model, dict(self.summaries)))
 
     @remember_last
-    def _of_file(self, album: Album) -> tuple[Labels, Results]:
-        assert album.labels is not None and album.results is not None
-        return one_split(album.labels, album.results)
+    def _of_file(self, dataset: Dataset) -> tuple[Labels, Results]:
+        assert dataset.labels is not None and dataset.results is not None
+        return one_split(dataset.labels, dataset.results)
 
-    def _take_figures(self, outcome: tuple[Figures | None, CandidatePool | None, float]) -> None:
-        self.figures, self.pool, seconds = outcome
+    def _take_figures(self, outcome: tuple[Metrics | None, CandidatePool | None, float]) -> None:
+        self.metrics, self.pool, seconds = outcome
         self._rest_until = time.monotonic() + max(0.1, _REST * seconds)
-        self._workspace.announce(Change.FIGURES)
+        self._workspace.announce(Change.METRICS)

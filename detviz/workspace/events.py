@@ -5,16 +5,16 @@ from enum import Flag, auto
 
 class Change(Flag):
     NOTHING = 0
-    ALBUM = auto()
+    DATASET = auto()
     """Photos or labels came or went."""
     PHOTO = auto()
     """Another photo is current, or its pixels have arrived."""
     MODEL = auto()
     RESULTS = auto()
-    """The current photo's trace, replay or verdict."""
+    """The current photo's trace, replay or matches."""
     THRESHOLDS = auto()
     SELECTION = auto()
-    FIGURES = auto()
+    METRICS = auto()
     """The dataset's matches and curves."""
     NOTICES = auto()
     FILES = auto()

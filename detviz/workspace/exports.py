@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detviz.datasets.coco_writer import save_detections, save_results
 from detviz.datasets.outputs import Output, check_output
-from detviz.datasets.subprocess_io import write_apart
+from detviz.datasets.subprocess_io import write_in_subprocess
 from detviz.detectors.capabilities import HasSettingsCode
 from detviz.errors import InputError
 from detviz.pipeline.detections import Detections
@@ -20,23 +20,28 @@ from detviz.workspace.workspace import Workspace
 
 def export_detections(workspace: Workspace, out: Path, done: Callable[[None], object]) -> None:
     """Write, in the background, what `detviz detect` would for the open photos at the current settings."""
-    album, runner, upstream, settings = workspace.album, workspace.runner, workspace.survey.upstream, workspace.settings
-    entries, stored = [entry for entry in album.photos if entry.path], workspace.survey.cache
+    dataset, runner, upstream, settings = (
+        workspace.dataset,
+        workspace.runner,
+        workspace.dataset_run.upstream,
+        workspace.settings,
+    )
+    entries, stored = [entry for entry in dataset.photos if entry.path], workspace.dataset_run.cache
     found: list[Detections] = []  # outlives a turn given up to more urgent work
 
     def write(save: Callable[[], None], boxes: int) -> None:
         check_output(out, Output.DETECTIONS)  # a file may have arrived since the name was chosen
-        write_apart(save, out, boxes)
+        write_in_subprocess(save, out, boxes)
 
     def work(progress: Progress) -> None:
         if runner is None or upstream is None:
-            if album.labels is None or album.results is None:
+            if dataset.labels is None or dataset.results is None:
                 raise InputError("There are no detections to export.")
-            write(partial(save_results, out, album.labels, album.results), len(album.results))
+            write(partial(save_results, out, dataset.labels, dataset.results), len(dataset.results))
             return
         for entry in entries[len(found) :]:
             progress(len(found) / len(entries))
-            labelled = album if entry.path in album.image_of else None  # or the figures would trace it again
+            labelled = dataset if entry.path in dataset.image_of else None  # or the metrics would trace it again
             candidates = summarise(
                 runner, stored, entry, upstream, lambda _: progress(len(found) / len(entries)), labelled
             ).candidates

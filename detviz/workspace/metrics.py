@@ -17,13 +17,13 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import NmsResult, Postprocess
 from detviz.pipeline.settings import Settings
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.summaries import Summary
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class Metrics:
     """Over the labelled photos that have results so far: `matches.labels` holds just those."""
 
     matches: Matches
@@ -32,13 +32,13 @@ class Figures:
     """Those at which a pool gave the results."""
 
     @classmethod
-    def of(cls, labels: Labels, results: Results, scoring: Scoring, settings: Settings | None = None) -> "Figures":
+    def of(cls, labels: Labels, results: Results, scoring: Scoring, settings: Settings | None = None) -> "Metrics":
         matches = match(labels, results, *scoring)
-        figures = cls(matches, Curves(matches), settings)
+        metrics = cls(matches, Curves(matches), settings)
         # Worked out here, on a worker, for the window to find ready.
-        _ = figures.curves.mean_ap, figures.curves.overall.best_f1(), figures.image_of, matches.hit_scores
+        _ = metrics.curves.mean_ap, metrics.curves.overall.best_f1(), metrics.image_of, matches.hit_scores
         _ = matches.image_counts(np.inf), matches.class_counts(np.inf)
-        return figures
+        return metrics
 
     @property
     def image_of(self) -> dict[Hashable, int]:
@@ -62,12 +62,12 @@ class Figures:
 class CandidatePool:
     """The candidates of many photos as one table, so that NMS over a dataset is one pass."""
 
-    def __init__(self, album: Album, model: ModelInfo, summaries: dict[Hashable, Summary]) -> None:
-        assert album.labels is not None
-        images = {key: image for key, image in album.image_of.items() if key in summaries}
-        self.labels = album.labels.subset(list(images.values()))
+    def __init__(self, dataset: Dataset, model: ModelInfo, summaries: dict[Hashable, Summary]) -> None:
+        assert dataset.labels is not None
+        images = {key: image for key, image in dataset.image_of.items() if key in summaries}
+        self.labels = dataset.labels.subset(list(images.values()))
         self.summaries = [summaries[key] for key in images]
-        self.model, self.mapping = model, class_mapping(album, model)
+        self.model, self.mapping = model, class_mapping(dataset, model)
         parts = [summary.candidates for summary in self.summaries]
         self.candidates = Detections(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
         self.image_index = np.repeat(np.arange(len(parts)), [len(part) for part in parts])

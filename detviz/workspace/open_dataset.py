@@ -63,7 +63,7 @@ class Draft:
 
 
 @dataclass(frozen=True, eq=False)
-class Album:
+class Dataset:
     photos: tuple[ImageEntry, ...] = ()
     labels: Labels | None = None
     """Of some of the photos, in an order of its own. Edits are already in it."""
@@ -148,7 +148,7 @@ class Album:
 
     def adding(self, found: Discovery, origin: Origin) -> Self:
         """Labels that arrive for an open photo replace those it had. Any detections must then be read again."""
-        album, labels = self, found.labels
+        dataset, labels = self, found.labels
         if labels is not None:
             typed = self.typed_classes.difference(labels.class_names)
             fresh = dict.fromkeys(labels.image_of, origin)
@@ -156,7 +156,7 @@ class Album:
                 parts = [self.labels.subset(others), labels]
                 # A file's class numbers outrank those of labels that were only drawn.
                 labels = join_labels(parts[::-1] if self.labels.source is None else parts)
-            album = replace(
+            dataset = replace(
                 self,
                 labels=labels,
                 results=None,
@@ -167,9 +167,9 @@ class Album:
         entries = (
             *self.photos,
             *(ImageEntry(path.name, path) for path in found.photos),
-            *(() if album.labels is None else album.labels.images),
+            *(() if dataset.labels is None else dataset.labels.images),
         )
-        return replace(album, photos=tuple({entry.key: entry for entry in entries}.values()))
+        return replace(dataset, photos=tuple({entry.key: entry for entry in entries}.values()))
 
     def with_detections(self, file: DetectionsFile | None) -> Self:
         if file is None or self.labels is None:
@@ -186,8 +186,8 @@ class Album:
 
     def with_entries(self, entries: Mapping[Path, ImageEntry], origin: Origin) -> Self:
         """These labelled photos have another label file now."""
-        album = self._mapping_entries(lambda entry: entries.get(entry.path, entry) if entry.path else entry)
-        return replace(album, origins={**self.origins, **dict.fromkeys(entries, origin)})
+        dataset = self._mapping_entries(lambda entry: entries.get(entry.path, entry) if entry.path else entry)
+        return replace(dataset, origins={**self.origins, **dict.fromkeys(entries, origin)})
 
     def moved(self, old: Path, new: Path) -> Self:
         """With a folder under its new name."""
@@ -211,10 +211,10 @@ class Album:
             own = each.request
             return Origin(Request([*map(path, own.paths)], path(own.labels), reading=reading(own.reading)))
 
-        album = self._mapping_entries(entry)
+        dataset = self._mapping_entries(entry)
         return replace(
-            album,
-            labels=None if album.labels is None else replace(album.labels, source=path(album.labels.source)),
+            dataset,
+            labels=None if dataset.labels is None else replace(dataset.labels, source=path(dataset.labels.source)),
             origins={
                 entry(each).key: origin(self.origins[each.key]) for each in self.photos if each.key in self.origins
             },
@@ -246,7 +246,7 @@ class Album:
             labels, results = labels.subset(images), None if results is None else results.subset(images)
         if typed and results is None:  # results go by the class numbers
             labels = without_unused(labels, typed)
-        album = replace(
+        dataset = replace(
             self,
             labels=labels if labels.images else None,
             results=results if labels.images else None,
@@ -254,10 +254,10 @@ class Album:
             typed_classes=typed,
         )
         # Handed on, as working them out for thousands of photos would take longer than the edit.
-        vars(album).update({"index_of": self.index_of} | ({} if gone else {"image_of": image_of}))
+        vars(dataset).update({"index_of": self.index_of} | ({} if gone else {"image_of": image_of}))
         if not (new or gone):
-            vars(album)["labelled_photos"] = self.labelled_photos
-        return album
+            vars(dataset)["labelled_photos"] = self.labelled_photos
+        return dataset
 
     def without(self, keys: Collection[Hashable]) -> Self:
         return self.only([key for key in self.index_of if key not in keys])
@@ -265,7 +265,7 @@ class Album:
     def only(self, keys: Sequence[Hashable]) -> Self:
         """The journal still has the edits of the photos that are left out."""
         kept = set(keys)
-        album = replace(
+        dataset = replace(
             self,
             photos=tuple(self.photos[self.index_of[key]] for key in keys),
             origins={key: origin for key, origin in self.origins.items() if key in kept},
@@ -273,9 +273,9 @@ class Album:
         )
         images = [self.image_of[key] for key in keys if key in self.image_of]
         if self.labels is None or not images:
-            return replace(album, labels=None, results=None, detections_file=None, detection_sets=())
+            return replace(dataset, labels=None, results=None, detections_file=None, detection_sets=())
         results = None if self.results is None else self.results.subset(images)
-        return replace(album, labels=self.labels.subset(images), results=results)
+        return replace(dataset, labels=self.labels.subset(images), results=results)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Bringing dropped files into an album, in whatever order photos, labels and detections come."""
+"""Bringing dropped files into a dataset, in whatever order photos, labels and detections come."""
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
@@ -23,7 +23,7 @@ from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.workspace.labelling.journal import Journal
 from detviz.workspace.labelling.restoring import restore
-from detviz.workspace.open_dataset import Album, Origin
+from detviz.workspace.open_dataset import Dataset, Origin
 from detviz.workspace.questions import Question, ask_how_to_read, ask_which_detections
 from detviz.workspace.request import DetectionsFile, Request
 from detviz.workspace.warming import warm_up
@@ -35,7 +35,7 @@ _LABEL_SUFFIXES = (*SUFFIXES, *YAML_SUFFIXES)
 
 @dataclass
 class Opened:
-    album: Album
+    dataset: Dataset
     first: Hashable = None
     """The key of the first photo that came in."""
     problems: list[str] = field(default_factory=list)
@@ -52,37 +52,39 @@ class Opened:
 
 @sparing_other_threads()
 def open_into(
-    album: Album,
+    dataset: Dataset,
     request: Request,
     progress: Progress,
     journal: Journal | None = None,
     waiting: Sequence[DetectionsFile] = (),
 ) -> Opened:
     """Whatever can be read is added; the rest becomes problems. `waiting` is what the last opening left."""
-    album = Album() if request.is_alone else album
-    opened, errors = Opened(album), list[InputError]()
-    found = _found(album, request, errors) if request.relabel is None else _found_again(album, request.relabel, errors)
+    dataset = Dataset() if request.is_alone else dataset
+    opened, errors = Opened(dataset), list[InputError]()
+    found = (
+        _found(dataset, request, errors) if request.relabel is None else _found_again(dataset, request.relabel, errors)
+    )
     opened.notes += [*(found.notes if found.labels is None else found.labels.notes), *_other_files(request.paths)]
     if found.questions:
-        opened.question = _ask_about_labels(album, request, found.questions[0])
+        opened.question = _ask_about_labels(dataset, request, found.questions[0])
     elif found.classes and not (found.photos or found.labels is not None or found.detections or request.detections):
         opened.lone_classes = found.classes
 
-    opened.album = _with_photos_and_labels(album, request, found, errors, progress)
+    opened.dataset = _with_photos_and_labels(dataset, request, found, errors, progress)
     if request.relabel is not None:
-        origins = {each: _changed(each, request.relabel) for each in set(album.origins.values())}
-        opened.album = replace(opened.album, origins={key: origins[each] for key, each in album.origins.items()})
+        origins = {each: _changed(each, request.relabel) for each in set(dataset.origins.values())}
+        opened.dataset = replace(opened.dataset, origins={key: origins[each] for key, each in dataset.origins.items()})
     keys = [*found.photos, *(() if found.labels is None else found.labels.image_of)]
     if request.relabel is None:
-        opened.first = next((key for key in keys if key in opened.album.index_of), None)
+        opened.first = next((key for key in keys if key in opened.dataset.index_of), None)
     if journal:
-        photos = [key for key in dict.fromkeys(keys) if isinstance(key, Path) and key in opened.album.index_of]
-        photos = [photo for photo in photos if photo not in opened.album.drafts]
-        opened.album, notes = restore(opened.album, photos, album.drafts, journal, errors)
+        photos = [key for key in dict.fromkeys(keys) if isinstance(key, Path) and key in opened.dataset.index_of]
+        photos = [photo for photo in photos if photo not in opened.dataset.drafts]
+        opened.dataset, notes = restore(opened.dataset, photos, dataset.drafts, journal, errors)
         opened.notes += notes
     if found.labels is not None:
         opened.hints += _absent_photos(found.labels)
-    elif found.photos and (absent := [entry.name for entry in opened.album.photos if entry.path is None]):
+    elif found.photos and (absent := [entry.name for entry in opened.dataset.photos if entry.path is None]):
         opened.hints.append(f"Still without {counted(len(absent), 'labelled photo')}: {listed(absent)}.")
 
     paths = [absolute(request.detections)] if request.detections else found.detections
@@ -90,24 +92,24 @@ def open_into(
         DetectionsFile(path, replace(request.reading, classes=found.classes or request.reading.classes))
         for path in paths
     ]
-    relabelled = opened.album.labels is not album.labels
+    relabelled = opened.dataset.labels is not dataset.labels
     if offered or (waiting and (relabelled or opened.lone_classes)):
         again = [
             replace(file, reading=replace(file.reading, classes=found.classes or file.reading.classes))
             for file in waiting
         ]
         _add_detections(opened, offered or again, errors)
-        opened.waiting = opened.waiting if offered or opened.album.labels is None else ()
+        opened.waiting = opened.waiting if offered or opened.dataset.labels is None else ()
     else:
         opened.waiting = tuple(waiting)
     if relabelled and not opened.brought_detections:
         _read_detections_again(opened, errors)
     opened.problems = list(dict.fromkeys([*found.problems, *map(str, errors)]))
-    opened.album.prepared()
+    opened.dataset.prepared()
     return opened
 
 
-def _found(album: Album, request: Request, errors: list[InputError], replaces: bool = False) -> Discovery:
+def _found(dataset: Dataset, request: Request, errors: list[InputError], replaces: bool = False) -> Discovery:
     """What the request holds, with its labels set on any photos that are open already."""
     reading = request.reading
     found = discover(request.paths, reading)
@@ -121,15 +123,15 @@ def _found(album: Album, request: Request, errors: list[InputError], replaces: b
     elif not replaces and not _names_labels(request.paths, found.labels):
         # Labels that merely lie near a photo do not replace the ones that it is open with.
         if found.labels is None:
-            return replace(found, questions=[each for each in found.questions if each.photo not in album.origins])
-        images = [n for n, entry in enumerate(found.labels.images) if entry.path not in album.origins]
+            return replace(found, questions=[each for each in found.questions if each.photo not in dataset.origins])
+        images = [n for n, entry in enumerate(found.labels.images) if entry.path not in dataset.origins]
         return replace(found, labels=found.labels.subset(images) if images else None)
     elif found.questions or (found.labels is not None and not all(entry.path for entry in found.labels.images)):
         # Photos also settle a box format, by their sizes.
         trial = found.questions[0].choices[0].applied(reading) if found.questions else None
         labels = discover(request.paths, trial).labels if trial else found.labels
         absent = [] if labels is None else [entry for entry in labels.images if entry.path is None]
-        if photos := _namesakes([entry.path for entry in album.photos if entry.path], absent):
+        if photos := _namesakes([entry.path for entry in dataset.photos if entry.path], absent):
             return discover([*request.paths, *photos], reading)
     return found
 
@@ -138,14 +140,14 @@ def _changed(origin: Origin, changes: Mapping[str, Any]) -> Origin:
     return Origin(replace(origin.request, reading=replace(origin.request.reading, **changes)))
 
 
-def _found_again(album: Album, changes: Mapping[str, Any], errors: list[InputError]) -> Discovery:
+def _found_again(dataset: Dataset, changes: Mapping[str, Any], errors: list[InputError]) -> Discovery:
     """The open photos' labels, each from where it came."""
     parts = []
-    for origin in dict.fromkeys(album.origins.values()):
-        found = _found(album, _changed(origin, changes).request, errors, replaces=True)
+    for origin in dict.fromkeys(dataset.origins.values()):
+        found = _found(dataset, _changed(origin, changes).request, errors, replaces=True)
         errors += [*found.questions, *map(InputError, found.problems if found.labels is None else ())]
         if found.labels is not None:
-            own = [number for key, number in found.labels.image_of.items() if album.origins.get(key) is origin]
+            own = [number for key, number in found.labels.image_of.items() if dataset.origins.get(key) is origin]
             parts.append(found.labels.subset(own))
     return Discovery([], join_labels(parts) if parts else None, [], [], [], None)
 
@@ -175,8 +177,8 @@ def _with_named_labels(found: Discovery, path: Path, reading: Reading) -> Discov
 
 
 def _with_photos_and_labels(
-    album: Album, request: Request, found: Discovery, errors: list[InputError], progress: Progress
-) -> Album:
+    dataset: Dataset, request: Request, found: Discovery, errors: list[InputError], progress: Progress
+) -> Dataset:
     unreadable = set()
     for number, photo in enumerate(found.photos):
         progress(number / len(found.photos))
@@ -186,18 +188,18 @@ def _with_photos_and_labels(
             errors.append(error)
             unreadable.add(photo)
     if not found.photos and found.labels is None:
-        return album
+        return dataset
     paths, labels = [*map(absolute, request.paths)], request.labels and absolute(request.labels)
     origin = Origin(Request(paths, labels, reading=replace(request.reading, classes=found.classes)))
-    album = _reunited(album.adding(found, origin), found.photos, origin, errors)
-    return album.without(unreadable) if unreadable else album
+    dataset = _reunited(dataset.adding(found, origin), found.photos, origin, errors)
+    return dataset.without(unreadable) if unreadable else dataset
 
 
-def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list[InputError]) -> Album:
+def _reunited(dataset: Dataset, photos: Sequence[Path], newest: Origin, errors: list[InputError]) -> Dataset:
     """Read labels again whose photos were absent and have now come."""
     absent: dict[Origin, list[ImageEntry]] = {}
-    for entry in album.photos if photos else ():
-        if entry.path is None and (origin := album.origins[entry.key]) is not newest:
+    for entry in dataset.photos if photos else ():
+        if entry.path is None and (origin := dataset.origins[entry.key]) is not newest:
             absent.setdefault(origin, []).append(entry)
     for origin, entries in absent.items():
         if not (arrived := set(_namesakes(photos, entries))):
@@ -210,9 +212,9 @@ def _reunited(album: Album, photos: Sequence[Path], newest: Origin, errors: list
             labels = found.labels.subset([n for n, entry in enumerate(found.labels.images) if entry.path in arrived])
             still_absent = found.labels.image_of.keys()
             met = {entry.key for entry in entries} - still_absent
-            album = album.adding(replace(found, photos=[], labels=labels), origin)
-            album = album.without(met)
-    return album
+            dataset = dataset.adding(replace(found, photos=[], labels=labels), origin)
+            dataset = dataset.without(met)
+    return dataset
 
 
 def _absent_photos(labels: Labels) -> list[str]:
@@ -236,7 +238,7 @@ def _other_files(paths: Sequence[Path]) -> list[str]:
     return [f"Passed over {counted(len(others), 'file')} ({what}): {listed(others)}."] if others else []
 
 
-def _ask_about_labels(album: Album, request: Request, error: Ambiguous) -> Question:
+def _ask_about_labels(dataset: Dataset, request: Request, error: Ambiguous) -> Question:
     def answer(choice: Choice) -> Request:
         return replace(request, reading=choice.applied(request.reading))
 
@@ -244,7 +246,7 @@ def _ask_about_labels(album: Album, request: Request, error: Ambiguous) -> Quest
         if error.samples:
             return error.samples[error.choices.index(choice)], None
         errors = list[InputError]()
-        found = _found(album, answer(choice), errors)
+        found = _found(dataset, answer(choice), errors)
         if found.labels is None:
             raise next(iter([*found.questions, *errors, *map(InputError, found.problems)]), error)
         return found.labels, None
@@ -252,7 +254,7 @@ def _ask_about_labels(album: Album, request: Request, error: Ambiguous) -> Quest
     return ask_how_to_read(error, "labels", read, answer)
 
 
-def _ask_about_detections(album: Album, file: DetectionsFile, error: Ambiguous) -> Question:
+def _ask_about_detections(dataset: Dataset, file: DetectionsFile, error: Ambiguous) -> Question:
     def answer(choice: Choice) -> Request:
         request = replace(file, reading=choice.applied(file.reading)).request
         if "labels" in choice.changes:
@@ -262,11 +264,11 @@ def _ask_about_detections(album: Album, file: DetectionsFile, error: Ambiguous) 
         )
 
     def read(choice: Choice) -> tuple[Labels, Results]:
-        request, labels = answer(choice), album.labels
+        request, labels = answer(choice), dataset.labels
         if request.labels:
             labels = read_labels(request.labels, (), request.reading)
         elif request.relabel:
-            labels = _found_again(album, request.relabel, []).labels
+            labels = _found_again(dataset, request.relabel, []).labels
         if labels is None:
             raise InputError("The labels cannot be read again.")
         return labels, read_detections(file.path, labels, request.reading, {})
@@ -276,7 +278,7 @@ def _ask_about_detections(album: Album, file: DetectionsFile, error: Ambiguous) 
 
 def _add_detections(opened: Opened, offered: Sequence[DetectionsFile], errors: list[InputError]) -> None:
     """Show the first set that fits the labels. If none does, they wait for other labels."""
-    album, labels, faults = opened.album, opened.album.labels, list[InputError]()
+    dataset, labels, faults = opened.dataset, opened.dataset.labels, list[InputError]()
     if labels is None:
         opened.waiting = tuple(offered)
         if opened.question is None:
@@ -285,18 +287,18 @@ def _add_detections(opened: Opened, offered: Sequence[DetectionsFile], errors: l
         return
     for file in offered:
         with tolerating(faults):
-            album = album.with_detections(file)
+            dataset = dataset.with_detections(file)
             opened.brought_detections = True
-            opened.notes += () if album.results is None else album.results.notes
+            opened.notes += () if dataset.results is None else dataset.results.notes
             warm_up()
             break
-    sets = {file.path: file for file in (*album.detection_sets, *offered)}
+    sets = {file.path: file for file in (*dataset.detection_sets, *offered)}
     if opened.brought_detections or len(offered) > 1:
-        opened.album = replace(album, detection_sets=tuple(sets.values()))
+        opened.dataset = replace(dataset, detection_sets=tuple(sets.values()))
     if len(offered) > 1:
-        opened.question = opened.question or ask_which_detections(offered, album.detections_file)
+        opened.question = opened.question or ask_which_detections(offered, dataset.detections_file)
     elif faults and isinstance(faults[0], Ambiguous):
-        opened.question = opened.question or _ask_about_detections(album, file, faults[0])
+        opened.question = opened.question or _ask_about_detections(dataset, file, faults[0])
     elif faults:
         errors += faults
         opened.waiting = tuple(offered)
@@ -304,13 +306,13 @@ def _add_detections(opened: Opened, offered: Sequence[DetectionsFile], errors: l
 
 def _read_detections_again(opened: Opened, errors: list[InputError]) -> None:
     """The detections on show, for the labels as they are now."""
-    album = opened.album
+    dataset = opened.dataset
     try:
-        opened.album = album.with_detections(album.detections_file)
+        opened.dataset = dataset.with_detections(dataset.detections_file)
     except Ambiguous as error:
-        assert album.detections_file
-        opened.question = opened.question or _ask_about_detections(album, album.detections_file, error)
-        opened.album = album.with_detections(None)
+        assert dataset.detections_file
+        opened.question = opened.question or _ask_about_detections(dataset, dataset.detections_file, error)
+        opened.dataset = dataset.with_detections(None)
     except InputError as error:
         errors.append(InputError(f"Closed the detections, which no longer fit the labels. {error}"))
-        opened.album = album.with_detections(None)
+        opened.dataset = dataset.with_detections(None)

@@ -14,7 +14,7 @@ from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.trace import Replay
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Objects:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class MatchedDetections:
     """Arrays go by the rows of `found`, or by object. Without labels, every detection is IGNORED."""
 
     found: Detections
@@ -63,9 +63,9 @@ class Verdict:
         return f"{self.names[self.found.labels[row]]} {self.found.scores[row]:.2f}"
 
 
-def class_mapping(album: Album, model: ModelInfo) -> ClassMapping:
-    names = () if album.labels is None else album.labels.class_names
-    return _matched(model.class_names, names, tuple(album.valid_overrides.items()))
+def class_mapping(dataset: Dataset, model: ModelInfo) -> ClassMapping:
+    names = () if dataset.labels is None else dataset.labels.class_names
+    return _matched(model.class_names, names, tuple(dataset.valid_overrides.items()))
 
 
 @lru_cache(maxsize=8)
@@ -75,30 +75,32 @@ def _matched(
     return match_classes(source_names, label_names, dict(overrides))
 
 
-class Judge:
+class PhotoMatcher:
     """Remembers its last answers, so that views may ask as often as they like."""
 
     @remember_last
-    def objects(self, album: Album, key: Hashable, model: ModelInfo | None) -> Objects | None:
-        if album.labels is None or key not in album.image_of:
+    def objects(self, dataset: Dataset, key: Hashable, model: ModelInfo | None) -> Objects | None:
+        if dataset.labels is None or key not in dataset.image_of:
             return None
-        table = album.labels.subset([album.image_of[key]])
+        table = dataset.labels.subset([dataset.image_of[key]])
         if model is None:
             return Objects(table, table.classes)
-        is_source = table.classes[:, None] == class_mapping(album, model).targets
+        is_source = table.classes[:, None] == class_mapping(dataset, model).targets
         return Objects(table, np.where(is_source.any(axis=1), is_source.argmax(axis=1), -1))
 
     @remember_last
-    def verdict(self, album: Album, key: Hashable, replay: Replay | None, scoring: Scoring) -> Verdict | None:
+    def matched(
+        self, dataset: Dataset, key: Hashable, replay: Replay | None, scoring: Scoring
+    ) -> MatchedDetections | None:
         model = replay.trace.model if replay else None
-        objects, matches = self.objects(album, key, model), None
+        objects, matches = self.objects(dataset, key, model), None
         if replay and model:
             found, names, rows = replay.detections, model.class_names, np.zeros(0, np.int64)
             if objects is not None:
-                results, rows = as_results(np.zeros(len(found), np.int32), found, class_mapping(album, model))
+                results, rows = as_results(np.zeros(len(found), np.int32), found, class_mapping(dataset, model))
                 matches = match(objects.table, results, *scoring)
-        elif album.results is not None and objects is not None:
-            results = album.results.subset([album.image_of[key]])
+        elif dataset.results is not None and objects is not None:
+            results = dataset.results.subset([dataset.image_of[key]])
             results, rows = results.take(np.argsort(-results.scores, kind="stable")), np.arange(len(results))
             found, names = Detections(results.boxes, results.scores, results.classes, rows), objects.table.class_names
             matches = match(objects.table, results, *scoring)
@@ -107,10 +109,12 @@ class Judge:
         return _spread(found, names, rows, matches)
 
 
-def _spread(found: Detections, names: tuple[str, ...], rows: np.ndarray, matches: Matches | None) -> Verdict:
+def _spread(found: Detections, names: tuple[str, ...], rows: np.ndarray, matches: Matches | None) -> MatchedDetections:
     """Lay the matches of some rows out over all of them."""
     outcome, nearest, overlap = np.full(len(found), IGNORED), np.full(len(found), -1), np.zeros(len(found))
     if matches is None:
-        return Verdict(found, names, outcome, nearest, overlap, np.zeros(0, np.int64), np.zeros(0, bool))
+        return MatchedDetections(found, names, outcome, nearest, overlap, np.zeros(0, np.int64), np.zeros(0, bool))
     outcome[rows], nearest[rows], overlap[rows] = matches.outcome, matches.object, matches.iou
-    return Verdict(found, names, outcome, nearest, overlap, np.append(rows, -1)[matches.taken_by], matches.counted)
+    return MatchedDetections(
+        found, names, outcome, nearest, overlap, np.append(rows, -1)[matches.taken_by], matches.counted
+    )

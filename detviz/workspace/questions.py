@@ -77,7 +77,7 @@ def ask_how_to_read(
         preview = (
             _differences(photo, labels, error.samples) if error.samples else _preview(image, photo, labels, results)
         )
-        answers.append(Answer(choice.title, answer(choice), _verdict(preview), preview))
+        answers.append(Answer(choice.title, answer(choice), _matched(preview), preview))
     cause = error.cause if error.samples else f"{error.path.name if error.path else 'The detections'}: {error.cause}"
     advice = "Your edits go to the one that you choose." if error.samples else "Choose the one that fits the objects."
     text = f"{cause} {advice}"
@@ -133,7 +133,7 @@ def _differences(photo: Photo, own: Labels, samples: Sequence[Labels]) -> Previe
     return Preview(photo, own.boxes[~is_shared], names, None, own.boxes[is_shared])
 
 
-def _verdict(preview: Preview) -> str:
+def _matched(preview: Preview) -> str:
     entry = preview.photo.entry
     if preview.shared is not None:
         total, own = len(preview.boxes) + len(preview.shared), len(preview.boxes)

@@ -9,7 +9,7 @@ from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.workspace.events import Change
 from detviz.workspace.open_dataset import version_of
-from detviz.workspace.revising import revise_album
+from detviz.workspace.revising import revise_dataset
 from detviz.workspace.workspace import Workspace
 
 
@@ -18,11 +18,11 @@ def refresh(workspace: Workspace) -> None:
     workspace.announce(Change.WEIGHTS)
     _check_photos(workspace)
     if workspace.shows_file:
-        revise_album(workspace, "detections again", lambda album: album.with_detections(album.detections_file))
+        revise_dataset(workspace, "detections again", lambda dataset: dataset.with_detections(dataset.detections_file))
 
 
 def _check_photos(workspace: Workspace) -> None:
-    entries, summaries = workspace.album.photos, dict(workspace.survey.summaries)
+    entries, summaries = workspace.dataset.photos, dict(workspace.dataset_run.summaries)
 
     def look(progress: Progress) -> tuple[dict[Hashable, Hashable], list[str]]:
         versions, resized = dict[Hashable, Hashable](), []
@@ -40,7 +40,7 @@ def _check_photos(workspace: Workspace) -> None:
     def take(outcome: tuple[dict[Hashable, Hashable], list[str]]) -> None:
         versions, resized = outcome
         workspace.take_versions(versions)
-        workspace.survey.plan_again()
+        workspace.dataset_run.plan_again()
         current, photo = workspace.current, workspace.photo
         if current and workspace.is_outdated(current.key, photo and photo.version):
             workspace.read_photo_again()

@@ -1,9 +1,9 @@
-"""Changes to the album that may take too long for the window's thread."""
+"""Changes to the dataset that may take too long for the window's thread."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace
@@ -11,21 +11,21 @@ if TYPE_CHECKING:
 _FEW_PHOTOS = 500
 
 
-def revise_album(
+def revise_dataset(
     workspace: "Workspace",
     key: str,
-    revise: Callable[[Album], Album],
+    revise: Callable[[Dataset], Dataset],
     title: str = "",
-    done: Callable[[Album], object] | None = None,
+    done: Callable[[Dataset], object] | None = None,
 ) -> None:
-    """In the background, and again if the album changes meanwhile. `done` gets the album that was replaced."""
-    before = workspace.album
+    """In the background, and again if the dataset changes meanwhile. `done` gets the dataset that was replaced."""
+    before = workspace.dataset
 
-    def take(revised: Album) -> None:
-        if workspace.album is not before:
-            revise_album(workspace, key, revise, title, done)
+    def take(revised: Dataset) -> None:
+        if workspace.dataset is not before:
+            revise_dataset(workspace, key, revise, title, done)
             return
-        workspace.set_album(revised)
+        workspace.set_dataset(revised)
         if done:
             done(before)
 
@@ -33,12 +33,12 @@ def revise_album(
 
 
 def close_photos(workspace: "Workspace", indexes: Iterable[int]) -> None:
-    keys = [workspace.album.photos[index].key for index in indexes]
+    keys = [workspace.dataset.photos[index].key for index in indexes]
 
-    def close(album: Album) -> Album:
-        return album.without(set(keys))
+    def close(dataset: Dataset) -> Dataset:
+        return dataset.without(set(keys))
 
-    if len(workspace.album.photos) <= _FEW_PHOTOS:  # at once, even while files are being read or saved
-        workspace.set_album(close(workspace.album))
+    if len(workspace.dataset.photos) <= _FEW_PHOTOS:  # at once, even while files are being read or saved
+        workspace.set_dataset(close(workspace.dataset))
     else:
-        revise_album(workspace, f"close {id(close)}", close, "Closing photos")
+        revise_dataset(workspace, f"close {id(close)}", close, "Closing photos")

@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.ops.boxes import iou
 from detviz.pipeline.trace import Replay
-from detviz.workspace.photo_matching import Objects, Verdict
+from detviz.workspace.photo_matching import MatchedDetections, Objects
 
 _SAME_BOX_IOU, _SAME_OBJECT_IOU = 0.999, 0.5
 
@@ -23,7 +23,7 @@ class Selection:
     drawn: np.ndarray | None = None
     """A box that the user dragged."""
 
-    def box(self, objects: Objects | None, results: Replay | Verdict | None) -> np.ndarray | None:
+    def box(self, objects: Objects | None, results: Replay | MatchedDetections | None) -> np.ndarray | None:
         """Where it ends up on the photo: the drawn box, the labelled object, or the final box."""
         if self.drawn is not None:
             return self.drawn
@@ -31,7 +31,7 @@ class Selection:
             return objects.boxes[self.truth]
         if self.source is None or self.label is None or results is None:
             return None
-        if isinstance(results, Verdict):
+        if isinstance(results, MatchedDetections):
             return None if (row := results.found.row_of(self.source)) is None else results.found.boxes[row]
         return results.box(self.source, self.label) if results.trace.head.is_scored(self.source) else None
 

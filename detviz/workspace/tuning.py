@@ -13,7 +13,7 @@ from msgspec import Meta
 
 from detviz.datasets.files import absolute
 from detviz.pipeline.settings import Settings
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace
@@ -90,13 +90,13 @@ class Data:
     labels: Path | None = None
 
     @classmethod
-    def of(cls, album: Album) -> Self:
-        source = None if album.labels is None else album.labels.source
-        return cls(album.index_of, source and absolute(source))
+    def of(cls, dataset: Dataset) -> Self:
+        source = None if dataset.labels is None else dataset.labels.source
+        return cls(dataset.index_of, source and absolute(source))
 
-    def is_in(self, album: Album) -> bool:
+    def is_in(self, dataset: Dataset) -> bool:
         """Whether any of it is still open."""
-        return any(key in album.index_of for key in self.keys)
+        return any(key in dataset.index_of for key in self.keys)
 
     def stored(self, tuning: Tuning, model: str) -> StoredTuning:
         return StoredTuning(tuning, model, self._digest, _json_path(self.labels or ""), self._folder)

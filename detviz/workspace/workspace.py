@@ -13,12 +13,12 @@ from detviz.ops.boxes import iou
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import Replay, Trace
-from detviz.workspace.dataset_run import Survey
+from detviz.workspace.dataset_run import DatasetRun
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Deliver, Job, Priority, Worker
 from detviz.workspace.labelling.editor import Editor
-from detviz.workspace.open_dataset import Album, Photo
-from detviz.workspace.photo_matching import Judge, Objects, Verdict
+from detviz.workspace.open_dataset import Dataset, Photo
+from detviz.workspace.photo_matching import MatchedDetections, Objects, PhotoMatcher
 from detviz.workspace.runner import Runner
 from detviz.workspace.selection import Selection, best_label, opening_selection
 from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, DetectorTuning, Tuning
@@ -38,7 +38,7 @@ class Workspace:
         self.downloads = Worker("downloads", deliver, self.notify)
         self.clock = Worker("clock", deliver, self.notify)
         """Only waits, so that no slow job holds up what is put off for a moment."""
-        self.album = Album()
+        self.dataset = Dataset()
         self.runner: Runner | None = None
         """None while a detector loads, and when the detections come from a file."""
         self.settings = Settings()
@@ -59,8 +59,8 @@ class Workspace:
         self.notices: list[str] = []
         self.versions: Mapping[Hashable, Hashable] = {}
         """Of the photos' files that were looked at last; None for one that is gone."""
-        self.survey, self.editor = Survey(self), Editor(self)
-        self._judge = Judge()
+        self.dataset_run, self.editor = DatasetRun(self), Editor(self)
+        self._matcher = PhotoMatcher()
         self._moved_at = -REST
         self._kept_box: np.ndarray | None = None
         self._subscribers: list[Callable[[Change], object]] = []
@@ -124,11 +124,11 @@ class Workspace:
     @property
     def shows_file(self) -> bool:
         """Whether the detections come from a file, in place of a detector."""
-        return self.runner is None and self.album.results is not None
+        return self.runner is None and self.dataset.results is not None
 
     @property
     def usual_protocol(self) -> str:
-        return "coco" if self.album.labels is None else self.album.labels.usual_protocol
+        return "coco" if self.dataset.labels is None else self.dataset.labels.usual_protocol
 
     @property
     def scoring(self) -> Scoring:
@@ -137,40 +137,40 @@ class Workspace:
     @property
     def objects(self) -> Objects | None:
         """The current photo's labelled objects; None if it has no labels."""
-        return self._judge.objects(self.album, self.photo.key, self.model) if self.photo else None
+        return self._matcher.objects(self.dataset, self.photo.key, self.model) if self.photo else None
 
     @property
-    def verdict(self) -> Verdict | None:
+    def matched(self) -> MatchedDetections | None:
         """The current photo's detections, matched with its objects."""
         if self.photo is None:
             return None
         if self.runner and self.replay is None:
             return None
-        return self._judge.verdict(self.album, self.photo.key, self.replay, self.scoring)
+        return self._matcher.matched(self.dataset, self.photo.key, self.replay, self.scoring)
 
     # Photos
 
-    def set_album(self, album: Album, show: Hashable | None = None) -> None:
+    def set_dataset(self, dataset: Dataset, show: Hashable | None = None) -> None:
         """Stay on the current photo if it is still there, unless `show` gives the key of another."""
         was_usual = self.protocol == self.usual_protocol
-        place, self.album = self.index, album if album.photos else replace(album, class_overrides={})
+        place, self.dataset = self.index, dataset if dataset.photos else replace(dataset, class_overrides={})
         if was_usual:
             self.protocol = self.usual_protocol
-        if show not in album.index_of:
+        if show not in dataset.index_of:
             show = self.current.key if self.current else None
         if self.objects is None or (self.selection.truth or 0) >= len(self.objects):
             self.selection = replace(self.selection, truth=None)
-        self.announce(Change.ALBUM | Change.RESULTS)
-        self.go_to(album.index_of.get(show, min(place or 0, len(album.photos) - 1)))
-        self.survey.update()
+        self.announce(Change.DATASET | Change.RESULTS)
+        self.go_to(dataset.index_of.get(show, min(place or 0, len(dataset.photos) - 1)))
+        self.dataset_run.update()
 
     @property
     def index(self) -> int | None:
-        return self.album.index_of.get(self.current.key) if self.current else None
+        return self.dataset.index_of.get(self.current.key) if self.current else None
 
     def go_to(self, index: int, near: np.ndarray | None = None, truth: int | None = None) -> None:
         """Show a photo, with the box at `near` and the labelled object `truth` selected."""
-        entry = self.album.photos[index] if 0 <= index < len(self.album.photos) else None
+        entry = self.dataset.photos[index] if 0 <= index < len(self.dataset.photos) else None
         if entry and self.current and entry.key == self.current.key:
             self.current = entry
             if near is not None or truth is not None:
@@ -186,10 +186,10 @@ class Workspace:
         self.files.cancel("photo")
         self._cancel_photo_work()
         if entry:
-            album = self.album
+            dataset = self.dataset
             self.files.submit(
                 "photo",
-                lambda _: Photo.read(entry) if entry.path else album.blank_photo(entry),
+                lambda _: Photo.read(entry) if entry.path else dataset.blank_photo(entry),
                 self._take_photo,
                 priority=Priority.FIRST,
                 failed=self._obstruct,
@@ -211,7 +211,7 @@ class Workspace:
 
     def take_versions(self, versions: Mapping[Hashable, Hashable]) -> None:
         self.versions = versions
-        self.survey.drop_outdated()
+        self.dataset_run.drop_outdated()
         self.announce(Change.FILES)
 
     def _obstruct(self, message: str) -> None:
@@ -229,11 +229,11 @@ class Workspace:
         self.runner, self.replay = runner, None
         self._tune_detector(tuning)
         self.obstacle = self.obstacle if self.photo is None else ""
-        self.survey.forget()
+        self.dataset_run.forget()
         self.announce(Change.MODEL | Change.RESULTS | Change.THRESHOLDS | Change.SELECTION)
         self._trace()
         self._open_selection()
-        self.survey.update()
+        self.dataset_run.update()
 
     def cancel(self) -> None:
         """Stop any download, and the network's work until `resume`."""
@@ -243,7 +243,7 @@ class Workspace:
         if self.network.idle:
             return
         self.network.cancel()
-        self.survey.pause()
+        self.dataset_run.pause()
         if lacks_results and not self.shows_file and self.current and not self.obstacle:
             self._obstruct(STOPPED)
 
@@ -251,8 +251,8 @@ class Workspace:
         if self.photo:
             self.obstacle = ""
             self._trace()
-        self.survey.resume()
-        self.announce(Change.FIGURES)
+        self.dataset_run.resume()
+        self.announce(Change.METRICS)
 
     def _cancel_photo_work(self) -> None:
         for key in ("trace", "head", "ahead"):
@@ -283,7 +283,7 @@ class Workspace:
         self.obstacle = ""
         self._replay(trace)
         self._open_selection()
-        runner, size, following = self.runner, self.input_size, self.album.photos[(self.index or 0) + 1 :][:1]
+        runner, size, following = self.runner, self.input_size, self.dataset.photos[(self.index or 0) + 1 :][:1]
         if runner and following and following[0].path:
             self.network.submit(
                 "ahead",
@@ -372,7 +372,7 @@ class Workspace:
         self.announce(Change.THRESHOLDS)
         # An empty job that holds the network back from the other photos while the hand moves.
         self.network.submit("rest", _ignore, _ignore, priority=Priority.SOON, delay=2 * REST)
-        self.survey.update()
+        self.dataset_run.update()
 
     # The selection
 
@@ -389,7 +389,7 @@ class Workspace:
         self.select(replace(self.selection, drawn=box, truth=None))
 
     def selected_box(self) -> np.ndarray | None:
-        return self.selection.box(self.objects, self.replay or self.verdict)
+        return self.selection.box(self.objects, self.replay or self.matched)
 
     def selected_region(self) -> np.ndarray | None:
         return self.selection.region(self.replay)
@@ -406,9 +406,9 @@ class Workspace:
         if self.replay:
             source, label = opening_selection(self.replay, self._kept_box)
             label = best_label(self.replay, source) if label is None and source is not None else label
-        elif (verdict := self.verdict) and len(verdict.found):
-            row = 0 if self._kept_box is None else int(iou(verdict.found.boxes, self._kept_box).argmax())
-            source, label = int(verdict.found.sources[row]), int(verdict.found.labels[row])
+        elif (matched := self.matched) and len(matched.found):
+            row = 0 if self._kept_box is None else int(iou(matched.found.boxes, self._kept_box).argmax())
+            source, label = int(matched.found.sources[row]), int(matched.found.labels[row])
         else:
             return
         self.select(replace(self.selection, source=source, label=label))

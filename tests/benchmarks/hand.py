@@ -139,7 +139,7 @@ class Drags:
 
     def row(self, title):
         every_frame = np.concatenate(list(self.frames.values()))
-        figures = [
+        metrics = [
             "median {:.1f} ms, 95th percentile {:.1f} ms".format(*np.percentile(every_frame, [50, 95])),
             "slowest view {:.1f} ms ({})".format(*max((np.percentile(self.frames[v], 95), v) for v in self.frames)),
         ]
@@ -147,8 +147,8 @@ class Drags:
         for kind, drags in (("drags", self.drags), ("at full speed", at_full_speed)):
             if drags:
                 over, (slowest, name, _) = sum(drag[0] > self.aim for drag in drags), max(drags)
-                figures.append(f"{over} of {len(drags)} {kind} over, slowest {slowest:.1f} ms ({name})")
-        return title, "; ".join(figures), f"{self.aim} ms"
+                metrics.append(f"{over} of {len(drags)} {kind} over, slowest {slowest:.1f} ms ({name})")
+        return title, "; ".join(metrics), f"{self.aim} ms"
 
 
 def _slide(bar, share):

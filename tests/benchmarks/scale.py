@@ -14,7 +14,7 @@ from inputs import DATA, large_photo
 from PySide6.QtWidgets import QApplication
 
 from detviz.ui.shell.intake import SAMPLES
-from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.metrics import CandidatePool, Metrics
 from detviz.workspace.opening import Request
 
 VOC = DATA / "voc2007-trainval"
@@ -46,8 +46,8 @@ def dataset_rows(window, folder):
     rows, workspace = [], window.workspace
     with longest_stall(rows, "working through 200 labelled photos"):
         replace_photos(window, *sorted((VOC / "JPEGImages").iterdir())[:200])
-    summaries, model = list(workspace.survey.summaries.values()), workspace.model
-    workspace.survey.pause()
+    summaries, model = list(workspace.dataset_run.summaries.values()), workspace.model
+    workspace.dataset_run.pause()
     copy = shutil.copytree(VOC, folder / "voc", copy_function=shutil.copyfile)  # a save writes into the dataset
     with longest_stall(rows, "opening 5,011 labelled photos"):
         replace_photos(window, copy)
@@ -58,18 +58,18 @@ def dataset_rows(window, folder):
         settle(window)
         workspace.editor.saver.save()
         settle(window)
-    album, times, drags = workspace.album, [], Drags(window)
-    workspace.survey.summaries = dict(zip(album.image_of, cycle(summaries), strict=False))
+    dataset, times, drags = workspace.dataset, [], Drags(window)
+    workspace.dataset_run.summaries = dict(zip(dataset.image_of, cycle(summaries), strict=False))
     for stage in ("proposals", "nms", "detections"):
         window.show_stage(stage)
         settle(window)
         drags.try_sliders(stage)
-    rows.append(drags.row(f"Sliders with results for {len(album.photos):,} photos (200 photos' repeated)"))
-    pool = CandidatePool(album, model, workspace.survey.summaries)
-    workspace.survey.summaries = {}
+    rows.append(drags.row(f"Sliders with results for {len(dataset.photos):,} photos (200 photos' repeated)"))
+    pool = CandidatePool(dataset, model, workspace.dataset_run.summaries)
+    workspace.dataset_run.summaries = {}
     for iou in np.linspace(0.3, 0.7, 9):
         start = time.perf_counter()
-        Figures.of(pool.labels, pool.results(replace(model.defaults, nms_iou=iou)), workspace.scoring)
+        Metrics.of(pool.labels, pool.results(replace(model.defaults, nms_iou=iou)), workspace.scoring)
         times.append(1000 * (time.perf_counter() - start))
     work = f"NMS IoU over their {len(pool.candidates):,} candidates"
     rows.append((work, f"{np.median(times):.0f} ms", "200 ms"))
@@ -110,7 +110,7 @@ def menu_rows(window, folder):
 def measure():
     with tempfile.TemporaryDirectory() as name:
         window, folder, rows = new_window(), Path(name), []
-        window.workspace.survey.cache.folder = folder / "cache"
+        window.workspace.dataset_run.cache.folder = folder / "cache"
         window.start(Request([SAMPLES]))
         settle(window)
         with longest_stall(rows, "first visit to each stage and page"):

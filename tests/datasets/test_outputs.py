@@ -17,7 +17,7 @@ OWN = {
     RELEASED / "exports" / "detect.json": Output.DETECTIONS,
     RELEASED / "exports" / "nothing-found.json": Output.DETECTIONS,
     RELEASED / "exports" / "from-a-file.json": Output.DETECTIONS,
-    RELEASED / "exports" / "figures.csv": Output.FIGURES,
+    RELEASED / "exports" / "figures.csv": Output.METRICS,
     RELEASED / "exports" / "view.svg": Output.VIEW,
     RESOURCES / "weights" / "fcos.safetensors": Output.WEIGHTS,
     RESOURCES / "weights" / "resnet18.safetensors": Output.BACKBONE,

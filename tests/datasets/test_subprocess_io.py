@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from samples import LABELS, write
 
-from detviz.datasets import apart
+from detviz.datasets import subprocess_io
 from detviz.datasets.load import load_labels
 from detviz.errors import InputError
 
 
 @pytest.fixture(autouse=True)
 def every_file_is_large(monkeypatch):
-    monkeypatch.setattr(apart, "LARGE_BYTES", 0)
+    monkeypatch.setattr(subprocess_io, "LARGE_BYTES", 0)
 
 
 def process_of(_):
@@ -29,7 +29,7 @@ def test_labels_are_the_same_and_no_module_in_the_working_folder_runs(tmp_path, 
     write(tmp_path, LABELS[format])
     (tmp_path / "pickle.py").write_text("open('ran', 'w')")
     monkeypatch.chdir(tmp_path)
-    with apart.sparing_other_threads():
+    with subprocess_io.sparing_other_threads():
         labels = load_labels(tmp_path)
     np.testing.assert_equal(vars(labels), vars(load_labels(tmp_path)))
     assert not (tmp_path / "ran").exists()
@@ -37,10 +37,10 @@ def test_labels_are_the_same_and_no_module_in_the_working_folder_runs(tmp_path, 
 
 def test_only_those_who_ask_get_another_process_and_its_faults_name_the_file(tmp_path):
     (path := tmp_path / "cut.json").write_text('{"images": [')
-    assert apart.read_apart(process_of, path) == os.getpid()
-    with apart.sparing_other_threads():
-        assert apart.read_apart(process_of, path) != os.getpid()
+    assert subprocess_io.read_in_subprocess(process_of, path) == os.getpid()
+    with subprocess_io.sparing_other_threads():
+        assert subprocess_io.read_in_subprocess(process_of, path) != os.getpid()
         with pytest.raises(InputError, match=r"cut\.json, line 1, column 13"):
             load_labels(path)
         with pytest.raises(InputError, match=r"cut\.json: reading it was cut short"):
-            apart.read_apart(die, path)
+            subprocess_io.read_in_subprocess(die, path)

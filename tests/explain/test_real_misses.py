@@ -16,9 +16,9 @@ from detviz.explain.lineage import lineage_of
 from detviz.explain.remedies import find_remedies
 from detviz.explain.trail import Trail
 from detviz.workspace.causes.breakdown import CauseBreakdown
-from detviz.workspace.metrics import CandidatePool, Figures
-from detviz.workspace.open_dataset import Album
-from detviz.workspace.photo_matching import Judge, class_mapping
+from detviz.workspace.metrics import CandidatePool, Metrics
+from detviz.workspace.open_dataset import Dataset
+from detviz.workspace.photo_matching import PhotoMatcher, class_mapping
 from detviz.workspace.summaries import Summary, Upstream
 
 VOC = Scoring("voc", 0.5, None)
@@ -30,38 +30,38 @@ def test_labels(data):
     return detviz.load_labels(data / "voc2007-test500")
 
 
-def album_of(labels, count):
+def dataset_of(labels, count):
     labels = labels.subset(range(count))
-    return Album(labels.images, labels)
+    return Dataset(labels.images, labels)
 
 
-def missed_in_window(album, entry, replay, confidence):
+def missed_in_window(dataset, entry, replay, confidence):
     """By the window's own verdict, which shares no code with the remedies."""
-    return Judge().verdict(album, entry.path, replay, VOC).missed(confidence)
+    return PhotoMatcher().matched(dataset, entry.path, replay, VOC).missed(confidence)
 
 
-def breakdown_of(album, model, summaries, settings, scoring):
-    pool = CandidatePool(album, model, summaries)
-    return CauseBreakdown.of(Figures.of(pool.labels, pool.results(settings), scoring, settings), pool)
+def breakdown_of(dataset, model, summaries, settings, scoring):
+    pool = CandidatePool(dataset, model, summaries)
+    return CauseBreakdown.of(Metrics.of(pool.labels, pool.results(settings), scoring, settings), pool)
 
 
 @pytest.mark.parametrize(
     ("name", "photos"), [("faster-rcnn", 500), ("retinanet", 8), ("fcos", 8), ("fast-rcnn", 2), ("rcnn", 1)]
 )
 def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, detector_named, name, photos):
-    detector, album = detector_named(name), album_of(test_labels, photos)
-    model, mapping = detector.info, class_mapping(album, detector.info)
+    detector, dataset = detector_named(name), dataset_of(test_labels, photos)
+    model, mapping = detector.info, class_mapping(dataset, detector.info)
     # The slices are held to a stricter confidence, so that even one photo has misses.
     confidence = model.confidence if photos == 500 else model.confidence + (2.5 if model.scores_are_margins else 0.49)
     upstream = Upstream.of(model, "", None, model.defaults)
     causes, offered, summaries, traces = [], Counter(), {}, []
-    for image, entry in enumerate(album.photos):
-        objects, trace = album.labels.subset([image]), detector.trace(entry.path)
+    for image, entry in enumerate(dataset.photos):
+        objects, trace = dataset.labels.subset([image]), detector.trace(entry.path)
         retrace = cache(partial(detector.trace, entry.path))
         replay = trace.replay()
         summaries[entry.path] = Summary.of(replay, upstream, LabelledBoxes.of(objects, mapping))
         traces += [trace] * (image < LIVE_PHOTOS)
-        case, missed = Case(objects, mapping, VOC, replay), missed_in_window(album, entry, replay, confidence)
+        case, missed = Case(objects, mapping, VOC, replay), missed_in_window(dataset, entry, replay, confidence)
         for index in range(len(objects)):
             trail = Trail(case, index, confidence)
             causes.append(trail.cause)
@@ -77,25 +77,25 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
                 change = {remedy.setting: remedy.value}
                 at = change.pop("confidence", confidence)
                 changed = (retrace(change.pop("input_size")) if "input_size" in change else trace).replay(**change)
-                assert not missed_in_window(album, entry, changed, at)[index], (entry.name, index, remedy)
+                assert not missed_in_window(dataset, entry, changed, at)[index], (entry.name, index, remedy)
     assert offered.total() > 0
 
     # The summaries alone give the same causes, also at thresholds that they were not made at.
-    assert breakdown_of(album, model, summaries, model.defaults, VOC).causes(confidence).tolist() == causes
-    album = album_of(test_labels, len(traces))
+    assert breakdown_of(dataset, model, summaries, model.defaults, VOC).causes(confidence).tolist() == causes
+    dataset = dataset_of(test_labels, len(traces))
     floor = model.defaults.score_floor + 0.2
     for scoring, settings in (
         (Scoring("coco", 0.85, 2), replace(model.defaults, nms_iou=0.2, score_floor=floor)),
         (Scoring("voc", 0.7, None), replace(model.defaults, max_detections=1)),
     ):
-        objects = [album.labels.subset([image]) for image in range(len(traces))]
+        objects = [dataset.labels.subset([image]) for image in range(len(traces))]
         cases = [
             Case(each, mapping, scoring, trace.replay(settings)) for each, trace in zip(objects, traces, strict=True)
         ]
         singly = [
             Trail(case, index, 0.1).explanation().cause for case in cases for index in range(len(case.matches.labels))
         ]
-        breakdown = breakdown_of(album, model, summaries, settings, scoring)
+        breakdown = breakdown_of(dataset, model, summaries, settings, scoring)
         assert breakdown.causes(0.1).tolist() == singly
         assert np.array_equal(breakdown.covered(0.1)["Final"], np.array(singly) == Cause.FOUND)
 

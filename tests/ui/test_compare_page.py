@@ -29,10 +29,10 @@ def mean_ap(detector, labels, **settings):
 def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace_of):
     user = launch(model="fcos")
     page = user.go("compare")
-    workspace, labels = user.workspace, user.workspace.album.labels
+    workspace, labels = user.workspace, user.workspace.dataset.labels
     for canvas, side, name in zip(page.canvases, page.comparison.sides, ("fcos", "retinanet"), strict=True):
-        np.testing.assert_allclose(side.verdict.found.boxes, trace_of(name).replay().detections.boxes, atol=0.01)
-        assert {side.title, side.verdict.name(0)} <= {text for _, text in canvas.captions.placed}
+        np.testing.assert_allclose(side.matched.found.boxes, trace_of(name).replay().detections.boxes, atol=0.01)
+        assert {side.title, side.matched.name(0)} <= {text for _, text in canvas.captions.placed}
     seconds = {run.name: run.seconds for run in page.times.runs}
     assert 0 < seconds.pop("FCOS") <= sum(workspace.replay.trace.timings.values())
     assert 0 < seconds.pop("RetinaNet") <= sum(page.comparison.replay.trace.timings.values())
@@ -40,7 +40,7 @@ def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace
 
     user.enter("NMS IoU", 0.95)
     expected = [mean_ap(detector_named("fcos"), labels, nms_iou=0.95), mean_ap(detector_named("retinanet"), labels)]
-    assert [figures.curves.mean_ap for figures in page.comparison.figures] == pytest.approx(expected)
+    assert [metrics.curves.mean_ap for metrics in page.comparison.metrics] == pytest.approx(expected)
     assert page.curves.title.text() == "COCO mAP at IoU 0.50 on the same 4 photos"
     assert f"RetinaNet {100 * expected[1]:.1f}" in page.curves.key.text()
     user.enter("Its confidence", 0.9)
@@ -54,10 +54,10 @@ def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace
 
     workspace.go_to(2)
     user.window.flush()
-    assert [side.verdict for side in page.comparison.sides] == [None, None]
+    assert [side.matched for side in page.comparison.sides] == [None, None]
     assert page.times.runs == []
     user.settle()
-    assert [side.verdict.name(0).split()[0] for side in page.comparison.sides] == ["cat", "cat"]
+    assert [side.matched.name(0).split()[0] for side in page.comparison.sides] == ["cat", "cat"]
 
 
 def test_all_five_are_timed_step_by_step(launch, tmp_path):
@@ -89,7 +89,7 @@ def test_a_file_of_detections_is_compared_and_stopping_can_be_undone(launch, tmp
     assert page.canvases[1].message.startswith("Stopped")
     user.command("Run again")
     assert [side.title for side in page.comparison.sides] == ["perfect.json", "Faster R-CNN"]
-    assert page.comparison.figures[0].curves.mean_ap == pytest.approx(1)
+    assert page.comparison.metrics[0].curves.mean_ap == pytest.approx(1)
     assert page.curves.title.text() == "COCO mAP at IoU 0.50 on the same 4 photos"
 
 
@@ -100,7 +100,7 @@ def test_stopping_and_running_again_from_another_page_brings_the_second_detector
     user.window.toggle_place("compare")
     user.workspace.cancel()
     user.command("Run again")
-    assert user.go("compare").comparison.sides[1].verdict.name(0).startswith("cat")
+    assert user.go("compare").comparison.sides[1].matched.name(0).startswith("cat")
 
 
 def test_nothing_is_said_to_be_on_its_way_that_cannot_come(launch, detector_named, tmp_path):

@@ -229,10 +229,10 @@ def test_a_files_classes_can_be_mapped_again(small):
     user = small()
     assert "No detections for 1 labelled class" in open_tab(user, "Mapping").inspector.toPlainText()
     tab = remap(user, "<b>cat", "dog")
-    assert user.workspace.survey.figures.curves.class_aps.tolist() == [0, 0.25]
+    assert user.workspace.dataset_run.metrics.curves.class_aps.tolist() == [0, 0.25]
     assert tab.view.item(0, 2).text() == "your choice"
     click(user, tab.reset)
-    assert user.workspace.survey.figures.curves.class_aps[1] == 0
+    assert user.workspace.dataset_run.metrics.curves.class_aps[1] == 0
 
 
 def test_a_thousand_classes_scroll_and_the_gallery_lays_out_only_a_batch(launch, tmp_path):
@@ -263,7 +263,7 @@ def test_the_list_filters_and_sorts(launch, data, tmp_path):
     strip = user.window.filmstrip
 
     def listed():
-        return [int(user.workspace.album.photos[index].path.stem) for index in strip.photos.order]
+        return [int(user.workspace.dataset.photos[index].path.stem) for index in strip.photos.order]
 
     strip.header.sortings[Sorting.ERRORS].trigger()
     assert listed() == [9, 5, 7, 12, 16]  # with no detections, the errors are the objects: 4, 3, 1, 1 and 1
@@ -275,7 +275,7 @@ def test_the_list_filters_and_sorts(launch, data, tmp_path):
     assert (listed(), strip.header.count.text()) == ([12], "1 of 5")
     strip.header.keep.trigger()
     user.settle()
-    assert len(user.workspace.survey.figures.matches.labels.images) == 1
+    assert len(user.workspace.dataset_run.metrics.matches.labels.images) == 1
     for name in TABS:
         open_tab(user, name)
     assert "mAP 0.00" in summary(user)
@@ -305,7 +305,7 @@ def test_a_detectors_figures_follow_nms_go_stale_and_leave_out_what_it_lacks(lau
     sweep = tab.sweep_plot.sweep
     click_plot(user, tab.sweep_plot, 0.91, 100 * sweep.mean_aps.mean())
     assert workspace.settings.nms_iou == 0.9
-    labels, detector = workspace.album.labels, detector_named("faster-rcnn")
+    labels, detector = workspace.dataset.labels, detector_named("faster-rcnn")
     numbers = np.array(
         [
             labels.class_names.index(n) if n in labels.class_names else -1
@@ -316,7 +316,7 @@ def test_a_detectors_figures_follow_nms_go_stale_and_leave_out_what_it_lacks(lau
     results = Results.stack((i, found.boxes, found.scores, numbers[found.labels]) for i, found in enumerate(replays))
     expected = detviz.evaluate(labels, results.take(results.classes >= 0), iou=0.5).mean_ap
     assert sweep.mean_aps[list(NMS_IOUS).index(0.9)] == pytest.approx(expected)
-    assert workspace.survey.figures.curves.mean_ap == pytest.approx(expected)
+    assert workspace.dataset_run.metrics.curves.mean_ap == pytest.approx(expected)
 
     workspace.change(max_proposals=20)
     user.window.page.follow(Change.THRESHOLDS)

@@ -39,7 +39,7 @@ def answer(user, start):
 
 
 def mean_ap(user):
-    return user.workspace.survey.figures.curves.mean_ap
+    return user.workspace.dataset_run.metrics.curves.mean_ap
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
@@ -47,16 +47,16 @@ def test_photos_labels_and_detections_meet_in_any_order(user, tmp_path, order):
     paths = write_scene(tmp_path, "p/q/r", "s/t/labels.json", "u/v/found.json")
     for number in order:
         user.drop(paths[number])
-    album = user.workspace.album
-    assert [entry.path for entry in album.photos] == [paths[0] / "a.png", paths[0] / "b.png"]
-    assert (len(album.labels), len(album.results), notices(user)) == (4, 4, "")
+    dataset = user.workspace.dataset
+    assert [entry.path for entry in dataset.photos] == [paths[0] / "a.png", paths[0] / "b.png"]
+    assert (len(dataset.labels), len(dataset.results), notices(user)) == (4, 4, "")
     assert "hits 1" in user.inspector and user.workspace.photo.pixels is not None
 
 
 def test_detections_that_fit_no_open_labels_wait_for_their_own(user, tmp_path, data):
     user.drop(write_scene(tmp_path)[0])
     user.drop(data / "cocoapi-100" / "detections.json")
-    assert "none of its images" in notices(user) and len(user.workspace.album.labels) == 4
+    assert "none of its images" in notices(user) and len(user.workspace.dataset.labels) == 4
     user.command("Close all photos")
     user.drop(data / "cocoapi-100" / "labels.json")
     assert mean_ap(user) == pytest.approx(0.696973, abs=1e-6) and "none of its images" not in notices(user)
@@ -74,7 +74,7 @@ def test_detections_whose_classes_all_differ_can_be_mapped(user, tmp_path):
     assert page.tab.targets == {"kitten": None, "puppy": None}
     page.tab.corrections.send("kitten", "cat")
     user.settle()
-    assert user.workspace.album.results.scores.tolist() == [0.9, 0.3] and "none of its classes" not in notices(user)
+    assert user.workspace.dataset.results.scores.tolist() == [0.9, 0.3] and "none of its classes" not in notices(user)
 
 
 def test_detections_on_one_split_are_not_blamed_for_the_others(user, tmp_path):
@@ -89,7 +89,7 @@ def test_detections_on_one_split_are_not_blamed_for_the_others(user, tmp_path):
     user.drop(tmp_path / "set")
     user.window.intake.open(Request([], detections=tmp_path / "run", reading=Reading("xyxy")))
     page = user.go("dataset")
-    assert len(user.workspace.album.photos) == 2 and mean_ap(user) == 1
+    assert len(user.workspace.dataset.photos) == 2 and mean_ap(user) == 1
     assert "Scored only the split val" in page.summary.inspector.toPlainText()
 
 
@@ -108,7 +108,7 @@ def test_labels_and_detections_are_asked_about_one_after_the_other(user, tmp_pat
     answer(user, "Two corners")
     assert user.window.intake.dialog.windowTitle() == "How are the detections written?"
     answer(user, "Corner and size")
-    assert user.workspace.verdict.iou.tolist() == [1] and user.window.intake.dialog is None
+    assert user.workspace.matched.iou.tolist() == [1] and user.window.intake.dialog is None
 
 
 def test_a_declined_question_is_reported(user, tmp_path):
@@ -135,8 +135,8 @@ def test_one_of_several_sets_of_detections_is_chosen(user, data):
     answer(user, "Show")
     user.workspace.set_protocol("voc")
     user.settle()
-    assert user.workspace.album.detections_file.path.name == "dets_classname_rel_xcycwh"
-    assert mean_ap(user) == pytest.approx(0.8958, abs=5e-5) and len(user.workspace.album.detection_sets) == 7
+    assert user.workspace.dataset.detections_file.path.name == "dets_classname_rel_xcycwh"
+    assert mean_ap(user) == pytest.approx(0.8958, abs=5e-5) and len(user.workspace.dataset.detection_sets) == 7
 
 
 @pytest.mark.parametrize(
@@ -153,8 +153,8 @@ def test_one_of_several_sets_of_detections_is_chosen(user, data):
 def test_real_datasets(user, data, drops, photos, boxes):
     for name in drops:
         user.drop(data / name)
-    album = user.workspace.album
-    assert (len(album.photos), len(album.labels)) == (photos, boxes) and all(entry.path for entry in album.photos)
+    dataset = user.workspace.dataset
+    assert (len(dataset.photos), len(dataset.labels)) == (photos, boxes) and all(entry.path for entry in dataset.photos)
 
 
 def test_whatever_does_not_load_is_named_while_the_rest_does(user, tmp_path):
@@ -164,7 +164,7 @@ def test_whatever_does_not_load_is_named_while_the_rest_does(user, tmp_path):
     (photos / "more.json").write_text('{"images": [\n{]}')
     (photos / "raw.cr2").touch()
     user.drop(photos)
-    assert [entry.name for entry in user.workspace.album.photos] == ["a.png", "b.png"]
+    assert [entry.name for entry in user.workspace.dataset.photos] == ["a.png", "b.png"]
     for told in ("torn.jpg: cannot be read", "more.json, line 2", "1 labelled photo: b.png", "1 file", "raw.cr2"):
         assert told in notices(user)
 
@@ -183,7 +183,7 @@ def test_a_checkpoint_is_split_off(user, qtbot, tmp_path):
     photos, _, _ = write_scene(tmp_path)
     with qtbot.waitSignal(user.window.intake.checkpoint_dropped) as dropped:
         user.drop(tmp_path / "best.PT", photos / "a.png", tmp_path / "last.pt")
-    assert dropped.args == [tmp_path / "best.PT"] and len(user.workspace.album.photos) == 1
+    assert dropped.args == [tmp_path / "best.PT"] and len(user.workspace.dataset.photos) == 1
     assert notices(user) == "One detector runs at a time: loading best.PT, and not last.pt."
 
 
@@ -198,7 +198,7 @@ def test_pasting_a_picture_files_and_paths(user, tmp_path):
     user.window.intake.take(files)
     clipboard.setText(shutil.move(photos / "b.png", photos / "b 2.png").as_uri())
     user.command("Paste photo")
-    assert [entry.name for entry in user.workspace.album.photos[1:]] == ["a.png", "b 2.png"]
+    assert [entry.name for entry in user.workspace.dataset.photos[1:]] == ["a.png", "b 2.png"]
     clipboard.setText("/" + "words " * 900)
     user.command("Paste photo")
     assert "no photo or file" in notices(user)

@@ -84,7 +84,7 @@ def test_a_drag_inside_a_box_draws_unless_the_box_is_selected(user):
 def test_keys_do_not_edit_outside_the_label_view(user):
     user.go("detections")
     user.command("Accept all shown detections")
-    assert user.window.place == "label" and not user.workspace.album.unsaved
+    assert user.window.place == "label" and not user.workspace.dataset.unsaved
 
 
 def test_accepted_detections_are_saved_as_model_labelled_after_one_question(user, scene):
@@ -128,7 +128,7 @@ def test_ones_own_photo_gets_a_curve_and_keeps_its_labels(launch, tmp_path):
     Image.open(RESOURCES / "samples" / "astronaut.jpg").save(photo := tmp_path / "mine.jpg")
     user = launch(photo)
     user.go("label")
-    shown = user.workspace.verdict.shown(user.workspace.confidence)
+    shown = user.workspace.matched.shown(user.workspace.confidence)
     assert shown and user.window.explorer.curve.plot.curve is None
     user.command("Accept all shown detections")
     assert on_the_curve(user) == (1, 1)

@@ -181,7 +181,7 @@ def test_the_levels_of_the_detections_follow_the_sliders(launch, unlabelled):
     user.pick(view.mode, 1)
     before = sum(values(view.bars))
     user.enter("Confidence", 0.1)
-    assert sum(values(view.bars)) == workspace.verdict.shown(0.1) > before
+    assert sum(values(view.bars)) == workspace.matched.shown(0.1) > before
     user.pick(view.kind, 1)
     before = sum(values(view.bars))
     user.enter("NMS IoU", 0.9)

@@ -95,19 +95,19 @@ def test_a_photo_that_is_overwritten_gets_a_new_thumbnail(launch, tmp_path):
     assert np.mean(first_card() != before) > 0.5
 
 
-def test_photos_of_a_large_album_close_in_the_background_and_an_edit_meanwhile_stays(launch, monkeypatch):
+def test_photos_of_a_large_dataset_close_in_the_background_and_an_edit_meanwhile_stays(launch, monkeypatch):
     monkeypatch.setattr("detviz.workspace.revising._FEW_PHOTOS", 0)
     user = launch()
-    workspace, names = user.workspace, [entry.name for entry in user.workspace.album.photos]
+    workspace, names = user.workspace, [entry.name for entry in user.workspace.dataset.photos]
     objects = len(workspace.objects)
     close_photos(workspace, [1])
     close_photos(workspace, [3])
     workspace.editor.add("dog", np.array([5, 5, 50, 50]))
-    assert len(workspace.album.photos) == 4
+    assert len(workspace.dataset.photos) == 4
     user.settle()
-    assert [entry.name for entry in workspace.album.photos] == [names[0], names[2]]
+    assert [entry.name for entry in workspace.dataset.photos] == [names[0], names[2]]
     assert len(workspace.objects) == objects + 1
-    assert len(workspace.survey.figures.matches.labels.images) == 2
+    assert len(workspace.dataset_run.metrics.matches.labels.images) == 2
 
 
 def test_closing_is_refused_once_while_detections_are_being_exported(launch, tmp_path):

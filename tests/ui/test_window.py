@@ -110,7 +110,7 @@ def test_stopping_leaves_no_results_of_the_old_input_size_and_says_so_beside_a_f
     )
     user = launch(SAMPLES, model=None, detections=file)
     workspace = user.workspace
-    assert not len(workspace.verdict.found)
+    assert not len(workspace.matched.found)
     workspace.go_to(workspace.index, truth=0)
     user.settle()
     assert "No box in the file" in user.inspector
@@ -172,7 +172,7 @@ def test_exported_detections_and_keywords_give_what_the_window_shows(launch, tmp
     )
     with torch.inference_mode():
         theirs = rebuilt.eval()([to_tensor(user.workspace.photo.pixels)])[0]
-    np.testing.assert_allclose(theirs["boxes"], found.boxes[: user.workspace.verdict.shown(0.3)], atol=0.01)
+    np.testing.assert_allclose(theirs["boxes"], found.boxes[: user.workspace.matched.shown(0.3)], atol=0.01)
 
 
 def test_the_next_launch_brings_back_layout_recent_files_and_settings(launch):

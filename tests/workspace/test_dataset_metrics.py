@@ -12,10 +12,10 @@ from detviz.evaluation.matching import match
 from detviz.evaluation.scoring import Scoring
 from detviz.workspace.dataset.analysis import staircase
 from detviz.workspace.dataset.class_table import ClassTable, cap_for_all, class_boxes, confused_first, outcomes_in
-from detviz.workspace.dataset.metrics_csv import write_figures
+from detviz.workspace.dataset.metrics_csv import write_metrics
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
-from detviz.workspace.metrics import Figures
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.metrics import Metrics
+from detviz.workspace.open_dataset import Dataset
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +25,8 @@ def case(tmp_path_factory):
     return labels, detviz.load_detections(paths[1], labels)
 
 
-def figures_of(labels, results, protocol="coco", cap=None):
-    return Figures.of(labels, results, Scoring(protocol, 0.5, cap))
+def metrics_of(labels, results, protocol="coco", cap=None):
+    return Metrics.of(labels, results, Scoring(protocol, 0.5, cap))
 
 
 def read_csv(path):
@@ -36,21 +36,21 @@ def read_csv(path):
 
 @pytest.mark.parametrize("confidence", [0.0, 0.31, 2.0])
 def test_every_count_is_the_number_of_its_boxes(case, confidence):
-    figures = figures_of(*case)
-    table = ClassTable.of(figures, confidence)
+    metrics = metrics_of(*case)
+    table = ClassTable.of(metrics, confidence)
     for number in table.numbers:
-        point = figures.curves.of_class(number).at(confidence)
+        point = metrics.curves.of_class(number).at(confidence)
         for name in ("objects", "hits", "false alarms", "misses"):
-            rows = class_boxes(figures.matches, number, outcomes_in(name), confidence)
+            rows = class_boxes(metrics.matches, number, outcomes_in(name), confidence)
             assert len(rows.detections) == table.columns[name][number] == getattr(point, name.replace(" ", "_"))
             assert (case[1].classes[rows.detections[rows.detections >= 0]] == number).all()
         assert np.nan_to_num(table.columns["F1"][number]) == pytest.approx(point.f1)
 
 
 def test_the_staircase_has_the_area_of_the_all_points_ap(case):
-    figures = figures_of(*case, "voc")
-    for number in np.flatnonzero(figures.matches.objects_per_class):
-        recall, precision = staircase(curve := figures.curves.of_class(number), 1000)
+    metrics = metrics_of(*case, "voc")
+    for number in np.flatnonzero(metrics.matches.objects_per_class):
+        recall, precision = staircase(curve := metrics.curves.of_class(number), 1000)
         assert np.trapezoid(precision, recall) == pytest.approx(curve.ap)
 
 
@@ -61,25 +61,25 @@ def test_the_worst_pairs_come_first():
 
 
 def test_the_cap_for_all_is_the_lowest_that_cuts_nothing(case):
-    cap = cap_for_all(figures_of(*case).matches)
-    assert not figures_of(*case, cap=cap).matches.notes
-    assert figures_of(*case, cap=cap - 1).matches.notes
+    cap = cap_for_all(metrics_of(*case).matches)
+    assert not metrics_of(*case, cap=cap).matches.notes
+    assert metrics_of(*case, cap=cap - 1).matches.notes
 
 
 def test_photos_are_filtered_and_sorted_whatever_the_order_of_their_labels(case):
     labels = replace(case[0], splits={"val": np.arange(10, 25)})
-    album, figures, order = Album(labels.images[::-1], labels), figures_of(labels, case[1]), PhotoOrder()
+    dataset, metrics, order = Dataset(labels.images[::-1], labels), metrics_of(labels, case[1]), PhotoOrder()
     order.class_name, order.split, order.sorting = labels.class_names[2], "val", Sorting.ERRORS
-    images = 29 - order.of(album, figures, 0.3)
+    images = 29 - order.of(dataset, metrics, 0.3)
     assert set(images) == set(labels.image_index[labels.classes == 2]) & set(range(10, 25))
-    errors = [sum(figures.tally(key, 0.3)[1:]) for key in map(list(figures.image_of).__getitem__, images)]
+    errors = [sum(metrics.tally(key, 0.3)[1:]) for key in map(list(metrics.image_of).__getitem__, images)]
     assert errors == sorted(errors, reverse=True) and errors[0] > errors[-1]
 
 
 def test_the_csv_holds_the_published_figures(data, tmp_path):
     labels = detviz.load_labels(data / "cocoapi-100/labels.json")
-    figures = figures_of(labels, detviz.load_detections(data / "cocoapi-100/detections.json", labels))
-    write_figures(tmp_path / "figures.csv", figures, 0.5)
+    metrics = metrics_of(labels, detviz.load_detections(data / "cocoapi-100/detections.json", labels))
+    write_metrics(tmp_path / "figures.csv", metrics, 0.5)
     lines = read_csv(tmp_path / "figures.csv")
     assert float(lines["coco", "", "AP"]) == pytest.approx(0.504581, abs=1e-6)
     assert float(lines["coco", "", "AR large"]) == pytest.approx(0.564291, abs=1e-6)
@@ -91,8 +91,8 @@ def test_the_csv_holds_the_published_figures(data, tmp_path):
 
 def test_names_stay_text_in_the_csv(case, tmp_path):
     names = ("=1+1", "-x", "@SUM(A1)", "007", "\t+1", 'a,"b"\nc', "고양이", "TRUE")
-    write_figures(
-        tmp_path / "out.csv", figures_of(replace(case[0], class_names=names), case[1]), 0.3, None, {"a": "=b"}
+    write_metrics(
+        tmp_path / "out.csv", metrics_of(replace(case[0], class_names=names), case[1]), 0.3, None, {"a": "=b"}
     )
     lines = read_csv(tmp_path / "out.csv")
     written = {"'=1+1", "'-x", "'@SUM(A1)", "'007", "'\t+1", 'a,"b"\nc', "고양이", "'TRUE"}
@@ -104,7 +104,7 @@ def test_names_stay_text_in_the_csv(case, tmp_path):
 def test_a_failed_export_leaves_the_old_file(case, tmp_path):
     (out := tmp_path / "out.csv").write_text("old")
     with pytest.raises(InputError, match="no objects"):
-        write_figures(out, figures_of(case[0].take(np.zeros(0, int)), case[1]), 0.5)
+        write_metrics(out, metrics_of(case[0].take(np.zeros(0, int)), case[1]), 0.5)
     assert out.read_text() == "old"
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import detviz
-from detviz.datasets import apart
+from detviz.datasets import subprocess_io
 from detviz.workspace.exports import export_detections
 from detviz.workspace.labelling import backups
 
@@ -43,7 +43,7 @@ def test_saving_keeps_all_that_was_not_touched(desk, scene):
     assert (content["info"], content["licenses"]) == (LABELS["info"], LABELS["licenses"])
     assert COCO(out).imgs[7]["license"] == 3
     assert [image.path for image in detviz.load_labels(out).images] == [photos / "a.png", photos / "b.png"]
-    assert not one.journal_files and not one.workspace.album.unsaved
+    assert not one.journal_files and not one.workspace.dataset.unsaved
 
 
 def test_another_process_writes_the_same_files_and_names_its_faults(desk, tmp_path, monkeypatch):
@@ -56,14 +56,14 @@ def test_another_process_writes_the_same_files_and_names_its_faults(desk, tmp_pa
         return one, labels, [file.read_bytes() for file in (labels, photos / "found.txt")]
 
     *_, expected = write("here")
-    monkeypatch.setattr(apart, "MANY_BOXES", 0)
+    monkeypatch.setattr(subprocess_io, "MANY_BOXES", 0)
     monkeypatch.setattr(backups, "write_atomically", None)  # so that only another process can save
     one, labels, written = write("apart")
     assert written == expected
     one.select(0).delete()
     labels.write_text("{")
     one.save()
-    assert str(labels) in one.workspace.notices[-1] and one.workspace.album.unsaved
+    assert str(labels) in one.workspace.notices[-1] and one.workspace.dataset.unsaved
 
 
 def test_an_edited_box_keeps_its_id_through_several_saves_and_its_mask(desk, scene):
@@ -83,7 +83,7 @@ def test_an_edited_box_keeps_its_id_through_several_saves_and_its_mask(desk, sce
 def test_saving_over_a_file_keeps_the_labels_of_photos_that_are_not_open(desk, scene):
     photos, labels, _ = scene
     one = desk(photos / "a.png")
-    assert len(one.workspace.album.photos) == 1
+    assert len(one.workspace.dataset.photos) == 1
     one.editor.clear()
     one.save()
     assert annotations_in(labels) == {90: LABELS["annotations"][3]}
@@ -108,11 +108,11 @@ def test_undoing_everything_leaves_no_trace(desk, scene):
     one = desk(photos)
     one.editor.add("caat", BOX)
     one.editor.change(name="cat")
-    assert one.workspace.album.labels.class_names == ("cat",)
+    assert one.workspace.dataset.labels.class_names == ("cat",)
     one.editor.undo()
     assert one.names == ["caat"]
     one.editor.undo()
-    assert one.workspace.album.labels is None and not one.journal_files
+    assert one.workspace.dataset.labels is None and not one.journal_files
     one.editor.redo()
     assert desk(photos).names == ["caat"]
 
@@ -124,7 +124,7 @@ def test_edits_outlive_closing_the_photo_and_dropping_its_labels_again(desk, sce
     one.editor.add("fox", BOX)
     one.open(labels)
     assert one.names == ["dog", "cat", "fox"]
-    one.workspace.set_album(one.workspace.album.only([photos / "b.png"]))
+    one.workspace.set_dataset(one.workspace.dataset.only([photos / "b.png"]))
     one.open(photos / "a.png")
     assert one.names == ["dog", "cat", "fox"]
     assert "Restored unsaved edits to the labels of 1 photo: a.png" in one.opened.notes[0]
@@ -163,7 +163,7 @@ def test_an_edit_during_a_save_stays_unsaved(desk, scene):
     one.editor.saver.save()
     one.editor.undo()
     one.settle()
-    assert len(annotations_in(labels)) == 5 and one.workspace.album.unsaved
+    assert len(annotations_in(labels)) == 5 and one.workspace.dataset.unsaved
     assert desk(labels).names == ["cat", "dog", "cat"]
 
 
@@ -203,7 +203,7 @@ def test_a_disk_that_refuses_is_named_and_loses_nothing(desk, scene, monkeypatch
     risk, failure = one.workspace.notices
     assert "not safe from a crash" in risk and os.strerror(code) in risk
     assert f"{labels}: {os.strerror(code)}" in failure and labels.read_bytes() == before
-    one.workspace.set_album(one.workspace.album.only([]))
+    one.workspace.set_dataset(one.workspace.dataset.only([]))
     one.open(labels)
     one.editor.add("owl", OTHER_BOX)
     assert risk not in one.workspace.notices

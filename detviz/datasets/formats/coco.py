@@ -23,7 +23,7 @@ from detviz.datasets.formats.json_columns import Id, boxes_array, floats_array, 
 from detviz.datasets.formats.probe import Probe, first_objects
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.reading import Reading, ask_box_format
-from detviz.datasets.subprocess_io import read_apart
+from detviz.datasets.subprocess_io import read_in_subprocess
 from detviz.datasets.tables import FileId, ImageEntry, LabelFile, Labels
 from detviz.errors import InputError
 
@@ -158,7 +158,7 @@ def _read_scored(path: Path) -> RawDetections:
 
 
 def _read_detections(folder: Folder, _: Labels) -> RawDetections:
-    return read_apart(_read_scored, folder.path)
+    return read_in_subprocess(_read_scored, folder.path)
 
 
 def _require(valid: np.ndarray, path: Path, cause: str) -> None:

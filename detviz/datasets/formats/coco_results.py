@@ -12,7 +12,7 @@ from detviz.datasets.files import decode_json, read_json_bytes
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
 from detviz.datasets.formats.json_columns import Id, boxes_array, floats_array, numbering, plain_id
 from detviz.datasets.formats.probe import Probe, first_objects
-from detviz.datasets.subprocess_io import read_apart
+from detviz.datasets.subprocess_io import read_in_subprocess
 from detviz.datasets.tables import Labels
 from detviz.errors import InputError
 
@@ -107,7 +107,7 @@ def _in_pieces(content: bytes, columns: Callable[[list[_Detection]], Any]) -> li
 
 
 def _read_detections(folder: Folder, _: Labels) -> RawDetections:
-    return read_apart(_read, folder.path)
+    return read_in_subprocess(_read, folder.path)
 
 
 FORMAT = Format("COCO results", ".json", _recognise, read_detections=_read_detections)

@@ -37,11 +37,11 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
             window.explorer.view.activate("rename")
 
     def is_turned() -> bool:
-        labels = workspace.album.labels
+        labels = workspace.dataset.labels
         return labels is not None and any(image.turned > 1 for image in labels.images)
 
     def turn() -> None:
-        labels = workspace.album.labels
+        labels = workspace.dataset.labels
         if labels is None or not any(image.orientation > 1 and image.label_file for image in labels.images):
             say(window, "No labelled photo has an EXIF rotation")
         else:
@@ -51,7 +51,7 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
         window.intake.open(Request(relabel={}))
 
     def detection_sets() -> list[Action]:
-        files, shown = workspace.album.detection_sets, workspace.album.detections_file
+        files, shown = workspace.dataset.detection_sets, workspace.dataset.detections_file
         return [
             Action(
                 literal(title),
@@ -87,7 +87,7 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
 
 def _next_unsaved(window: "Window") -> None:
     workspace = window.workspace
-    if places := sorted(workspace.album.index_of[photo] for photo in workspace.album.unsaved):
+    if places := sorted(workspace.dataset.index_of[photo] for photo in workspace.dataset.unsaved):
         workspace.go_to(next((place for place in places if place > (workspace.index or 0)), places[0]))
     else:
         window.status.showMessage("No open photo has unsaved edits", 2500)

@@ -21,9 +21,9 @@ from detviz.workspace.workspace import Workspace
 
 def _dataset_folder(workspace: Workspace) -> Path:
     """The folder that holds the open photos and label files."""
-    album = workspace.album
-    paths = [*(entry.path for entry in album.photos if entry.path), *(file.path for file in album.label_files())]
-    if (labels := album.labels) is not None and labels.source:
+    dataset = workspace.dataset
+    paths = [*(entry.path for entry in dataset.photos if entry.path), *(file.path for file in dataset.label_files())]
+    if (labels := dataset.labels) is not None and labels.source:
         paths.append(labels.source / "-" if labels.source.is_dir() else labels.source)
     folders = [folder.parts for folder in {path.parent for path in paths}]
     shared = Path(*folders[0][: shared_length(folders)]) if folders else Path()
@@ -31,7 +31,7 @@ def _dataset_folder(workspace: Workspace) -> Path:
 
 
 def ask_for_export(workspace: Workspace, window: QWidget) -> None:
-    if workspace.album.labels is None:
+    if workspace.dataset.labels is None:
         say(window, "There are no labels to export")
         return
     formats = {f"{name} dataset, in a new folder (*)": name for name in EXPORT_FORMATS}

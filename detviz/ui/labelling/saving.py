@@ -19,18 +19,18 @@ from detviz.ui.labelling.copies import ask_for_export
 from detviz.ui.labelling.messages import confirm, say
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.labelling.consent import home_of
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.workspace import Workspace
 
 
-def suggested_file(album: Album, photo: Path) -> Path:
+def suggested_file(dataset: Dataset, photo: Path) -> Path:
     """Where opening the photo finds it. A file that detviz saved there before is added to."""
-    if file := album.label_file(photo):
+    if file := dataset.label_file(photo):
         home = home_of(file)
         folder, stem = home.parent, f"{home.stem}-edited"
     else:
         folder, stem = photo.parent.parent if photo.parent.name.lower() in PHOTO_FOLDERS[:2] else photo.parent, "labels"
-        if own := next((each for each in album.label_files() if each.is_copy and each.path.parent == folder), None):
+        if own := next((each for each in dataset.label_files() if each.is_copy and each.path.parent == folder), None):
             return own.path
     if any(folder.is_relative_to(own) for own in (RESOURCES, platformdirs.user_data_path("detviz"))):
         folder = Path.home()
@@ -60,7 +60,7 @@ def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | Non
         write(written, answers)
 
     def finish() -> None:
-        if done and not workspace.album.unsaved:
+        if done and not workspace.dataset.unsaved:
             done()
 
     def into(path: Path) -> None:
@@ -72,18 +72,18 @@ def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | Non
         elif path := saver.chosen_file:
             into(path)
         else:
-            file = workspace.album.label_file(photos[0])
+            file = workspace.dataset.label_file(photos[0])
             title = f"Save the edited {file.format} labels as COCO JSON" if file else "Save the new labels"
             ask_where_to_save(
-                window, title, {"COCO JSON": "json"}, suggested_file(workspace.album, photos[0]), into, check_target
+                window, title, {"COCO JSON": "json"}, suggested_file(workspace.dataset, photos[0]), into, check_target
             )
 
     def allowed() -> None:
         saver.allow()
         attempt(saver.save, into_a_new_file)
 
-    if not workspace.album.unsaved:
-        say(window, "There are no unsaved edits" + " (press L to draw labels)" * (workspace.album.labels is None))
+    if not workspace.dataset.unsaved:
+        say(window, "There are no unsaved edits" + " (press L to draw labels)" * (workspace.dataset.labels is None))
     elif files := saver.unasked():
         detail = (
             f"This changes {listed((file.path.name for file in files), 3)} in {files[0].path.parent}.\n\n"
@@ -130,7 +130,7 @@ class QuitGuard(QObject):
             if chosen == button.Discard:
                 journal.unwritten.clear()
                 self.window.close()
-            elif chosen == button.Save and not self.workspace.album.unsaved:
+            elif chosen == button.Save and not self.workspace.dataset.unsaved:
                 self.workspace.notify(
                     "The unsaved edits are to photos that were closed. Open those again to save them."
                 )

@@ -48,6 +48,6 @@ class Page(QWidget):
 
     def open_photo(self, key: Hashable, near: np.ndarray | None = None, truth: int | None = None) -> None:
         """Go to a photo's detections, with the box at `near`, or one of its objects, selected."""
-        if (index := self.workspace.album.index_of.get(key)) is not None:
+        if (index := self.workspace.dataset.index_of.get(key)) is not None:
             self.workspace.go_to(index, near, truth)
             self.stage_wanted.emit("detections")

@@ -67,9 +67,9 @@ class Exporter(QObject):
 
     def open_files(self) -> Iterator[Path]:
         """What the window is showing, which no export may replace."""
-        album, model = self.workspace.album, self.window.model_button.model
-        yield from (entry.path for entry in album.photos if entry.path)
-        yield from (table.source for table in (album.labels, album.results) if table is not None and table.source)
+        dataset, model = self.workspace.dataset, self.window.model_button.model
+        yield from (entry.path for entry in dataset.photos if entry.path)
+        yield from (table.source for table in (dataset.labels, dataset.results) if table is not None and table.source)
         yield from model_files(model)
 
     def copy_picture(self) -> None:

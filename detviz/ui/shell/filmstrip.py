@@ -24,15 +24,15 @@ _SIGNS = (("✓", theme.HIT), ("✕", theme.FALSE_ALARM), ("○", theme.MISS))
 
 
 class _Photos(QStringListModel):
-    """`order` lists the album's photos that are shown, by number. Qt counts the rows itself, as it asks for each."""
+    """`order` lists the dataset's photos that are shown, by number. Qt counts the rows itself, as it asks for each."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.album = workspace.album
+        self.dataset = workspace.dataset
         self.order = np.zeros(0, dtype=np.int64)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> object:
-        entry = self.album.photos[self.order[index.row()]]
+        entry = self.dataset.photos[self.order[index.row()]]
         if role == Qt.ItemDataRole.ToolTipRole:
             return str(tooltip(f"{entry.path or entry.name}\n✓ hits   ✕ false alarms   ○ misses"))
         return entry.name if role == Qt.ItemDataRole.DisplayRole else None
@@ -48,7 +48,7 @@ class _PhotoCard(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         strip = self.strip
-        entry = strip.photos.album.photos[strip.photos.order[index.row()]]
+        entry = strip.photos.dataset.photos[strip.photos.order[index.row()]]
         picture = strip.images.get(entry.path, round(_WIDTH * strip.devicePixelRatioF()))
         room = QRectF(option.rect)
         _card(painter, room, picture, entry.name, index == strip.currentIndex())
@@ -101,11 +101,11 @@ class PhotoList(QListView):
 
     def set_order(self, order: np.ndarray) -> None:
         """A change of order or of labels keeps the layout and the scroll position, so that it can follow a drag."""
-        photos, album = self.photos, self.workspace.album
-        if photos.album is album and order is photos.order:
+        photos, dataset = self.photos, self.workspace.dataset
+        if photos.dataset is dataset and order is photos.order:
             return
-        is_reordered = photos.album.photos is album.photos and len(order) == len(photos.order)
-        photos.album, photos.order = album, order
+        is_reordered = photos.dataset.photos is dataset.photos and len(order) == len(photos.order)
+        photos.dataset, photos.order = dataset, order
         if not is_reordered:
             photos.setStringList([""] * len(order))
         self.follow(scroll=not is_reordered)
@@ -122,12 +122,12 @@ class PhotoList(QListView):
 
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)
-        if current.isValid() and not self._following and self.photos.album is self.workspace.album:
+        if current.isValid() and not self._following and self.photos.dataset is self.workspace.dataset:
             self.workspace.go_to(int(self.photos.order[current.row()]))
 
     def tally(self, key: Hashable) -> tuple[int, int, int] | None:
-        figures = self.workspace.survey.figures
-        return figures.tally(key, self.workspace.confidence) if figures else None
+        metrics = self.workspace.dataset_run.metrics
+        return metrics.tally(key, self.workspace.confidence) if metrics else None
 
 
 class Filmstrip(QWidget):
@@ -147,10 +147,10 @@ class Filmstrip(QWidget):
             self.list.setCurrentIndex(self.photos.index(row))
 
     def refresh(self, change: Change) -> None:
-        if Change.ALBUM in change:
-            self.header.follow_album()
+        if Change.DATASET in change:
+            self.header.follow_dataset()
             self._arrange()
-        tallied = self.workspace.survey.figures, self.workspace.confidence, theme.colours()
+        tallied = self.workspace.dataset_run.metrics, self.workspace.confidence, theme.colours()
         if tallied != self._tallied:
             self._tallied = tallied
             self.workspace.at_rest("order of photos", self._arrange)

@@ -66,19 +66,19 @@ class FilmstripHeader(QWidget):
         self.sort.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         fill(self, column(self.classes, self.splits, row((self.count, 1), self.sort, spacing=0), margin=5, spacing=3))
 
-    def follow_album(self) -> None:
-        labels = self.workspace.album.labels
+    def follow_dataset(self) -> None:
+        labels = self.workspace.dataset.labels
         self.setVisible(labels is not None)
         used = [] if labels is None else [labels.class_names[n] for n in np.flatnonzero(np.bincount(labels.classes))]
         self.classes.offer(sorted(used, key=str.casefold))
         self.splits.offer([] if labels is None else list(labels.splits))
 
     def arrange(self) -> np.ndarray:
-        """The photos to list, by their numbers in the album."""
+        """The photos to list, by their numbers in the dataset."""
         workspace, order = self.workspace, self.order
         order.class_name, order.split = self.classes.chosen, self.splits.chosen
-        shown = order.of(workspace.album, workspace.survey.figures, workspace.confidence)
-        total = len(workspace.album.photos)
+        shown = order.of(workspace.dataset, workspace.dataset_run.metrics, workspace.confidence)
+        total = len(workspace.dataset.photos)
         self.count.setText(f"{len(shown):,} of {total:,}" if len(shown) < total else counted(total, "photo"))
         self.keep.setEnabled(0 < len(shown) < total)
         return shown
@@ -89,4 +89,4 @@ class FilmstripHeader(QWidget):
         self.changed.emit()
 
     def _keep_shown(self) -> None:
-        close_photos(self.workspace, np.delete(np.arange(len(self.workspace.album.photos)), self.arrange()))
+        close_photos(self.workspace, np.delete(np.arange(len(self.workspace.dataset.photos)), self.arrange()))

@@ -22,7 +22,7 @@ from detviz.errors import InputError
 from detviz.paths import RESOURCES
 from detviz.ui.shell.question_dialog import QuestionDialog
 from detviz.ui.widgets.pictures import png_bytes
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.opening import Opened, Request, open_into
 from detviz.workspace.questions import Question
 from detviz.workspace.request import DetectionsFile
@@ -98,7 +98,7 @@ class Intake(QObject):
             self._requests.append(request)
             if len(self._requests) == 1:
                 self._start()
-        elif checkpoints and not (self.workspace.album.photos or self._requests):
+        elif checkpoints and not (self.workspace.dataset.photos or self._requests):
             self.open_samples()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
@@ -146,11 +146,11 @@ class Intake(QObject):
         self.workspace.files.submit(f"paste {path}", write, lambda _: self.open_paths([path]), "Pasting")
 
     def _start(self) -> None:
-        request, before = self._requests[0], self.workspace.album
+        request, before = self._requests[0], self.workspace.dataset
         journal, waiting = self.workspace.editor.journal, self._waiting
         # The samples make way for the user's own photos, whose curve they would otherwise bend.
         base = (
-            Album()
+            Dataset()
             if before.index_of.keys() <= self._samples and not before.unsaved and request.relabel is None
             else before
         )
@@ -162,19 +162,19 @@ class Intake(QObject):
             failed=self._fail,
         )
 
-    def _take(self, before: Album, base: Album, opened: Opened) -> None:
+    def _take(self, before: Dataset, base: Dataset, opened: Opened) -> None:
         workspace = self.workspace
-        if workspace.album is not before:
+        if workspace.dataset is not before:
             self._start()
             return
         request = self._requests.popleft()
-        if opened.album.photos:
-            workspace.set_album(opened.album, opened.first)
+        if opened.dataset.photos:
+            workspace.set_dataset(opened.dataset, opened.first)
             is_samples = not base.photos and list(request.paths) == [SAMPLES]
-            self._samples = set(opened.album.index_of) if is_samples else set()
+            self._samples = set(opened.dataset.index_of) if is_samples else set()
         if request.relabel is not None and before.labels is not None:
             workspace.withdraw([*map(_for_the_window, before.labels.notes)].__contains__)
-        elif opened.album.origins is not base.origins:
+        elif opened.dataset.origins is not base.origins:
             self._last_labels = request
         if opened.first is not None or opened.brought_detections or opened.hints:
             workspace.withdraw(self._hints.__contains__)
@@ -191,7 +191,7 @@ class Intake(QObject):
             self._ask()
 
     def _name_classes(self, opened: Opened) -> None:
-        labels = opened.album.labels
+        labels = opened.dataset.labels
         if self._last_labels and labels is not None and all(name.isdecimal() for name in labels.class_names):
             self.workspace.withdraw([*map(_for_the_window, labels.notes)].__contains__)
             self._requests.appendleft(

@@ -59,15 +59,15 @@ class Memory:
 
     def _follow(self, change: Change) -> None:
         workspace = self._window.workspace
-        if Change.ALBUM in change and not self._data.is_in(workspace.album):
+        if Change.DATASET in change and not self._data.is_in(workspace.dataset):
             self._change_data()
-        elif change & (Change.THRESHOLDS | Change.ALBUM) and (tuning := Tuning.of(workspace)) != self._tuning:
-            self._data, self._tuning = Data.of(workspace.album), tuning
+        elif change & (Change.THRESHOLDS | Change.DATASET) and (tuning := Tuning.of(workspace)) != self._tuning:
+            self._data, self._tuning = Data.of(workspace.dataset), tuning
 
     def _change_data(self) -> None:
         workspace, had_data = self._window.workspace, bool(self._data.keys)
         self._put_away()
-        self._data = Data.of(workspace.album)
+        self._data = Data.of(workspace.dataset)
         stored = self.preferences.tuning_for(self._data)
         self._waiting = None
         if stored and not (stored.model and stored.model == self._model):
@@ -89,7 +89,7 @@ class Memory:
     def _take_model(self) -> None:
         workspace, name = self._window.workspace, _name_of(self._window.model_button.model)
         self.preferences.model = name or self.preferences.model
-        file = workspace.album.detections_file if workspace.shows_file else None
+        file = workspace.dataset.detections_file if workspace.shows_file else None
         self._model = _name_of(file.path) if file else name
         if self._waiting and self._model and self._waiting.model == self._model:
             waiting, self._waiting = self._waiting, None

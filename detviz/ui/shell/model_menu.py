@@ -102,14 +102,14 @@ class ModelButton(QToolButton):
         self.loaded.emit()
 
     def refresh(self) -> None:
-        model, file = self.workspace.model, self.workspace.album.detections_file
+        model, file = self.workspace.model, self.workspace.dataset.detections_file
         title = model.title if model else file.path.name if file else "Detector"
         self.setText(
             f"{literal(self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, self.width() - 36))}  ▾"
         )
 
     def _check_classes(self, change: Change) -> None:
-        if change & (Change.MODEL | Change.ALBUM) and (obstacle := no_common_class(self.workspace)) != self._obstacle:
+        if change & (Change.MODEL | Change.DATASET) and (obstacle := no_common_class(self.workspace)) != self._obstacle:
             self.workspace.withdraw(self._obstacle.__eq__)
             self._obstacle = obstacle
             if obstacle:
@@ -161,7 +161,7 @@ class ModelButton(QToolButton):
         self.loaded.emit()
 
     def _ask(self, checkpoint: Path, assumed: Assumptions, problem: str = "", outputs: int | None = None) -> None:
-        labels = self.workspace.album.labels
+        labels = self.workspace.dataset.labels
         self.dialog = AssumptionsDialog(
             self.window(), checkpoint, assumed, () if labels is None else labels.class_names, problem, outputs
         )
@@ -173,7 +173,7 @@ class ModelButton(QToolButton):
         self.choose(checkpoint, assumed)
 
     def _fill(self) -> None:
-        menu, file = self.menu(), self.workspace.album.detections_file
+        menu, file = self.menu(), self.workspace.dataset.detections_file
         menu.clear()
         menu.addAction("Bundled, trained on PASCAL VOC").setEnabled(False)
         for entry in catalogue.ENTRIES.values():

@@ -57,18 +57,18 @@ class StatusBar(QStatusBar):
         self.poll()
 
     def poll(self) -> None:
-        job, survey = self.workspace.activity, self.workspace.survey
+        job, dataset_run = self.workspace.activity, self.workspace.dataset_run
         if job:
             title, share = job.title, job.share
-        elif survey.remaining:
-            done = survey.total - survey.remaining
-            state = "Paused (F5 resumes)" if survey.paused else "Working through the photos"
-            title = f"{state}: {done:,} of {survey.total:,}"
-            share = done / survey.total
+        elif dataset_run.remaining:
+            done = dataset_run.total - dataset_run.remaining
+            state = "Paused (F5 resumes)" if dataset_run.paused else "Working through the photos"
+            title = f"{state}: {done:,} of {dataset_run.total:,}"
+            share = done / dataset_run.total
         else:
             title, share = "", None
         self.activity.setText(title)
         self.progress.setRange(0, 0 if share is None else 1000)
         self.progress.setValue(int(1000 * (share or 0)))
         self.progress.setVisible(bool(title))
-        self.stop.setVisible(bool(title) and not (survey.paused and job is None))
+        self.stop.setVisible(bool(title) and not (dataset_run.paused and job is None))

@@ -31,7 +31,7 @@ from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.thresholds import Thresholds
 from detviz.workspace.events import Change
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.opening import Opened, Request
 from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos
@@ -125,7 +125,7 @@ class Window(QMainWindow):
         self._restyle()
 
     def start_tour(self) -> None:
-        if not self.workspace.album.photos:
+        if not self.workspace.dataset.photos:
             self.intake.open_samples()
         self.tour.start(self.stages if self.workspace.model else STAGES)
 
@@ -166,7 +166,7 @@ class Window(QMainWindow):
             close_photos(self.workspace, [index])
 
     def close_all(self) -> None:
-        self.workspace.set_album(Album())
+        self.workspace.set_dataset(Dataset())
         self.notices.dismiss()
 
     def report_exception(
@@ -184,7 +184,7 @@ class Window(QMainWindow):
 
     def _catch_up(self) -> None:
         workspace, change, self._changes = self.workspace, self._changes, Change.NOTHING
-        if change & (Change.MODEL | Change.ALBUM):
+        if change & (Change.MODEL | Change.DATASET):
             self.model_button.refresh()
             self.strip.set_stages(self.stages)
             self.thresholds.follow_model()
@@ -210,7 +210,7 @@ class Window(QMainWindow):
         if not self.pacer.prepare_paint():
             return True
         is_handled = super().event(event)
-        self.workspace.survey.frame_is_drawn()
+        self.workspace.dataset_run.frame_is_drawn()
         return is_handled
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -273,7 +273,7 @@ class Window(QMainWindow):
         for plot in self.findChildren(Plot):
             plot.restyle()
         if self.centralWidget():
-            self._changed(Change.THRESHOLDS | Change.FIGURES)
+            self._changed(Change.THRESHOLDS | Change.METRICS)
 
     def _call(self, call: Callable[[], None]) -> None:
         if self.workspace.until_rest:
@@ -286,7 +286,7 @@ class Window(QMainWindow):
         self.pacer.ask()
 
     def _opened(self, request: Request, opened: Opened) -> None:
-        if not opened.album.photos or request.labels or request.detections:
+        if not opened.dataset.photos or request.labels or request.detections:
             self.failures += [*opened.problems, *([str(opened.question)] if opened.question else [])]
         if opened.first is not None and len(request.paths) == 1 and request.paths[0] != SAMPLES:
             self.preferences.add_recent(request.paths[0])
@@ -295,13 +295,13 @@ class Window(QMainWindow):
         named, self._detector_was_named = self._detector_was_named, False
         if opened.brought_detections and not named:
             self.model_button.show_file()
-        elif not named and opened.album.photos:
+        elif not named and opened.dataset.photos:
             self._ensure_detector()
 
     def _ensure_detector(self) -> None:
         workspace = self.workspace
         coming = workspace.network.has("model") or workspace.downloads.has("model")
-        if workspace.runner is None and workspace.album.results is None and not coming:
+        if workspace.runner is None and workspace.dataset.results is None and not coming:
             self.model_button.choose(self._memory.last_model())
 
     def _model_failed(self, message: str) -> None:

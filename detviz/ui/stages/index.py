@@ -23,8 +23,8 @@ def view_class(stage: str, model: ModelInfo | None) -> type[StageView]:
 def count_of(stage: str, workspace: Workspace) -> str:
     """What a stage passes on, for the strip's funnel."""
     if (replay := workspace.replay) is None:
-        verdict = workspace.verdict if stage == "detections" else None
-        return short_count(verdict.shown(workspace.confidence)) if verdict else ""
+        matched = workspace.matched if stage == "detections" else None
+        return short_count(matched.shown(workspace.confidence)) if matched else ""
     trace = replay.trace
     match stage:
         case "input":

@@ -1,4 +1,4 @@
-"""The settings that are off their defaults, shown beside the figures that they bear on. A click resets one."""
+"""The settings that are off their defaults, shown beside the metrics that they bear on. A click resets one."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -16,7 +16,7 @@ from detviz.workspace.workspace import Workspace
 
 class ChangedSettings(Pills):
     def __init__(self, workspace: Workspace, most_lines: int = 2, only: Collection[str] | None = None) -> None:
-        """`only` names the settings that bear on these figures, where not all do."""
+        """`only` names the settings that bear on these metrics, where not all do."""
         super().__init__("" if only else "At the default settings", most_lines)
         self._workspace, self._only = workspace, only
 
@@ -43,7 +43,7 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
         yield "protocol", _pill(f"Protocol {tuning.protocol.upper()}", usual.upper(), reset)
     if (cap := workspace.scoring.cap) not in (None, COCO_MAX_DETECTIONS):
         yield "cap", _pill(f"Cap per class {cap}", COCO_MAX_DETECTIONS, partial(workspace.set_protocol, "coco"))
-    if overrides := workspace.album.valid_overrides:
+    if overrides := workspace.dataset.valid_overrides:
         text = f"{counted(len(overrides), 'class')} remapped"
         yield "mapping", _pill(text, "a match by name", Corrections(workspace).clear)
     for name in sorted(detector.settings, key="nms_iou".__eq__):

@@ -12,56 +12,60 @@ from detviz.ui.theme import Ink
 from detviz.ui.widgets.plots import Bar
 from detviz.ui.widgets.prose import Markup, inked, paragraph
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.photo_matching import Objects, Verdict
+from detviz.workspace.photo_matching import MatchedDetections, Objects
 
 SPACE = "\u00a0" * 4
-"""Between figures on one line. Rich text collapses any other run of spaces."""
+"""Between metrics on one line. Rich text collapses any other run of spaces."""
 _MOST_BARS = 60
 _INKS = {HIT: theme.HIT, FALSE_ALARM: theme.FALSE_ALARM, IGNORED: theme.IGNORED.named("not counted")}
 _UNJUDGED = theme.CANDIDATE.named("detection")
 
 
-def detection_ink(verdict: Verdict, objects: Objects | None, row: int) -> Ink:
-    return _UNJUDGED if objects is None else _INKS[verdict.outcome[row]]
+def detection_ink(matched: MatchedDetections, objects: Objects | None, row: int) -> Ink:
+    return _UNJUDGED if objects is None else _INKS[matched.outcome[row]]
 
 
-def score_bars(verdict: Verdict, objects: Objects | None, confidence: float, rows: Sequence[int]) -> list[Bar]:
+def score_bars(
+    matched: MatchedDetections, objects: Objects | None, confidence: float, rows: Sequence[int]
+) -> list[Bar]:
     """For the first of these detections. Those under the confidence are grey."""
-    shown, bars = verdict.shown(confidence), []
+    shown, bars = matched.shown(confidence), []
     for row in rows[:_MOST_BARS]:
-        ink = detection_ink(verdict, objects, row) if row < shown else theme.SUPPRESSED
-        score = float(verdict.found.scores[row])
-        bars.append(Bar(verdict.names[verdict.found.labels[row]], score, apart(score, confidence), ink))
+        ink = detection_ink(matched, objects, row) if row < shown else theme.SUPPRESSED
+        score = float(matched.found.scores[row])
+        bars.append(Bar(matched.names[matched.found.labels[row]], score, apart(score, confidence), ink))
     return bars
 
 
-def drawn_boxes(verdict: Verdict | None, objects: Objects | None, confidence: float) -> tuple[np.ndarray, int]:
+def drawn_boxes(
+    matched: MatchedDetections | None, objects: Objects | None, confidence: float
+) -> tuple[np.ndarray, int]:
     """The shown detections' boxes and then the objects', and how many are detections."""
-    found = verdict.found.boxes[: verdict.shown(confidence)] if verdict else np.zeros((0, 4))
+    found = matched.found.boxes[: matched.shown(confidence)] if matched else np.zeros((0, 4))
     return np.concatenate([found, objects.boxes]) if objects else found, len(found)
 
 
-def draw_verdict(
+def draw_matches(
     sketch: Sketch,
-    verdict: Verdict,
+    matched: MatchedDetections,
     objects: Objects | None,
     confidence: float,
     named_first: Collection[int | None] = (),
     faded: bool = False,
 ) -> dict[int, str]:
     """Returns the tags by row of `drawn_boxes`. Those in `named_first` take precedence; `faded` hides the rest."""
-    boxes, shown = drawn_boxes(verdict, objects, confidence)
-    missed = verdict.missed(confidence)
+    boxes, shown = drawn_boxes(matched, objects, confidence)
+    missed = matched.missed(confidence)
     width, opacity = (1.5, 0.45) if faded else (2.0, 1.0)
     if objects:
         ignored = theme.IGNORED.named("ignored object", dashed=True)
-        sketch.boxes(objects.boxes[verdict.counted & ~missed], theme.TRUTH, 1.5, opacity)
-        sketch.boxes(objects.boxes[~verdict.counted], ignored, 1.5, opacity)
+        sketch.boxes(objects.boxes[matched.counted & ~missed], theme.TRUTH, 1.5, opacity)
+        sketch.boxes(objects.boxes[~matched.counted], ignored, 1.5, opacity)
         sketch.boxes(objects.boxes[missed], theme.MISS, width, opacity)
-    outcomes = verdict.outcome[:shown]
+    outcomes = matched.outcome[:shown]
     for outcome in _INKS:
         if len(rows := np.flatnonzero(outcomes == outcome)):
-            sketch.boxes(boxes[rows], detection_ink(verdict, objects, rows[0]), width, opacity)
+            sketch.boxes(boxes[rows], detection_ink(matched, objects, rows[0]), width, opacity)
     # Where tags compete for room, the errors get it.
     false = outcomes == FALSE_ALARM
     groups = (shown + np.flatnonzero(missed), np.flatnonzero(false), np.flatnonzero(~false))
@@ -70,7 +74,7 @@ def draw_verdict(
     tags = {}
     for row in dict.fromkeys(order[sketch.rows_to_tag(boxes[order])].tolist()):
         if row < shown:
-            tags[row], ink = verdict.name(row), detection_ink(verdict, objects, row)
+            tags[row], ink = matched.name(row), detection_ink(matched, objects, row)
         else:
             assert objects is not None
             name = objects.names[row - shown]
@@ -79,8 +83,8 @@ def draw_verdict(
     return tags
 
 
-def describe_counts(verdict: Verdict, objects: Objects | None, confidence: float) -> Markup:
-    outcomes = verdict.outcome[: verdict.shown(confidence)]
+def describe_counts(matched: MatchedDetections, objects: Objects | None, confidence: float) -> Markup:
+    outcomes = matched.outcome[: matched.shown(confidence)]
     if objects is None:
         return paragraph(f"{counted(len(outcomes), 'detection')}, and no labels to judge by.")
     return paragraph(
@@ -88,5 +92,5 @@ def describe_counts(verdict: Verdict, objects: Objects | None, confidence: float
         SPACE,
         inked(theme.FALSE_ALARM, f"✕ false alarms {np.count_nonzero(outcomes == FALSE_ALARM):,}"),
         SPACE,
-        inked(theme.MISS, f"○ misses {np.count_nonzero(verdict.missed(confidence)):,}"),
+        inked(theme.MISS, f"○ misses {np.count_nonzero(matched.missed(confidence)):,}"),
     )

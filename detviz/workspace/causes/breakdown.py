@@ -12,14 +12,14 @@ from detviz.explain.covering import rule_of
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.steps import StepKind
-from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.metrics import CandidatePool, Metrics
 
 
 @dataclass(frozen=True, eq=False)
 class CauseBreakdown:
-    """Over the N objects of `figures`. Building it is a worker's job; any confidence then costs a look-up."""
+    """Over the N objects of `metrics`. Building it is a worker's job; any confidence then costs a look-up."""
 
-    figures: Figures
+    metrics: Metrics
     model: ModelInfo | None
     """None for a file of detections."""
     endings: Endings
@@ -29,18 +29,18 @@ class CauseBreakdown:
     """The object behind each row of `coverage`. One is absent while its photo waits to be traced for edited labels."""
 
     @classmethod
-    def of(cls, figures: Figures, pool: CandidatePool | None) -> Self:
-        matches = figures.matches
-        if pool is None or figures.settings is None:
+    def of(cls, metrics: Metrics, pool: CandidatePool | None) -> Self:
+        matches = metrics.matches
+        if pool is None or metrics.settings is None:
             earlier = np.full(len(matches.labels), Cause.NO_BOX)
-            return cls(figures, None, Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
-        classes, states = pool.mapping.apply(pool.candidates.labels), pool.states(figures.settings)
+            return cls(metrics, None, Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
+        classes, states = pool.mapping.apply(pool.candidates.labels), pool.states(metrics.settings)
         endings = Endings.of(matches, pool.image_index, pool.candidates, classes, states)
         coverage, traced = pool.coverage
         earlier = np.full(len(matches.labels), Cause.WAITING)
         if coverage is not None:
-            earlier[traced] = coverage.causes(pool.model, *rule_of(matches), figures.settings.score_floor)
-        return cls(figures, pool.model, endings, earlier, coverage, traced)
+            earlier[traced] = coverage.causes(pool.model, *rule_of(matches), metrics.settings.score_floor)
+        return cls(metrics, pool.model, endings, earlier, coverage, traced)
 
     def __post_init__(self) -> None:
         _ = self._covered, self.best_first, self.counted, self.causes(0)
@@ -60,7 +60,7 @@ class CauseBreakdown:
             return {"In the file": self.endings.scored}
         if self.coverage is None:
             return {}
-        pad, least = rule_of(self.figures.matches)
+        pad, least = rule_of(self.metrics.matches)
         covers = np.zeros((len(self.earlier), self.coverage.overlaps.shape[1]), bool)
         covers[self.traced] = self.coverage.overlaps[:, :, pad] >= least
         # What the detector starts from, and its proposals.
@@ -79,9 +79,9 @@ class CauseBreakdown:
     @cached_property
     def counted(self) -> np.ndarray:
         """The objects that recall is measured over."""
-        return self.figures.matches.counted & (self.earlier != Cause.WAITING)
+        return self.metrics.matches.counted & (self.earlier != Cause.WAITING)
 
     def of_class(self, number: int | None) -> np.ndarray:
         """Which objects are of one class; all, for None."""
-        classes = self.figures.matches.labels.classes
+        classes = self.metrics.matches.labels.classes
         return np.ones(len(classes), bool) if number is None else classes == number

@@ -19,8 +19,8 @@ from detviz.workspace.causes.pricing import Pricing
 from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Priority
-from detviz.workspace.open_dataset import Album, Photo
-from detviz.workspace.photo_matching import Verdict, class_mapping
+from detviz.workspace.open_dataset import Dataset, Photo
+from detviz.workspace.photo_matching import MatchedDetections, class_mapping
 from detviz.workspace.runner import Runner
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Subject(NamedTuple):
     """What is being explained. An explanation stays on show while thresholds move, but never outlives this."""
 
     photo: Photo
-    album: Album
+    dataset: Dataset
     trace: Trace | None
     truth: int | None
     drawn: tuple[float, ...] | None
@@ -52,15 +52,15 @@ class Finding:
     explanation: Explanation
 
 
-def _drawn_object(subject: Subject, replay: Replay | None, verdict: Verdict) -> Labels:
-    box, found, label = np.array(subject.drawn), verdict.found, subject.label
+def _drawn_object(subject: Subject, replay: Replay | None, matched: MatchedDetections) -> Labels:
+    box, found, label = np.array(subject.drawn), matched.found, subject.label
     if label is None and replay:
         label = likeliest_label(replay, box)
     elif label is None:
         label = int(found.labels[iou(found.boxes, box).argmax()]) if len(found) else 0
     return Labels(
         images=(ImageEntry(""),),
-        class_names=verdict.names,
+        class_names=matched.names,
         image_index=np.zeros(1),
         boxes=box,
         classes=np.array([label]),
@@ -68,26 +68,31 @@ def _drawn_object(subject: Subject, replay: Replay | None, verdict: Verdict) -> 
 
 
 def _find(
-    subject: Subject, replay: Replay | None, verdict: Verdict, scoring: Scoring, confidence: float, _: Progress
+    subject: Subject,
+    replay: Replay | None,
+    matched: MatchedDetections,
+    scoring: Scoring,
+    confidence: float,
+    _: Progress,
 ) -> Finding:
-    album, is_drawn = subject.album, subject.drawn is not None
+    dataset, is_drawn = subject.dataset, subject.drawn is not None
     if is_drawn:
-        objects = _drawn_object(subject, replay, verdict)
+        objects = _drawn_object(subject, replay, matched)
     else:
-        assert album.labels is not None
-        objects = album.labels.subset([album.image_of[subject.photo.key]])
+        assert dataset.labels is not None
+        objects = dataset.labels.subset([dataset.image_of[subject.photo.key]])
     if replay:
-        mapping = unchanged(verdict.names) if is_drawn else class_mapping(album, replay.trace.model)
+        mapping = unchanged(matched.names) if is_drawn else class_mapping(dataset, replay.trace.model)
         case = Case(objects, mapping, scoring, replay)
     else:
-        assert album.results is not None
-        found = verdict.found
+        assert dataset.results is not None
+        found = matched.found
         results = Results(
             image_index=np.zeros(len(found)),
             boxes=found.boxes,
             scores=found.scores,
             classes=found.labels,
-            lacking_classes=album.results.lacking_classes,
+            lacking_classes=dataset.results.lacking_classes,
         )
         case = Case.of_file(objects, results, scoring)
     trail = Trail(case, subject.truth or 0, confidence)
@@ -140,7 +145,7 @@ class Explainer:
             self._followed = None
         self.subject, replay, settled = subject, workspace.replay, None
         if subject and (replay is None or replay.complete):
-            self._finding.ask(subject, replay, workspace.verdict, workspace.scoring, workspace.confidence)
+            self._finding.ask(subject, replay, workspace.matched, workspace.scoring, workspace.confidence)
             settled = self.finding if self._finding.fresh and at_rest else None
         if settled:
             self._follow(settled)
@@ -178,15 +183,17 @@ class Explainer:
         return next((int(label) for label in wanted if label >= replay.trace.model.first_label), None)
 
     def _subject(self) -> Subject | None:
-        workspace, selection, verdict = self.workspace, self.workspace.selection, self.workspace.verdict
+        workspace, selection, matched = self.workspace, self.workspace.selection, self.workspace.matched
         if selection.truth is None and selection.drawn is None:
             return None
-        if workspace.photo is None or verdict is None or not verdict.names:
+        if workspace.photo is None or matched is None or not matched.names:
             return None
         trace = workspace.replay.trace if workspace.replay else None
         if selection.drawn is None:
-            return Subject(workspace.photo, workspace.album, trace, selection.truth, None, None)
-        return Subject(workspace.photo, workspace.album, trace, None, tuple(selection.drawn.tolist()), self.drawn_label)
+            return Subject(workspace.photo, workspace.dataset, trace, selection.truth, None, None)
+        return Subject(
+            workspace.photo, workspace.dataset, trace, None, tuple(selection.drawn.tolist()), self.drawn_label
+        )
 
     def _follow(self, finding: Finding) -> None:
         """Once for each subject, so that every stage opens on the candidate that matters."""

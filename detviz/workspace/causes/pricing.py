@@ -18,8 +18,8 @@ from detviz.pipeline.settings import Settings
 from detviz.workspace.dataset_run import summarise
 from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Priority
-from detviz.workspace.metrics import CandidatePool, Figures
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.metrics import CandidatePool, Metrics
+from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import SummaryCache, Upstream
 
@@ -45,7 +45,7 @@ class Price:
 class Setup(NamedTuple):
     """All that decides the hits and false alarms."""
 
-    album: Album
+    dataset: Dataset
     runner: Runner | None
     input_size: int | None
     settings: Settings
@@ -66,8 +66,8 @@ class Setup(NamedTuple):
 
     def pool_of(self, entry: ImageEntry, stored: SummaryCache, progress: Progress) -> CandidatePool:
         assert self.runner is not None and self.upstream is not None
-        summary = summarise(self.runner, stored, entry, self.upstream, progress, self.album)
-        return CandidatePool(self.album, self.runner.detector.info, {entry.path: summary})
+        summary = summarise(self.runner, stored, entry, self.upstream, progress, self.dataset)
+        return CandidatePool(self.dataset, self.runner.detector.info, {entry.path: summary})
 
     def tally(self, source: CandidatePool | Matches) -> np.ndarray:
         """False alarms and hits."""
@@ -80,14 +80,14 @@ class Setup(NamedTuple):
 
 
 def _from_pool(
-    setup: Setup, remedies: tuple[Remedy, ...], figures: Figures, pool: CandidatePool | None, _: Progress
+    setup: Setup, remedies: tuple[Remedy, ...], metrics: Metrics, pool: CandidatePool | None, _: Progress
 ) -> dict[Remedy, Price]:
     """Settings that come after the candidates need no network."""
-    before, prices = setup.tally(figures.matches), {}
+    before, prices = setup.tally(metrics.matches), {}
     for remedy in remedies:
         # A copy, or the pool would forget the results that the window is showing.
-        source = copy.copy(pool) if pool and remedy.setting != "confidence" else figures.matches
-        prices[remedy] = Price().adding(before, setup.taking(remedy).tally(source), len(figures.image_of))
+        source = copy.copy(pool) if pool and remedy.setting != "confidence" else metrics.matches
+        prices[remedy] = Price().adding(before, setup.taking(remedy).tally(source), len(metrics.image_of))
     return prices
 
 
@@ -95,13 +95,13 @@ def _by_running(
     setup: Setup, remedy: Remedy, price: Price, stored: SummaryCache, progress: Progress
 ) -> tuple[Remedy, Price]:
     """A few more photos. Their summaries are cached, so the remedy is quick to apply afterwards."""
-    album, deadline = setup.album, time.monotonic() + _BATCH_SECONDS
-    for entry in [entry for entry in album.photos if entry.path in album.image_of][price.photos :]:
+    dataset, deadline = setup.dataset, time.monotonic() + _BATCH_SECONDS
+    for entry in [entry for entry in dataset.photos if entry.path in dataset.image_of][price.photos :]:
         try:
             before, after = (
                 each.tally(each.pool_of(entry, stored, progress)) for each in (setup, setup.taking(remedy))
             )
-        except InputError:  # the survey names an unreadable photo, and leaves it out as well
+        except InputError:  # the dataset run names an unreadable photo, and leaves it out as well
             before = after = np.zeros(2, int)
         price = price.adding(before, after, 1)
         if time.monotonic() > deadline:
@@ -128,9 +128,9 @@ class Pricing:
         self._run.forget()
 
     def update(self, remedies: list[Remedy]) -> None:
-        workspace, survey = self.workspace, self.workspace.survey
+        workspace, dataset_run = self.workspace, self.workspace.dataset_run
         setup = Setup(
-            workspace.album,
+            workspace.dataset,
             workspace.runner,
             workspace.input_size,
             workspace.settings,
@@ -144,14 +144,14 @@ class Pricing:
         self.prices |= [self._run.value] if self._run.value else []
 
         later = tuple(remedy for remedy in remedies if setup.taking(remedy).upstream == setup.upstream)
-        if later and survey.figures and not survey.stale and not workspace.compute.has("figures"):
-            self._pooled.ask(setup, later, survey.figures, survey.pool)
+        if later and dataset_run.metrics and not dataset_run.stale and not workspace.compute.has("figures"):
+            self._pooled.ask(setup, later, dataset_run.metrics, dataset_run.pool)
         unfinished = [
             remedy
             for remedy in remedies
-            if remedy not in later and self.prices.get(remedy, Price()).photos < survey.total
+            if remedy not in later and self.prices.get(remedy, Price()).photos < dataset_run.total
         ]
-        if unfinished and not survey.paused:
-            self._run.ask(setup, unfinished[0], self.prices.get(unfinished[0], Price()), survey.cache)
+        if unfinished and not dataset_run.paused:
+            self._run.ask(setup, unfinished[0], self.prices.get(unfinished[0], Price()), dataset_run.cache)
         else:
             self._run.stop()

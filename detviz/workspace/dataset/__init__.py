@@ -1,1 +1,1 @@
-"""What the Dataset page and the list of photos work out from the figures."""
+"""What the Dataset page and the list of photos work out from the metrics."""

@@ -1,4 +1,4 @@
-"""The figures beyond the matches. Each is worked out in the background, and only while a view asks for it."""
+"""The metrics beyond the matches. Each is worked out in the background, and only while a view asks for it."""
 
 import time
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from detviz.pipeline.settings import Settings
 from detviz.workspace.dataset.class_table import confused_first
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
-from detviz.workspace.metrics import CandidatePool, Figures
+from detviz.workspace.metrics import CandidatePool, Metrics
 from detviz.workspace.workspace import Workspace
 
 NMS_IOUS = np.arange(1, 21) / 20
@@ -45,7 +45,7 @@ class Costs(NamedTuple):
 
 
 def sweep_nms(pool: CandidatePool, settings: Settings, scoring: Scoring, progress: Progress) -> Sweep:
-    pool, mean_aps = copy(pool), list[float]()  # a pool remembers its last results, and the survey needs its own
+    pool, mean_aps = copy(pool), list[float]()  # a pool remembers its last results, and the dataset run needs its own
     for limit in NMS_IOUS.tolist():
         progress(len(mean_aps) / len(NMS_IOUS))
         mean_aps.append(Curves(match(pool.labels, pool.results(replace(settings, nms_iou=limit)), *scoring)).mean_ap)
@@ -95,8 +95,8 @@ class Analysis:
     @property
     def subject(self) -> object:
         """No answer outlives the detector or the labels that it is about."""
-        workspace, figures = self.workspace, self.workspace.survey.figures
-        return workspace.runner, workspace.album, figures and figures.matches.labels.class_names
+        workspace, metrics = self.workspace, self.workspace.dataset_run.metrics
+        return workspace.runner, workspace.dataset, metrics and metrics.matches.labels.class_names
 
     def await_first_frame(self) -> None:
         """Work that started now would double the time that the page takes to appear."""
@@ -105,18 +105,18 @@ class Analysis:
     def _delay(self, matches: Matches | None = None) -> float:
         return max(rest_for(matches) if matches else 0, self._held_until - time.monotonic())
 
-    def curve(self, figures: Figures) -> Curve:
-        return figures.curves.overall if self.chosen_class is None else figures.curves.of_class(self.chosen_class)
+    def curve(self, metrics: Metrics) -> Curve:
+        return metrics.curves.overall if self.chosen_class is None else metrics.curves.of_class(self.chosen_class)
 
-    def report(self, figures: Figures) -> Report | None:
+    def report(self, metrics: Metrics) -> Report | None:
         """At the protocol's own IoUs, so that the match IoU leaves it alone."""
-        matches, (protocol, _, cap) = figures.matches, self.workspace.scoring
+        matches, (protocol, _, cap) = metrics.matches, self.workspace.scoring
         arguments = matches.labels, matches.results, protocol, None, cap
         report = self.reports.ask(self.subject, arguments, lambda _: evaluate(*arguments), self._delay(matches))
         return report if report and report.protocol == matches.protocol.name else None
 
-    def errors(self, figures: Figures) -> Errors | None:
-        return self._errors.ask(self.subject, figures, lambda _: Errors(figures.matches), self._delay(figures.matches))
+    def errors(self, metrics: Metrics) -> Errors | None:
+        return self._errors.ask(self.subject, metrics, lambda _: Errors(metrics.matches), self._delay(metrics.matches))
 
     def costs(self, errors: Errors) -> Costs | None:
         matches = errors.matches
@@ -127,16 +127,16 @@ class Analysis:
         """An order of the classes that holds still while the confidence moves."""
         return self._orders.ask(self.subject, errors, lambda _: confused_first(errors.confusion().counts))
 
-    def class_outlines(self, figures: Figures) -> np.ndarray | None:
-        work = partial(_class_outlines, figures.curves)
-        return self._outlines.ask(self.subject, figures, work, self._delay(figures.matches))
+    def class_outlines(self, metrics: Metrics) -> np.ndarray | None:
+        work = partial(_class_outlines, metrics.curves)
+        return self._outlines.ask(self.subject, metrics, work, self._delay(metrics.matches))
 
     def sweep(self) -> Sweep | None:
         """During a run it is redone only as the photos multiply, which keeps its cost a small share of the run's."""
-        workspace, survey, subject = self.workspace, self.workspace.survey, self.subject
-        if (pool := survey.pool) is None:
+        workspace, dataset_run, subject = self.workspace, self.workspace.dataset_run, self.subject
+        if (pool := dataset_run.pool) is None:
             return None
-        if survey.remaining and not survey.paused and self._swept and self._swept[0] == subject:
+        if dataset_run.remaining and not dataset_run.paused and self._swept and self._swept[0] == subject:
             pool = self._swept[1] if len(pool.summaries) < _SWEEP_GROWTH * len(self._swept[1].summaries) else pool
         self._swept = subject, pool
         arguments = pool, replace(workspace.settings, nms_iou=0), workspace.scoring

@@ -1,4 +1,4 @@
-"""Figures class by class, and the boxes behind each."""
+"""Metrics class by class, and the boxes behind each."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from detviz.evaluation.errors import ErrorRows
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Matches
 from detviz.evaluation.ranking import rank
 from detviz.evaluation.report import Report
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 COCO_AP = "AP 50:95"
 _HITS, _FALSE_ALARMS, _MISSES = _ALL = ("hits", "false alarms", "misses")
@@ -30,8 +30,8 @@ class ClassTable:
     """NaN where there is nothing to measure."""
 
     @classmethod
-    def of(cls, figures: Figures, confidence: float, report: Report | None = None) -> "ClassTable":
-        matches = figures.matches
+    def of(cls, metrics: Metrics, confidence: float, report: Report | None = None) -> "ClassTable":
+        matches = metrics.matches
         names, objects = matches.labels.class_names, matches.objects_per_class
         hits, false_alarms, misses = matches.class_counts(confidence)
         left_out = np.isin(np.arange(len(names)), matches.results.lacking_classes)
@@ -41,7 +41,7 @@ class ClassTable:
             averaged[COCO_AP] = np.array([known.get(name, np.nan) for name in names])
         with np.errstate(invalid="ignore"):
             columns = {
-                "AP": figures.curves.class_aps,
+                "AP": metrics.curves.class_aps,
                 **averaged,
                 "objects": np.where(left_out, np.bincount(matches.labels.classes, minlength=len(names)), objects),
                 _HITS: hits,

@@ -1,4 +1,4 @@
-"""A dataset's figures as one table for a spreadsheet."""
+"""A dataset's metrics as one table for a spreadsheet."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from detviz.datasets.outputs import Output, write_output
 from detviz.evaluation.errors import Errors
 from detviz.evaluation.report import evaluate
 from detviz.workspace.dataset.class_table import ClassTable
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 Line = tuple[str, str, str, object]
 _BACKGROUND = "(background)"
@@ -23,23 +23,23 @@ def as_text(name: str) -> str:
     return name if plain else f"'{name}"
 
 
-def write_figures(
-    out: Path, figures: Figures, confidence: float, cap: int | None = None, settings: dict[str, object] | None = None
+def write_metrics(
+    out: Path, metrics: Metrics, confidence: float, cap: int | None = None, settings: dict[str, object] | None = None
 ) -> None:
-    """`settings` are whatever else produced the figures, such as the detector's name."""
+    """`settings` are whatever else produced the metrics, such as the detector's name."""
     content = io.StringIO()
     writer = csv.writer(content, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(("section", "name", "figure", "value"))
-    for line in _lines(figures, confidence, cap, settings or {}):
+    for line in _lines(metrics, confidence, cap, settings or {}):
         if not (isinstance(line[-1], float) and np.isnan(line[-1])):
             writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in line)
     write_output(
-        out, Output.FIGURES, content.getvalue().encode("utf-8-sig", "replace")
+        out, Output.METRICS, content.getvalue().encode("utf-8-sig", "replace")
     )  # Excel knows UTF-8 by the mark
 
 
-def _lines(figures: Figures, confidence: float, cap: int | None, settings: dict[str, object]) -> Iterator[Line]:
-    matches, point = figures.matches, figures.curves.overall.at(confidence)
+def _lines(metrics: Metrics, confidence: float, cap: int | None, settings: dict[str, object]) -> Iterator[Line]:
+    matches, point = metrics.matches, metrics.curves.overall.at(confidence)
     names, protocol = matches.labels.class_names, matches.protocol.name
     report = evaluate(matches.labels, matches.results, protocol, max_detections=cap)
     used = {"protocol": protocol, "match IoU": matches.threshold, "confidence": confidence}
@@ -48,13 +48,13 @@ def _lines(figures: Figures, confidence: float, cap: int | None, settings: dict[
     for name, value in (settings | used | {"photos": len(matches.labels.images)}).items():
         yield "setting", "", name, value
     yield from (("note", "", "", note) for note in report.notes)
-    yield "overall", "", "mAP at the match IoU", figures.curves.mean_ap
+    yield "overall", "", "mAP at the match IoU", metrics.curves.mean_ap
     for name in ("objects", "hits", "false alarms", "misses", "precision", "recall", "F1"):
         yield "overall", "", name, getattr(point, name.lower().replace(" ", "_"))
     for name, stat in zip(report.stat_names, report.stats or (), strict=True):
         yield "coco", "", name, stat if stat >= 0 else np.nan
 
-    table = ClassTable.of(figures, confidence, report)
+    table = ClassTable.of(metrics, confidence, report)
     for number in table.numbers.tolist():
         for name, column in table.columns.items():
             if name == "objects" or not table.left_out[number]:

@@ -8,8 +8,8 @@ import numpy as np
 from detviz.datasets.tables import Labels
 from detviz.ops.ordering import rising_order
 from detviz.pipeline.memo import remember_last
-from detviz.workspace.metrics import Figures
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.metrics import Metrics
+from detviz.workspace.open_dataset import Dataset
 
 
 class Sorting(Enum):
@@ -26,32 +26,32 @@ class PhotoOrder:
         self.split: str | None = None
         self.sorting = Sorting.OPENED
 
-    def of(self, album: Album, figures: Figures | None, confidence: float) -> np.ndarray:
-        """Numbers in `album.photos`. Sorted by errors, the photos without results come last."""
-        shown = self._filtered(album, self.class_name, self.split)
-        if self.sorting is Sorting.OPENED or figures is None:
+    def of(self, dataset: Dataset, metrics: Metrics | None, confidence: float) -> np.ndarray:
+        """Numbers in `dataset.photos`. Sorted by errors, the photos without results come last."""
+        shown = self._filtered(dataset, self.class_name, self.split)
+        if self.sorting is Sorting.OPENED or metrics is None:
             return shown
-        _, false_alarms, misses = figures.image_counts(confidence)
+        _, false_alarms, misses = metrics.image_counts(confidence)
         counts = {Sorting.FALSE_ALARMS: false_alarms, Sorting.MISSES: misses}.get(self.sorting, false_alarms + misses)
-        errors = np.full(len(album.photos) + 1, -1)  # the spare place takes the photos that have just been closed
-        errors[self._judged(album, figures.matches.labels)] = counts
+        errors = np.full(len(dataset.photos) + 1, -1)  # the spare place takes the photos that have just been closed
+        errors[self._judged(dataset, metrics.matches.labels)] = counts
         return shown[rising_order(-errors[shown])]
 
     @remember_last
-    def _filtered(self, album: Album, class_name: str | None, split: str | None) -> np.ndarray:
-        shown, labels = np.arange(len(album.photos)), album.labels
+    def _filtered(self, dataset: Dataset, class_name: str | None, split: str | None) -> np.ndarray:
+        shown, labels = np.arange(len(dataset.photos)), dataset.labels
         if labels is None or (class_name is None and split is None):
             return shown
         images = np.arange(len(labels.images)) if split is None else labels.splits[split]
         if class_name is not None:
             images = np.intersect1d(images, labels.image_index[labels.classes == labels.class_names.index(class_name)])
-        return np.intersect1d(shown, _places(album, labels)[images])
+        return np.intersect1d(shown, _places(dataset, labels)[images])
 
     @remember_last
-    def _judged(self, album: Album, labels: Labels) -> np.ndarray:
-        return _places(album, labels)
+    def _judged(self, dataset: Dataset, labels: Labels) -> np.ndarray:
+        return _places(dataset, labels)
 
 
-def _places(album: Album, labels: Labels) -> np.ndarray:
-    """Each labelled image's number in the album, or -1."""
-    return np.fromiter(map(album.index_of.get, labels.image_keys, repeat(-1)), np.intp)
+def _places(dataset: Dataset, labels: Labels) -> np.ndarray:
+    """Each labelled image's number in the dataset, or -1."""
+    return np.fromiter(map(dataset.index_of.get, labels.image_keys, repeat(-1)), np.intp)

@@ -1,4 +1,4 @@
-"""A second detector beside the workspace's: its run on the current photo, and both detectors' figures."""
+"""A second detector beside the workspace's: its run on the current photo, and both detectors' metrics."""
 
 import time
 from collections import deque
@@ -18,9 +18,9 @@ from detviz.workspace.events import Change
 from detviz.workspace.experiments.timing import Timing, loading_options
 from detviz.workspace.jobs import Priority
 from detviz.workspace.latest import Latest
-from detviz.workspace.metrics import CandidatePool, Figures
-from detviz.workspace.open_dataset import Album, Photo
-from detviz.workspace.photo_matching import Judge, Objects, Verdict
+from detviz.workspace.metrics import CandidatePool, Metrics
+from detviz.workspace.open_dataset import Dataset, Photo
+from detviz.workspace.photo_matching import MatchedDetections, Objects, PhotoMatcher
 from detviz.workspace.runner import Runner
 from detviz.workspace.summaries import Summary, Upstream
 from detviz.workspace.workspace import NOT_IN_FILE, STOPPED, Workspace
@@ -38,7 +38,7 @@ class Side:
     """What one detector made of the current photo."""
 
     title: str
-    verdict: Verdict | None
+    matched: MatchedDetections | None
     objects: Objects | None
     confidence: float
     obstacle: str
@@ -54,8 +54,8 @@ class Comparison:
         self.confidence = 0.5
         self.timing = Timing(workspace, changed)
         self._workspace, self._changed = workspace, changed
-        self._judge = Judge()
-        self._figures = Latest[tuple[Figures, Figures]](workspace.compute, changed)
+        self._matcher = PhotoMatcher()
+        self._metrics = Latest[tuple[Metrics, Metrics]](workspace.compute, changed)
         self._summaries: dict[Hashable, Summary | None] = {}
         """None for a photo that could not be run."""
         self._waiting: deque[Hashable] = deque()
@@ -67,25 +67,25 @@ class Comparison:
         workspace.subscribe(self._drop_outdated)
 
     @property
-    def figures(self) -> tuple[Figures, Figures] | None:
+    def metrics(self) -> tuple[Metrics, Metrics] | None:
         """Both over the same photos: those that both have been through."""
-        return self._figures.value
+        return self._metrics.value
 
     @property
     def sides(self) -> tuple[Side, Side]:
         workspace, photo, runner = self._workspace, self._workspace.photo, self.runner
-        file, model = workspace.album.detections_file, workspace.model
+        file, model = workspace.dataset.detections_file, workspace.model
         title = model.title if model else file.path.name if file else "No detector"
-        obstacle = NOT_IN_FILE if photo and workspace.shows_file and not workspace.verdict else workspace.obstacle
-        first = Side(title, workspace.verdict, workspace.objects, workspace.confidence, obstacle)
-        objects = verdict = None
+        obstacle = NOT_IN_FILE if photo and workspace.shows_file and not workspace.matched else workspace.obstacle
+        first = Side(title, workspace.matched, workspace.objects, workspace.confidence, obstacle)
+        objects = matched = None
         if photo and runner:
-            objects = self._judge.objects(workspace.album, photo.key, runner.detector.info)
+            objects = self._matcher.objects(workspace.dataset, photo.key, runner.detector.info)
             if self.replay and photo is self._photo:
-                verdict = self._judge.verdict(workspace.album, photo.key, self.replay, workspace.scoring)
+                matched = self._matcher.matched(workspace.dataset, photo.key, self.replay, workspace.scoring)
         waiting = self._is_working or photo is None
-        obstacle = self._problem or ("" if verdict or waiting else STOPPED)
-        return first, Side(runner.detector.info.title if runner else "", verdict, objects, self.confidence, obstacle)
+        obstacle = self._problem or ("" if matched or waiting else STOPPED)
+        return first, Side(runner.detector.info.title if runner else "", matched, objects, self.confidence, obstacle)
 
     def choose(self, model: str | PathLike[str]) -> None:
         network = self._workspace.network
@@ -100,7 +100,7 @@ class Comparison:
     def update(self) -> None:
         workspace = self._workspace
         # Work that was stopped starts again, even if that and the resuming happened between two updates.
-        is_free = not (workspace.survey.paused or self._problem or self._is_working)
+        is_free = not (workspace.dataset_run.paused or self._problem or self._is_working)
         if is_free and self.model and not self.runner:
             self.choose(self.model)
         if self.runner and (workspace.photo is not self._photo or (is_free and not self.replay)):
@@ -152,22 +152,22 @@ class Comparison:
         """The labelled photos that the workspace has results for."""
         workspace = self._workspace
         if workspace.shows_file:
-            return [key for key in workspace.album.image_of if isinstance(key, Path)]
-        return list(workspace.survey.summaries)
+            return [key for key in workspace.dataset.image_of if isinstance(key, Path)]
+        return list(workspace.dataset_run.summaries)
 
     def _survey(self) -> None:
         """Follow the first detector through the photos, one at a time."""
         workspace, runner = self._workspace, self.runner
-        if runner is None or workspace.survey.paused or workspace.network.has(_SURVEY):
+        if runner is None or workspace.dataset_run.paused or workspace.network.has(_SURVEY):
             return
-        album, info = workspace.album, runner.detector.info
-        while self._waiting and (self._waiting[0] in self._summaries or self._waiting[0] not in album.image_of):
+        dataset, info = workspace.dataset, runner.detector.info
+        while self._waiting and (self._waiting[0] in self._summaries or self._waiting[0] not in dataset.image_of):
             self._waiting.popleft()
         self._waiting = self._waiting or deque(key for key in self._known_to_first() if key not in self._summaries)
         if self._waiting:
             key, upstream = self._waiting[0], Upstream.of(info, runner.fingerprint, None, info.defaults)
-            entry = album.photos[album.index_of[key]]
-            work = partial(summarise, runner, workspace.survey.cache, entry, upstream, album=album)
+            entry = dataset.photos[dataset.index_of[key]]
+            work = partial(summarise, runner, workspace.dataset_run.cache, entry, upstream, dataset=dataset)
             take, skip = partial(self._take_summary, key), partial(self._skip, key)
             workspace.network.submit(_SURVEY, work, take, priority=Priority.LATER, failed=skip)
 
@@ -181,40 +181,40 @@ class Comparison:
 
     def _refigure(self) -> None:
         workspace, runner = self._workspace, self.runner
-        album, settings, scoring = workspace.album, workspace.settings, workspace.scoring
-        subject = album, workspace.runner, runner
-        state = *subject, workspace.survey.pool, len(self._summaries)
+        dataset, settings, scoring = workspace.dataset, workspace.settings, workspace.scoring
+        subject = dataset, workspace.runner, runner
+        state = *subject, workspace.dataset_run.pool, len(self._summaries)
         resting = workspace.network.has(_SURVEY) and (
-            self._figures.busy or time.monotonic() < self._pooled_at + _SECONDS_BETWEEN_FIGURES
+            self._metrics.busy or time.monotonic() < self._pooled_at + _SECONDS_BETWEEN_FIGURES
         )
         if state != self._pooled and not (resting and self._pools and subject == self._pooled[:3]):
-            self._pooled, self._pooled_at, self._pools = state, time.monotonic(), self._pooler(album)
+            self._pooled, self._pooled_at, self._pools = state, time.monotonic(), self._pooler(dataset)
         if (pools := self._pools) is None or runner is None:
-            self._figures.forget()
+            self._metrics.forget()
             return
 
-        def work(_: Progress) -> tuple[Figures, Figures]:
+        def work(_: Progress) -> tuple[Metrics, Metrics]:
             first, second = pools()
             if first:
                 results = first.results(settings)
             else:
-                assert album.results is not None
-                results = album.results.subset([album.image_of[entry.path] for entry in second.labels.images])
-            return Figures.of(second.labels, results, scoring), self._second_figures(second, runner, scoring)
+                assert dataset.results is not None
+                results = dataset.results.subset([dataset.image_of[entry.path] for entry in second.labels.images])
+            return Metrics.of(second.labels, results, scoring), self._second_figures(second, runner, scoring)
 
-        self._figures.ask(subject, (pools, settings, scoring), work)
+        self._metrics.ask(subject, (pools, settings, scoring), work)
 
     @remember_last
-    def _second_figures(self, pool: CandidatePool, runner: Runner, scoring: Scoring) -> Figures:
-        return Figures.of(pool.labels, pool.results(runner.detector.info.defaults), scoring)
+    def _second_figures(self, pool: CandidatePool, runner: Runner, scoring: Scoring) -> Metrics:
+        return Metrics.of(pool.labels, pool.results(runner.detector.info.defaults), scoring)
 
-    def _pooler(self, album: Album) -> Callable[[], tuple[CandidatePool | None, CandidatePool]] | None:
+    def _pooler(self, dataset: Dataset) -> Callable[[], tuple[CandidatePool | None, CandidatePool]] | None:
         """Takes the summaries of the shared photos as they are now, for the worker to pool once."""
-        model, survey = self._workspace.model, self._workspace.survey
+        model, dataset_run = self._workspace.model, self._workspace.dataset_run
         second = {key: summary for key in self._known_to_first() if (summary := self._summaries.get(key))}
         if not second or self.runner is None:
             return None
-        first, rival = {key: survey.summaries[key] for key in second} if model else {}, self.runner.detector.info
+        first, rival = {key: dataset_run.summaries[key] for key in second} if model else {}, self.runner.detector.info
         return cache(
-            lambda: (CandidatePool(album, model, first) if model else None, CandidatePool(album, rival, second))
+            lambda: (CandidatePool(dataset, model, first) if model else None, CandidatePool(dataset, rival, second))
         )

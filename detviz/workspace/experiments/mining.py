@@ -61,10 +61,10 @@ class Mining:
     def update(self, recipe: Recipe | None) -> None:
         """Take the next step towards a recipe, unless that step was stopped."""
         workspace = self._workspace
-        runner, labels = workspace.runner, workspace.album.labels
-        if self._was_paused and not workspace.survey.paused:
+        runner, labels = workspace.runner, workspace.dataset.labels
+        if self._was_paused and not workspace.dataset_run.paused:
             self._submitted = None
-        self._was_paused = workspace.survey.paused
+        self._was_paused = workspace.dataset_run.paused
         if runner is not self._runner:
             self._runner, self.described, self._unreadable = runner, {}, set()
         if recipe is None or runner is None or labels is None:

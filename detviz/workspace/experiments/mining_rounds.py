@@ -15,7 +15,7 @@ from detviz.pipeline.head import Progress
 from detviz.training.region_labels import RegionExamples, learnable
 from detviz.training.svm import MiningRound, mine_hard_negatives
 from detviz.workspace.experiments.region_features import Described
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 MOST_ROUNDS = 8
 _HELD_OUT_EVERY = 3
@@ -113,7 +113,7 @@ def mine(
         kept = regions[suppress(boxes[regions], image_index[regions], nms_iou)[0] == SURVIVED]
         classes, images = np.full(len(kept), recipe.class_number), np.flatnonzero(photos)
         found = Results(image_index=image_index[kept], boxes=boxes[kept], scores=margins[kept], classes=classes)
-        detections = Figures.of(labels.subset(images), found.subset(images), scoring).curves
+        detections = Metrics.of(labels.subset(images), found.subset(images), scoring).curves
         false_positives = int(np.sum(negative[rows] & (margins[rows] > 0)))
         return Measure(examples, detections.of_class(recipe.class_number), false_positives)
 

@@ -17,9 +17,9 @@ from detviz.evaluation.matching import HIT
 from detviz.ops.boxes import iou
 from detviz.workspace.labelling.journal import Journal, Record, Records
 from detviz.workspace.labelling.saving import Saver
-from detviz.workspace.open_dataset import Album, Draft
+from detviz.workspace.open_dataset import Dataset, Draft
 from detviz.workspace.photo_matching import class_mapping
-from detviz.workspace.revising import revise_album
+from detviz.workspace.revising import revise_dataset
 
 if TYPE_CHECKING:
     from detviz.workspace.workspace import Workspace
@@ -45,14 +45,14 @@ class Editor:
         workspace, photo = self._workspace, self.photo
         if photo is None or workspace.photo is None:
             return None
-        if photo in workspace.album.drafts:
-            return workspace.album.drafts[photo]
-        sheet = workspace.album.sheet(photo)
+        if photo in workspace.dataset.drafts:
+            return workspace.dataset.drafts[photo]
+        sheet = workspace.dataset.sheet(photo)
         return Draft(workspace.photo.size, workspace.photo.fingerprint, sheet, sheet)
 
     @property
     def sheet(self) -> Sheet:
-        return (self.photo and self._workspace.album.sheet(self.photo)) or ()
+        return (self.photo and self._workspace.dataset.sheet(self.photo)) or ()
 
     @property
     def selected(self) -> Mark | None:
@@ -62,12 +62,12 @@ class Editor:
     @property
     def flags(self) -> frozenset[str]:
         """Which of `difficult` and `crowd` the photo's label file can hold."""
-        document = document_of(self._workspace.album.label_file(self.photo)) if self.photo else None
+        document = document_of(self._workspace.dataset.label_file(self.photo)) if self.photo else None
         return document.flags if document else _FLAGS
 
     def class_names(self) -> list[str]:
         """The labels' classes, and then the detector's others."""
-        labels = self._workspace.album.labels
+        labels = self._workspace.dataset.labels
         known, offered = () if labels is None else labels.class_names, self._model_classes()
         new = match_classes(offered, known).targets < 0
         return [*known, *(name for name, is_new in zip(offered, new, strict=True) if is_new)]
@@ -110,24 +110,24 @@ class Editor:
     # Detections as labels
 
     def selected_detection(self) -> int | None:
-        """Its row in the verdict, unless it has a label already."""
-        verdict, selection = self._workspace.verdict, self._workspace.selection
-        if verdict is None or selection.source is None or selection.truth is not None or selection.drawn is not None:
+        """Its row among the matched detections, unless it has a label already."""
+        matched, selection = self._workspace.matched, self._workspace.selection
+        if matched is None or selection.source is None or selection.truth is not None or selection.drawn is not None:
             return None
-        row = verdict.found.row_of(selection.source, selection.label)
-        return None if row is None or verdict.outcome[row] == HIT else row
+        row = matched.found.row_of(selection.source, selection.label)
+        return None if row is None or matched.outcome[row] == HIT else row
 
     def acceptable(self) -> list[int]:
         """The shown detections that no label of their class covers yet."""
         workspace = self._workspace
-        verdict, objects = workspace.verdict, workspace.objects
-        if verdict is None or self.photo is None:
+        matched, objects = workspace.matched, workspace.objects
+        if matched is None or self.photo is None:
             return []
-        rows = np.arange(verdict.shown(workspace.confidence))
+        rows = np.arange(matched.shown(workspace.confidence))
         if objects:
-            overlaps = iou(verdict.found.boxes[rows], objects.boxes[verdict.object[rows]])
-            covered = (verdict.object[rows] >= 0) & (np.maximum(overlaps, verdict.iou[rows]) >= workspace.match_iou)
-            rows = rows[~covered & (verdict.outcome[rows] != HIT)]
+            overlaps = iou(matched.found.boxes[rows], objects.boxes[matched.object[rows]])
+            covered = (matched.object[rows] >= 0) & (np.maximum(overlaps, matched.iou[rows]) >= workspace.match_iou)
+            rows = rows[~covered & (matched.outcome[rows] != HIT)]
         return rows.tolist()
 
     def accept_selected(self) -> None:
@@ -139,13 +139,13 @@ class Editor:
 
     def _accept(self, rows: Iterable[int]) -> None:
         workspace, sheet = self._workspace, self.sheet
-        if (verdict := workspace.verdict) is None:
+        if (matched := workspace.matched) is None:
             return
-        names = class_mapping(workspace.album, workspace.model).by_name() if workspace.model else {}
+        names = class_mapping(workspace.dataset, workspace.model).by_name() if workspace.model else {}
         marks = tuple(
-            Mark(names.get(name) or name, corners(verdict.found.boxes[row]), model_labelled=True)
+            Mark(names.get(name) or name, corners(matched.found.boxes[row]), model_labelled=True)
             for row in rows
-            for name in [verdict.names[verdict.found.labels[row]]]
+            for name in [matched.names[matched.found.labels[row]]]
         )
         if marks := without(marks, sheet):
             self._edit(sheet + marks, len(sheet) if len(marks) == 1 else None)
@@ -173,7 +173,7 @@ class Editor:
         future: tuple[Sheet | None, ...],
         selected: int | None = None,
     ) -> None:
-        workspace, photo, before = self._workspace, self.photo, self._workspace.album
+        workspace, photo, before = self._workspace, self.photo, self._workspace.dataset
         assert photo is not None
         if sheet is None and draft.saved is not None:  # a photo that a file lists cannot become unlabelled again
             sheet = ()
@@ -188,18 +188,18 @@ class Editor:
 
     # For the saver too
 
-    def show(self, album: Album) -> None:
+    def show(self, dataset: Dataset) -> None:
         """A file's detections on a photo or of a class that the labels lacked were skipped, and count now."""
-        before = self._workspace.album
-        self._workspace.set_album(album)
-        if album.detections_file and _extent(album) != _extent(before):
-            revise_album(self._workspace, "detections", Album.with_detections_again)
+        before = self._workspace.dataset
+        self._workspace.set_dataset(dataset)
+        if dataset.detections_file and _extent(dataset) != _extent(before):
+            revise_dataset(self._workspace, "detections", Dataset.with_detections_again)
 
     def record(self, entry: ImageEntry, draft: Draft, before: Sheet | None, after: Sheet | None) -> Records:
         """Hand an edit to the journal, which writes it at the next `settle`."""
         assert entry.path
         # With the detector's whole class list, a dog that it sees on a photo of cats counts as a false alarm.
-        labels, file = self._workspace.album.labels, entry.label_file
+        labels, file = self._workspace.dataset.labels, entry.label_file
         record = Record(
             json_name(str(entry.path)),
             draft.size,
@@ -228,5 +228,5 @@ class Editor:
             self._workspace.withdraw(lambda notice: notice.startswith(_AT_RISK))
 
 
-def _extent(album: Album) -> tuple[int, tuple[str, ...]] | None:
-    return None if album.labels is None else (len(album.labels.images), album.labels.class_names)
+def _extent(dataset: Dataset) -> tuple[int, tuple[str, ...]] | None:
+    return None if dataset.labels is None else (len(dataset.labels.images), dataset.labels.class_names)

@@ -10,25 +10,29 @@ from detviz.datasets.notes import counted, listed
 from detviz.errors import InputError
 from detviz.workspace.labelling.journal import Journal, Records, edits_in, in_order
 from detviz.workspace.labelling.moves import fingerprint_of
-from detviz.workspace.open_dataset import Album, Draft
+from detviz.workspace.open_dataset import Dataset, Draft
 
 RESTORED = "Restored unsaved edits"
 
 
 def restore(
-    album: Album, photos: Sequence[Path], earlier: Mapping[Path, Draft], journal: Journal, problems: list[InputError]
-) -> tuple[Album, list[str]]:
+    dataset: Dataset,
+    photos: Sequence[Path],
+    earlier: Mapping[Path, Draft],
+    journal: Journal,
+    problems: list[InputError],
+) -> tuple[Dataset, list[str]]:
     """`earlier` are the drafts that the photos had before their labels were replaced. Also gives the notes to show."""
     found = journal.read(photos, problems)
     drafts, classes, waiting = {}, dict[str, None](), dict[str, list[str]]()
     for photo in photos if found or earlier else ():
         records = found.get(photo, {}) | journal.unsettled(earlier[photo].records if photo in earlier else {})
-        if records and (wanted := _labels_wanted(album, photo, records)):
+        if records and (wanted := _labels_wanted(dataset, photo, records)):
             waiting.setdefault(wanted, []).append(photo.name)
         elif records:
             with tolerating(problems):
-                draft = _draft(album, photo, records)
-                file = album.label_file(photo)
+                draft = _draft(dataset, photo, records)
+                file = dataset.label_file(photo)
                 if draft.unsaved:
                     drafts[photo] = draft
                     classes |= dict.fromkeys(name for record in in_order(records) for name in record.classes)
@@ -37,29 +41,29 @@ def restore(
     notes = [f"Unsaved edits to {listed(names)} wait for {wanted}." for wanted, names in waiting.items()]
     # A photo whose edits have followed it is no longer where it was.
     taken = {name for draft in drafts.values() for name in draft.records}
-    if left := {photo for photo, draft in album.drafts.items() if not taken.isdisjoint(draft.records)}:
-        album = album.without(left)
+    if left := {photo for photo, draft in dataset.drafts.items() if not taken.isdisjoint(draft.records)}:
+        dataset = dataset.without(left)
     if not drafts:
-        return album, notes
+        return dataset, notes
     note = (
         f"{RESTORED} to the labels of {counted(len(drafts), 'photo')}: {listed(photo.name for photo in drafts)}. "
         "The Labels menu saves or discards them."
     )
-    return album.with_drafts(drafts, list(classes)), [note, *notes]
+    return dataset.with_drafts(drafts, list(classes)), [note, *notes]
 
 
-def _labels_wanted(album: Album, photo: Path, records: Records) -> str | None:
+def _labels_wanted(dataset: Dataset, photo: Path, records: Records) -> str | None:
     """What to open, if the edits were made to labels that the photo is not open with."""
     record = in_order(records)[0]
-    if album.labels is None or photo not in album.image_of:
+    if dataset.labels is None or photo not in dataset.image_of:
         return f"the labels that they were made to, in {record.label_file}" if record.label_file else None
-    if record.turned not in (None, album.labels.images[album.image_of[photo]].turned):
+    if record.turned not in (None, dataset.labels.images[dataset.image_of[photo]].turned):
         return f"the labels to be read on the {'upright' if record.turned == 1 else 'stored'} pixels (Labels menu)"
     return None
 
 
-def _draft(album: Album, photo: Path, records: Records) -> Draft:
-    size, saved = image_size(photo), album.sheet(photo)
+def _draft(dataset: Dataset, photo: Path, records: Records) -> Draft:
+    size, saved = image_size(photo), dataset.sheet(photo)
     fitting = {name: record for name, record in records.items() if record.size == size}
     if not fitting:
         width, height = next(iter(records.values())).size

@@ -13,7 +13,7 @@ from detviz.datasets.export import export_dataset
 from detviz.datasets.files import absolute
 from detviz.datasets.marks import Mark, Sheet, same
 from detviz.datasets.new_labels import write_new
-from detviz.datasets.subprocess_io import write_apart
+from detviz.datasets.subprocess_io import write_in_subprocess
 from detviz.datasets.tables import ImageEntry, LabelFile
 from detviz.datasets.write_back import Answers, Edits, Outcome, Saved, document_of, is_same_box, write_back
 from detviz.workspace.labelling.backups import Backups, Version
@@ -21,7 +21,7 @@ from detviz.workspace.labelling.consent import Consent, home_of
 from detviz.workspace.labelling.journal import edits_in
 from detviz.workspace.labelling.moves import renamed_folder
 from detviz.workspace.labelling.restoring import RESTORED
-from detviz.workspace.open_dataset import Album, Draft, Origin
+from detviz.workspace.open_dataset import Dataset, Draft, Origin
 from detviz.workspace.request import Request
 
 if TYPE_CHECKING:
@@ -41,32 +41,32 @@ class Saver:
 
     def unsaved(self, in_place: bool) -> list[Path]:
         """The photos with unsaved edits that can go back into their label files, or those whose edits cannot."""
-        album = self._workspace.album
-        return [photo for photo in album.unsaved if bool(document_of(album.label_file(photo))) == in_place]
+        dataset = self._workspace.dataset
+        return [photo for photo in dataset.unsaved if bool(document_of(dataset.label_file(photo))) == in_place]
 
     def unasked(self) -> list[LabelFile]:
         """The files that a save would change, of datasets that the user has yet to allow it for."""
-        files = dict.fromkeys(filter(None, map(self._workspace.album.label_file, self.unsaved(in_place=True))))
+        files = dict.fromkeys(filter(None, map(self._workspace.dataset.label_file, self.unsaved(in_place=True))))
         allowed = {home for home in set(map(home_of, files)) if self._consent.covers(home)}
         return [file for file in files if home_of(file) not in allowed]
 
     def allow(self) -> None:
         """For all the label files that were opened together with those, so that a dataset is asked about once."""
-        album = self._workspace.album
-        origins = {album.origins.get(photo) for photo in self.unsaved(in_place=True)}
-        images = () if album.labels is None else album.labels.images
+        dataset = self._workspace.dataset
+        origins = {dataset.origins.get(photo) for photo in self.unsaved(in_place=True)}
+        images = () if dataset.labels is None else dataset.labels.images
         self._consent.give(
-            home_of(each.label_file) for each in images if each.label_file and album.origins.get(each.key) in origins
+            home_of(each.label_file) for each in images if each.label_file and dataset.origins.get(each.key) in origins
         )
 
     @property
     def chosen_file(self) -> Path | None:
         """The new file that the user picked, while its photos are open and the others lie in their folders."""
-        album = self._workspace.album
-        if self._chosen is None or any(album.label_file(photo) for photo in self.unsaved(in_place=False)):
+        dataset = self._workspace.dataset
+        if self._chosen is None or any(dataset.label_file(photo) for photo in self.unsaved(in_place=False)):
             return None
         path, folders = self._chosen
-        is_open = any(file.path == path for file in album.label_files())
+        is_open = any(file.path == path for file in dataset.label_files())
         return path if is_open and {photo.parent for photo in self.unsaved(in_place=False)} <= folders else None
 
     def save(self, done: Done | None = None, answers: Answers | None = None) -> None:
@@ -79,16 +79,21 @@ class Saver:
     def save_new(self, path: Path, done: Done | None = None, answers: Answers | None = None) -> None:
         """Write the other edits into a COCO file, together with all the labels of the files that they were made to."""
         self._follow_renaming()
-        album, path, photos, backups = self._workspace.album, absolute(path), self.unsaved(in_place=False), Backups()
-        if album.labels is None or not photos:
+        dataset, path, photos, backups = (
+            self._workspace.dataset,
+            absolute(path),
+            self.unsaved(in_place=False),
+            Backups(),
+        )
+        if dataset.labels is None or not photos:
             return
-        homes = {home_of(file) for photo in photos if (file := album.label_file(photo))}
-        wanted = {album.image_of[photo] for photo in photos}
+        homes = {home_of(file) for photo in photos if (file := dataset.label_file(photo))}
+        wanted = {dataset.image_of[photo] for photo in photos}
         wanted |= {
-            n for n, each in enumerate(album.labels.images) if each.label_file and home_of(each.label_file) in homes
+            n for n, each in enumerate(dataset.labels.images) if each.label_file and home_of(each.label_file) in homes
         }
-        labels = album.labels.subset(sorted(wanted))
-        work = partial(write_new, path, labels, album.sheets, self._edits(photos), answers or {}, backups.write)
+        labels = dataset.labels.subset(sorted(wanted))
+        work = partial(write_new, path, labels, dataset.sheets, self._edits(photos), answers or {}, backups.write)
 
         def saved(outcome: Outcome) -> None:
             if outcome.saved:
@@ -103,9 +108,9 @@ class Saver:
     def export(self, format: str, folder: Path, done: Callable[[], object] | None = None) -> None:
         """A copy of all the open labels, edits included, with their photos."""
         self._follow_renaming()
-        workspace, labels, folder = self._workspace, self._workspace.album.labels, absolute(folder)
+        workspace, labels, folder = self._workspace, self._workspace.dataset.labels, absolute(folder)
         if labels is not None:
-            work = partial(export_dataset, labels, workspace.album.sheets, format, folder)
+            work = partial(export_dataset, labels, workspace.dataset.sheets, format, folder)
 
             def exported(notes: list[str]) -> None:
                 workspace.notify(*notes)
@@ -113,12 +118,12 @@ class Saver:
                     done()
 
             workspace.files.write(
-                folder, lambda: write_apart(work, folder, len(labels)), exported, f"Writing {folder.name}"
+                folder, lambda: write_in_subprocess(work, folder, len(labels)), exported, f"Writing {folder.name}"
             )
 
     def versions(self) -> list[Version]:
         """The newest earlier versions of the open label files."""
-        files = {file.path for file in self._workspace.album.label_files() if document_of(file)}
+        files = {file.path for file in self._workspace.dataset.label_files() if document_of(file)}
         return list(islice(Backups().versions(files), _MOST_VERSIONS))
 
     def put_back(self, version: Version, done: Callable[[], object]) -> None:
@@ -130,28 +135,28 @@ class Saver:
 
     def _follow_renaming(self) -> None:
         workspace = self._workspace
-        for photo in {photo.parent: photo for photo in workspace.album.unsaved}.values():
-            if photo in workspace.album.drafts and (
-                move := renamed_folder(photo, workspace.album.drafts[photo].fingerprint)
+        for photo in {photo.parent: photo for photo in workspace.dataset.unsaved}.values():
+            if photo in workspace.dataset.drafts and (
+                move := renamed_folder(photo, workspace.dataset.drafts[photo].fingerprint)
             ):
-                index, album = workspace.index, workspace.album.moved(*move)
-                workspace.set_album(album, None if index is None else album.photos[index].key)
+                index, dataset = workspace.index, workspace.dataset.moved(*move)
+                workspace.set_dataset(dataset, None if index is None else dataset.photos[index].key)
                 workspace.notify(
                     f"The folder {move[0].name} has been renamed {move[1].name}, and detviz has followed it."
                 )
 
     def _edits(self, photos: Iterable[Path]) -> dict[Hashable, Edits]:
-        album, journal = self._workspace.album, self._editor.journal
-        drafts = {photo: album.drafts[photo] for photo in photos}
+        dataset, journal = self._workspace.dataset, self._editor.journal
+        drafts = {photo: dataset.drafts[photo] for photo in photos}
         return {
-            photo: Edits(album.entry(photo), *edits_in(journal.unsettled(draft.records), draft.saved))
+            photo: Edits(dataset.entry(photo), *edits_in(journal.unsettled(draft.records), draft.saved))
             for photo, draft in drafts.items()
         }
 
     def _write(
         self, work: Callable[[], Outcome], backups: Backups, files: set[Path], boxes: int, done: Done | None
     ) -> None:
-        workspace, album = self._workspace, self._workspace.album
+        workspace, dataset = self._workspace, self._workspace.dataset
         if not files:
             return
         first = min(files)
@@ -163,7 +168,7 @@ class Saver:
                     size = max(size, file.stat().st_size)
             self._editor.journal.prune()
             with backups.locked():
-                return write_apart(work, first, max(boxes, size // _BYTES_PER_BOX))
+                return write_in_subprocess(work, first, max(boxes, size // _BYTES_PER_BOX))
 
         def failed(*messages: object) -> None:
             workspace.notify(
@@ -171,7 +176,7 @@ class Saver:
             )
 
         def finish(outcome: Outcome) -> None:
-            self._take(album, outcome.saved)
+            self._take(dataset, outcome.saved)
             if outcome.problems:
                 failed(*outcome.problems[:3])
             if done:
@@ -180,9 +185,9 @@ class Saver:
         workspace.withdraw(lambda notice: notice.startswith(_NOT_SAVED))
         workspace.files.write(first, write, finish, f"Saving {first.name if len(files) == 1 else 'the labels'}", failed)
 
-    def _take(self, written: Album, saved: Sequence[Saved]) -> None:
+    def _take(self, written: Dataset, saved: Sequence[Saved]) -> None:
         """Bring the open photos up to date with their files, and with them their edits and histories."""
-        album, editor = self._workspace.album, self._editor
+        dataset, editor = self._workspace.dataset, self._editor
         drafts, entries, settled = {}, dict[Path, ImageEntry](), list[str]()
         for each in saved:
             photo = each.image.path
@@ -191,25 +196,25 @@ class Saver:
             # Labels that were dropped during the save are not the ones that it wrote.
             if (
                 photo is None
-                or photo not in album.image_of
-                or album.origins.get(photo) is not written.origins.get(photo)
+                or photo not in dataset.image_of
+                or dataset.origins.get(photo) is not written.origins.get(photo)
             ):
                 continue
-            if each.image.label_file != album.label_file(photo):
-                entries[photo] = replace(each.image, id=album.entry(photo).id)
-            if then and (now := album.drafts.get(photo)):
+            if each.image.label_file != dataset.label_file(photo):
+                entries[photo] = replace(each.image, id=dataset.entry(photo).id)
+            if then and (now := dataset.drafts.get(photo)):
                 settled += now.records
                 draft = drafts[photo] = _rebased(now, then.sheet or (), each)
                 if draft.unsaved:
                     drafts[photo] = replace(draft, records=editor.record(each.image, draft, draft.saved, draft.sheet))
         if entries:
             file = next(filter(None, (entry.label_file for entry in entries.values())))
-            album = album.with_entries(entries, Origin(Request([file.path])))
+            dataset = dataset.with_entries(entries, Origin(Request([file.path])))
         names = {mark.name for each in saved for mark in each.sheet}
         editor.settle(settled)
         if drafts:
-            editor.show(replace(album, typed_classes=album.typed_classes - names).with_drafts(drafts))
-        if not self._workspace.album.unsaved:
+            editor.show(replace(dataset, typed_classes=dataset.typed_classes - names).with_drafts(drafts))
+        if not self._workspace.dataset.unsaved:
             self._workspace.withdraw(lambda notice: notice.startswith(RESTORED))
 
 

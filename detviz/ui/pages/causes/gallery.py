@@ -27,7 +27,7 @@ class ObjectGallery(QWidget):
         self, title: str, breakdown: CauseBreakdown, rows: np.ndarray, remark: Callable[[int], str]
     ) -> None:
         """`remark` gives what follows the class name in the caption at a place in the gallery."""
-        labels = breakdown.figures.matches.labels
+        labels = breakdown.metrics.matches.labels
 
         def crop_at(place: int) -> Crop:
             row, image = rows[place], labels.image_index[rows[place]]

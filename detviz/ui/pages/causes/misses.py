@@ -134,7 +134,7 @@ class MissesTab(QWidget):
             ink = theme.SELECTED if stage == picked else theme.HIT if stage == "Final" else theme.CANDIDATE
             bars.append(Bar(stage, share, f"{share:.1%}", ink))
         self._show(self.recall, bars, 1)
-        self.recall_title.setText(f"Recall stage by stage, at IoU {breakdown.figures.matches.threshold:.2f}")
+        self.recall_title.setText(f"Recall stage by stage, at IoU {breakdown.metrics.matches.threshold:.2f}")
         self.remark.setText(
             "The share of objects that some box covers. From Scored on, it must be of the object's class and above "
             "the floor; Final counts hits at the confidence. Regression can raise it from one stage to the next."

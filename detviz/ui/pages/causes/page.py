@@ -25,7 +25,7 @@ class CausesPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.breakdown: Derived[CauseBreakdown] = Derived(
-            workspace.compute, lambda figures, pool, _: CauseBreakdown.of(figures, pool), self.touched.emit
+            workspace.compute, lambda metrics, pool, _: CauseBreakdown.of(metrics, pool), self.touched.emit
         )
         self.misses, self.anchors = MissesTab(workspace), AnchorsTab(workspace)
         self.empty = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter, margin=60)
@@ -55,14 +55,14 @@ class CausesPage(Page):
         self.sidebar = column(self.title, self.about, self.classes, rule(), (self._side, 1))
 
     def follow(self, change: Change) -> None:
-        survey = self.workspace.survey
+        dataset_run = self.workspace.dataset_run
         if Change.MODEL in change:
             self.anchors.use_detector(own_anchors(self.workspace.runner))
-        if change & (Change.MODEL | Change.ALBUM) or survey.figures is None:
+        if change & (Change.MODEL | Change.DATASET) or dataset_run.metrics is None:
             self.breakdown.forget()
             self.anchors.trial.forget()
-        figures = survey.figures
-        breakdown = self.breakdown.ask(figures, survey.pool, delay=rest_for(figures.matches)) if figures else None
+        metrics = dataset_run.metrics
+        breakdown = self.breakdown.ask(metrics, dataset_run.pool, delay=rest_for(metrics.matches)) if metrics else None
         tab = self.anchors if self.bar.currentIndex() else self.misses
         self.title.setText(self.bar.tabText(self.bar.currentIndex()))
         self.about.setText(tab.about)
@@ -73,21 +73,25 @@ class CausesPage(Page):
         self.progress.setText(self._progress(breakdown) if breakdown else "")
         if breakdown is None or obstacle:
             return
-        if (names := breakdown.figures.matches.labels.class_names) != self._class_names:
+        if (names := breakdown.metrics.matches.labels.class_names) != self._class_names:
             self._class_names = names
             self.classes.combo.clear()
             self.classes.combo.addItems(["All classes", *names])
         tab.refresh(breakdown, self.classes.index - 1 if self.classes.index else None)
 
     def _progress(self, breakdown: CauseBreakdown) -> str:
-        survey, photos = self.workspace.survey, len(breakdown.figures.image_of)
-        if survey.stale:
-            return f"Stale: {counted(survey.remaining, 'photo')} to run again"
-        return f"{photos:,} of {survey.total:,} photos so far" if photos < survey.total else counted(photos, "photo")
+        dataset_run, photos = self.workspace.dataset_run, len(breakdown.metrics.image_of)
+        if dataset_run.stale:
+            return f"Stale: {counted(dataset_run.remaining, 'photo')} to run again"
+        return (
+            f"{photos:,} of {dataset_run.total:,} photos so far"
+            if photos < dataset_run.total
+            else counted(photos, "photo")
+        )
 
     def _obstacle(self, breakdown: CauseBreakdown | None) -> str:
         workspace, of_anchors = self.workspace, bool(self.bar.currentIndex())
-        if workspace.album.labels is None:
+        if workspace.dataset.labels is None:
             return (
                 "Causes over a dataset need labels. Drop a dataset's folder here, or press L to label your photos.\n"
                 "Without labels, drag a box round anything on a photo to see why it was not found."
@@ -99,10 +103,12 @@ class CausesPage(Page):
             return obstacle
         if breakdown is not None and not (of_anchors and breakdown.coverage is None):
             return ""
-        if breakdown is None and workspace.survey.figures:
+        if breakdown is None and workspace.dataset_run.metrics:
             return self.breakdown.problem or "Following each object through the stages…"
-        if workspace.model and not workspace.survey.total:
+        if workspace.model and not workspace.dataset_run.total:
             return "None of the labelled photos was found. Drop their folder here, or a file of detections."
         return (
-            "Stopped. Press F5 to run the detector." if workspace.survey.paused else "Waiting for the first detections."
+            "Stopped. Press F5 to run the detector."
+            if workspace.dataset_run.paused
+            else "Waiting for the first detections."
         )

@@ -16,7 +16,7 @@ from detviz.ui.widgets.controls import Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.match_drawing import describe_counts, draw_verdict
+from detviz.ui.widgets.match_drawing import describe_counts, draw_matches
 from detviz.ui.widgets.prose import Markup, heading, join, measure_name, note, number_text, paragraph, strong
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
@@ -39,8 +39,8 @@ class _SideScene(Scene):
     def draw(self, sketch: Sketch) -> None:
         if side := self.side:
             sketch.captions.title = side.title
-            if side.verdict:
-                draw_verdict(sketch, side.verdict, side.objects, side.confidence)
+            if side.matched:
+                draw_matches(sketch, side.matched, side.objects, side.confidence)
 
 
 class ComparePage(Page):
@@ -109,7 +109,7 @@ class ComparePage(Page):
 
     def follow(self, change: Change) -> None:
         workspace, comparison = self.workspace, self.comparison
-        has_first = workspace.runner is not None or workspace.album.results is not None
+        has_first = workspace.runner is not None or workspace.dataset.results is not None
         if has_first and not self._chosen_by_user and comparison.model != usual_rival(workspace.runner):
             comparison.choose(usual_rival(workspace.runner))
         comparison.update()
@@ -135,38 +135,38 @@ class ComparePage(Page):
         self.inspector.present(self._describe(sides))
 
     def _show_curves(self, sides: tuple[Side, Side]) -> None:
-        labels, both = self.workspace.album.labels, self.comparison.figures
+        labels, both = self.workspace.dataset.labels, self.comparison.metrics
         if (names := () if labels is None else labels.class_names) != self._class_names:
             self._class_names = names
             self.classes.combo.clear()
             self.classes.combo.addItems(["All classes", *names])
         if labels is None or both is None:
-            are_coming = bool(self.workspace.album.labelled_photos)
+            are_coming = bool(self.workspace.dataset.labelled_photos)
             self.curves.show_curves("Waiting for detections" if are_coming else "Curves need photos with labels")
             self.curves.show_confidences()
             return
         number, named = self.classes.index - 1, []
-        for side, figures in zip(sides, both, strict=True):
-            curve = figures.curves.overall if number < 0 else figures.curves.of_class(number)
-            score = figures.curves.mean_ap if number < 0 else curve.ap
+        for side, metrics in zip(sides, both, strict=True):
+            curve = metrics.curves.overall if number < 0 else metrics.curves.of_class(number)
+            score = metrics.curves.mean_ap if number < 0 else curve.ap
             named.append((f"{side.title} {'–' if np.isnan(score) else f'{100 * score:.1f}'}", curve))
         count, total = len(both[0].matches.labels.images), len(labels.images)
         photos = counted(count, "photo") if count == total else f"{count:,} of {counted(total, 'photo')}"
         measure = measure_name(both[0].matches.protocol.name, "mAP" if number < 0 else "AP")
         title = f"{measure} at IoU {number_text(both[0].matches.threshold)} on the same {photos}"
-        self.curves.show_curves(title + " · stale" * self.workspace.survey.stale, *named)
+        self.curves.show_curves(title + " · stale" * self.workspace.dataset_run.stale, *named)
         self.curves.show_confidences(*(side.confidence for side in sides))
 
     def _describe(self, sides: tuple[Side, Side]) -> Markup:
         parts = []
         for side in sides:
-            if side.verdict:
-                parts += [heading(side.title), describe_counts(side.verdict, side.objects, side.confidence)]
+            if side.matched:
+                parts += [heading(side.title), describe_counts(side.matched, side.objects, side.confidence)]
             elif side.title and self.workspace.photo and not side.obstacle:
                 parts += [heading(side.title), note("Running…")]
         if len(runs := self.comparison.timing.compared) == 2:
             parts += [heading("Time"), _describe_times(*runs)]
-        if (both := self.comparison.figures) and len({each.matches.results.lacking_classes for each in both}) > 1:
+        if (both := self.comparison.metrics) and len({each.matches.results.lacking_classes for each in both}) > 1:
             parts.append(note("The two know different classes, and each mAP covers its own: compare class by class."))
         return join(*parts)
 

@@ -16,7 +16,7 @@ from detviz.ui.widgets.layout import column, fill
 from detviz.ui.widgets.prose import measure_name
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 _TIPS = {
     "class": "Click a heading to sort by it",
@@ -115,9 +115,9 @@ class ClassesTab(Tab):
     def forget(self) -> None:
         self.picked = (-1, "class")
 
-    def refresh(self, figures: Figures) -> None:
-        matches, confidence = figures.matches, self.workspace.confidence
-        table = self.table = self._table(figures, confidence, self.analysis.report(figures))
+    def refresh(self, metrics: Metrics) -> None:
+        matches, confidence = metrics.matches, self.workspace.confidence
+        table = self.table = self._table(metrics, confidence, self.analysis.report(metrics))
         self.names, self.headings = matches.labels.class_names, ["class", *table.columns]
         if self.sorted_by not in self.headings:
             self.sorted_by = "AP"
@@ -142,8 +142,8 @@ class ClassesTab(Tab):
         )
 
     @remember_last
-    def _table(self, figures: Figures, confidence: float, report: Report | None) -> ClassTable:
-        return ClassTable.of(figures, confidence, report)
+    def _table(self, metrics: Metrics, confidence: float, report: Report | None) -> ClassTable:
+        return ClassTable.of(metrics, confidence, report)
 
     @remember_last
     def _show_headings(self, headings: tuple[str, ...], sorted_by: str, descending: bool, protocol: str) -> None:

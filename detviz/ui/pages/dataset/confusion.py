@@ -12,7 +12,7 @@ from detviz.ui.widgets.controls import Choice
 from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import classes_in_use
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 
 class ConfusionTab(Tab):
@@ -40,8 +40,8 @@ class ConfusionTab(Tab):
     def forget(self) -> None:
         self.matrix.picked = None
 
-    def refresh(self, figures: Figures) -> None:
-        errors, confidence = self.analysis.errors(figures), self.workspace.confidence
+    def refresh(self, metrics: Metrics) -> None:
+        errors, confidence = self.analysis.errors(metrics), self.workspace.confidence
         confused = self.analysis.confused_first(errors) if errors else None
         self.matrix.setVisible(confused is not None)
         if errors is None or confused is None:

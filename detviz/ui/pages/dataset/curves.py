@@ -19,7 +19,7 @@ from detviz.ui.widgets.layout import column, configured, fill, live_label, plain
 from detviz.ui.widgets.plots import Bar, Bars, Plot
 from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import MOST_CLASS_CURVES, NMS_IOUS, Analysis, Sweep
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 
 class Offer(QPushButton):
@@ -122,25 +122,25 @@ class CurvesTab(Tab):
         upper = row((curve, 1), choosing, spacing=14)
         fill(self, column((upper, 2), self.sweep_title, (self.sweep_plot, 1), margin=12))
 
-    def refresh(self, figures: Figures) -> None:
-        curve, chosen = self.analysis.curve(figures), self.analysis.chosen_class
+    def refresh(self, metrics: Metrics) -> None:
+        curve, chosen = self.analysis.curve(metrics), self.analysis.chosen_class
         point = curve.at(self.workspace.confidence)
         self.plot.show_curve(curve)
         self.plot.show_point(point)
         if chosen is None:
             self.title.setText("All classes ranked together")
         else:
-            measure = measure_name(figures.matches.protocol.name, "AP")
+            measure = measure_name(metrics.matches.protocol.name, "AP")
             score = f"{measure} {points(curve.ap)}" if curve.objects else "no objects that count"
-            self.title.setText(f"{figures.matches.labels.class_names[chosen]}: {score}")
-        self._show_classes(figures)
+            self.title.setText(f"{metrics.matches.labels.class_names[chosen]}: {score}")
+        self._show_classes(metrics)
         self._show_point(point)
         self._show_offers(curve, self.precision.value, self.recall.value)
         self._show_sweep()
 
-    def _show_classes(self, figures: Figures) -> None:
-        classes = np.count_nonzero(figures.matches.objects_per_class)
-        outlines = self.analysis.class_outlines(figures) if classes > 1 else None
+    def _show_classes(self, metrics: Metrics) -> None:
+        classes = np.count_nonzero(metrics.matches.objects_per_class)
+        outlines = self.analysis.class_outlines(metrics) if classes > 1 else None
         if outlines is not self._outlines:
             self._outlines = outlines
             self.class_lines.setData(*(np.zeros((2, 0)) if outlines is None else outlines), connect="finite")
@@ -177,7 +177,7 @@ class CurvesTab(Tab):
         self.by_recall.offer(curve.for_recall(recall))
 
     def _show_sweep(self) -> None:
-        sweep, has_candidates = self.analysis.sweep(), self.workspace.survey.pool is not None
+        sweep, has_candidates = self.analysis.sweep(), self.workspace.dataset_run.pool is not None
         known = sweep if sweep and not np.isnan(sweep.mean_aps).any() else None
         self.sweep_plot.setVisible(has_candidates)
         self.sweep_plot.show_sweep(known, self.workspace.settings.nms_iou)

@@ -10,7 +10,7 @@ from detviz.ui.widgets.layout import column, fill, live_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 
 class ErrorsTab(Tab):
@@ -32,8 +32,8 @@ class ErrorsTab(Tab):
         charts = row((column(self.counts_title, self.counts), 1), (column(self.costs_title, self.costs), 1), spacing=20)
         fill(self, column(charts, rule(), (self.boxes, 1), margin=12))
 
-    def refresh(self, figures: Figures) -> None:
-        errors, confidence = self.analysis.errors(figures), self.workspace.confidence
+    def refresh(self, metrics: Metrics) -> None:
+        errors, confidence = self.analysis.errors(metrics), self.workspace.confidence
         if errors is None:
             self.counts.show_bars([])
             self.costs.show_bars([])

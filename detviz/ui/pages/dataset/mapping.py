@@ -25,8 +25,8 @@ from detviz.ui.widgets.layout import column, configured, fill, row
 from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, table
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_map import Corrections, Targets, targets_of
-from detviz.workspace.metrics import Figures
-from detviz.workspace.open_dataset import Album
+from detviz.workspace.metrics import Metrics
+from detviz.workspace.open_dataset import Dataset
 
 _NONE = "– none –"
 _MOST_LISTED = 100
@@ -86,35 +86,38 @@ class MappingTab(Tab):
         side.setFixedWidth(260)
         fill(self, row((self.view, 1), side, margin=12, spacing=16))
 
-    def refresh(self, figures: Figures) -> None:
-        self._show(self.workspace.album, self.workspace.model, theme.colours())
+    def refresh(self, metrics: Metrics) -> None:
+        self._show(self.workspace.dataset, self.workspace.model, theme.colours())
 
     @remember_last
-    def _show(self, album: Album, model: ModelInfo | None, _: theme.Colours) -> None:
-        self.targets, self.names = targets_of(self.workspace), () if album.labels is None else album.labels.class_names
+    def _show(self, dataset: Dataset, model: ModelInfo | None, _: theme.Colours) -> None:
+        self.targets, self.names = (
+            targets_of(self.workspace),
+            () if dataset.labels is None else dataset.labels.class_names,
+        )
         self.view.reset()  # closes any editor
         self.view.setRowCount(len(self.targets))
         arrow = icon("chevron-down")
         for place, (source, target) in enumerate(self.targets.items()):
-            if source in album.class_overrides and album.class_overrides[source] == target:
+            if source in dataset.class_overrides and dataset.class_overrides[source] == target:
                 reason = "your choice"
             else:
                 reason = "" if target is None else "name" if source == target else "spelling or synonym"
             self.view.setItem(place, 0, QTableWidgetItem(source))
             self.view.setItem(place, 1, QTableWidgetItem(arrow, _NONE if target is None else target))
             self.view.setItem(place, 2, QTableWidgetItem(reason))
-        self.reset.setEnabled(bool(album.class_overrides))
-        self.inspector.present(self._describe(album, model))
+        self.reset.setEnabled(bool(dataset.class_overrides))
+        self.inspector.present(self._describe(dataset, model))
 
-    def _describe(self, album: Album, model: ModelInfo | None) -> Markup:
-        if album.labels is None:
+    def _describe(self, dataset: Dataset, model: ModelInfo | None) -> Markup:
+        if dataset.labels is None:
             return Markup()
-        objects, reached = np.bincount(album.labels.classes, minlength=len(self.names)), set(self.targets.values())
+        objects, reached = np.bincount(dataset.labels.classes, minlength=len(self.names)), set(self.targets.values())
         labelled = zip(self.names, objects.tolist(), strict=True)
         lacking = [(name, counted(count, "object")) for name, count in labelled if count and name not in reached]
         if not lacking:
             text = join(heading("Every labelled class is matched"), paragraph("All of them count in mAP."))
-        elif model or (album.results is not None and album.results.lacking_classes):
+        elif model or (dataset.results is not None and dataset.results.lacking_classes):
             title = f"The model lacks {counted(len(lacking), 'labelled class')}"
             text = join(heading(title), paragraph("They are left out of its mAP."))
         else:

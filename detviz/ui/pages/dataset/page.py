@@ -90,9 +90,9 @@ class DatasetPage(Page):
         self.bar.setCurrentIndex(list(TABS).index(name))
 
     def follow(self, change: Change) -> None:
-        survey, analysis, tab = self.workspace.survey, self.analysis, self.tab
-        figures = survey.figures
-        names = figures.matches.labels.class_names if figures else self._class_names
+        dataset_run, analysis, tab = self.workspace.dataset_run, self.analysis, self.tab
+        metrics = dataset_run.metrics
+        names = metrics.matches.labels.class_names if metrics else self._class_names
         if names != self._class_names:
             self._class_names, analysis.chosen_class = names, None
             self.classes.clear()
@@ -104,23 +104,23 @@ class DatasetPage(Page):
             for each in self.tabs.values():
                 each.forget()
 
-        counts_nothing = figures is not None and not figures.curves.overall.objects
+        counts_nothing = metrics is not None and not metrics.curves.overall.objects
         if counts_nothing and not isinstance(tab, MappingTab) and no_common_class(self.workspace):
-            figures = None
-        self.stale.setVisible(figures is not None and survey.stale)
-        self.classes.setVisible(figures is not None and tab.shows_one_curve)
+            metrics = None
+        self.stale.setVisible(metrics is not None and dataset_run.stale)
+        self.classes.setVisible(metrics is not None and tab.shows_one_curve)
         self.classes.setCurrentIndex(
             0 if analysis.chosen_class is None else self.classes.findData(analysis.chosen_class)
         )
-        self._stack.setCurrentWidget(tab if figures else self.empty)
-        self.hint = tab.hint if figures else ""
-        # A new match IoU changes nothing here until its figures arrive, and drawing would only delay them.
-        reads = (figures, self.workspace.confidence, self.workspace.settings)
-        if figures is None:
+        self._stack.setCurrentWidget(tab if metrics else self.empty)
+        self.hint = tab.hint if metrics else ""
+        # A new match IoU changes nothing here until its metrics arrive, and drawing would only delay them.
+        reads = (metrics, self.workspace.confidence, self.workspace.settings)
+        if metrics is None:
             self.empty.setText(self._why_empty())
-        elif reads != self._drawn or change & (Change.FIGURES | Change.ALBUM | Change.MODEL):
+        elif reads != self._drawn or change & (Change.METRICS | Change.DATASET | Change.MODEL):
             self._drawn = reads
-            tab.refresh(figures)
+            tab.refresh(metrics)
         self.summary.refresh(tab.about)
 
     def zoom(self, factor: float) -> None:
@@ -147,15 +147,15 @@ class DatasetPage(Page):
 
     def _why_empty(self) -> str:
         workspace = self.workspace
-        if workspace.album.labels is None:
+        if workspace.dataset.labels is None:
             return (
                 "Figures need labels. Drop a dataset's folder here, or a labels file and a detections file.\n"
                 "To label your own photos, press L."
             )
         if obstacle := no_common_class(workspace):
             return obstacle
-        if workspace.model and not workspace.survey.total:
+        if workspace.model and not workspace.dataset_run.total:
             return "None of the labelled photos was found. Drop their folder here, or a file of detections."
-        if workspace.survey.paused:
+        if workspace.dataset_run.paused:
             return "Stopped before the first photo. Press F5 to run the detector."
         return "Waiting for the first detections."

@@ -35,7 +35,7 @@ from detviz.ui.widgets.prose import (
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.dataset.analysis import Analysis, staircase
 from detviz.workspace.latest import Latest
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 from detviz.workspace.open_dataset import Photo
 
 _FREE, _TAKEN = theme.TRUTH.named("free object"), theme.SUPPRESSED.named("taken earlier", dashed=True)
@@ -136,8 +136,8 @@ class StepsTab(Tab):
     def fit(self) -> None:
         self.canvas.camera.look_at(None)
 
-    def refresh(self, figures: Figures) -> None:
-        matches, curve = figures.matches, self.analysis.curve(figures)
+    def refresh(self, metrics: Metrics) -> None:
+        matches, curve = metrics.matches, self.analysis.curve(metrics)
         is_new, self._class = self._class != self.analysis.chosen_class, self.analysis.chosen_class
         self.player.show_step(1 if is_new else self.player.step, len(curve))
         steps = self.player.step
@@ -193,7 +193,7 @@ class StepsTab(Tab):
         measure = measure_name(matches.protocol.name, "AP")
         recall = strong(f"{point.recall:.3f}") if point.objects else "–"
         precision = strong(f"{point.precision:.3f}")
-        figures = (
+        metrics = (
             (
                 "precision",
                 join(muted("hits / detections so far = "), f"{point.hits:,} / {point.detections:,} = ", precision),
@@ -205,7 +205,7 @@ class StepsTab(Tab):
         return join(
             heading(f"{name} {point.confidence:.3f}", muted(" on "), photo),
             paragraph(inked(ink, ink.name.capitalize()), ": ", reason),
-            table(figures),
+            table(metrics),
             note(method),
         )
 

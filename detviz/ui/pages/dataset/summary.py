@@ -1,4 +1,4 @@
-"""The dataset page's side panel: the protocol, the headline figures, and what they leave out."""
+"""The dataset page's side panel: the protocol, the headline metrics, and what they leave out."""
 
 from dataclasses import asdict
 from functools import partial
@@ -33,8 +33,8 @@ from detviz.ui.widgets.prose import (
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_table import cap_for_all
-from detviz.workspace.dataset.metrics_csv import write_figures
-from detviz.workspace.metrics import Figures
+from detviz.workspace.dataset.metrics_csv import write_metrics
+from detviz.workspace.metrics import Metrics
 
 _RULES = {
     "coco": "AP is the mean precision at 101 recalls. Crowd regions are ignored.",
@@ -65,67 +65,67 @@ class SummaryPanel(QWidget):
         fill(self, column(title, self.about, self.protocol, self.cap, rule(), self.changed, (self.inspector, 1)))
 
     def refresh(self, about: str) -> None:
-        workspace, figures = self.workspace, self.workspace.survey.figures
+        workspace, metrics = self.workspace, self.workspace.dataset_run.metrics
         self.about.setText(about)
         self.changed.refresh()
         self.protocol.show_index(list(PROTOCOLS).index(workspace.protocol))
         self.cap.setVisible(workspace.protocol == "coco")
         self.cap.show_value(workspace.cap or COCO_MAX_DETECTIONS)
-        self.export.setEnabled(figures is not None and figures.curves.mean_ap >= 0)
-        self.inspector.present(self._describe(figures) if figures else Markup())
+        self.export.setEnabled(metrics is not None and metrics.curves.mean_ap >= 0)
+        self.inspector.present(self._describe(metrics) if metrics else Markup())
 
     def save_csv(self, out: Path) -> None:
-        workspace, survey = self.workspace, self.workspace.survey
-        if (figures := survey.figures) is None:
+        workspace, dataset_run = self.workspace, self.workspace.dataset_run
+        if (metrics := dataset_run.metrics) is None:
             return
         confidence, cap, model = workspace.confidence, workspace.scoring.cap, workspace.model
-        settings: dict[str, object] = {"detections": model.title if model else str(figures.matches.results.source)}
+        settings: dict[str, object] = {"detections": model.title if model else str(metrics.matches.results.source)}
         if model:
             settings |= asdict(workspace.settings) | {"input_size": workspace.input_size or model.input_size}
         if workspace.runner:
             settings["computed in"] = workspace.runner.detector.precision
-        settings["state"] = "stale" if survey.stale else "unfinished" if survey.remaining else "complete"
+        settings["state"] = "stale" if dataset_run.stale else "unfinished" if dataset_run.remaining else "complete"
         workspace.files.write(
             out,
-            lambda: write_figures(out, figures, confidence, cap, settings),
+            lambda: write_metrics(out, metrics, confidence, cap, settings),
             lambda _: workspace.notify(f"Wrote {out}"),
             f"Writing {out.name}",
         )
 
     def _ask_where(self) -> None:
-        check = partial(check_output, output=Output.FIGURES)
+        check = partial(check_output, output=Output.METRICS)
         ask_where_to_save(self, "Export the figures", {"CSV table": "csv"}, Path("figures.csv"), self.save_csv, check)
 
     def _follow(self, target: str) -> None:
         if target == "mapping":
             self.mapping_wanted.emit()
-        elif figures := self.workspace.survey.figures:
-            self.workspace.set_protocol(self.workspace.protocol, cap_for_all(figures.matches))
+        elif metrics := self.workspace.dataset_run.metrics:
+            self.workspace.set_protocol(self.workspace.protocol, cap_for_all(metrics.matches))
 
-    def _describe(self, figures: Figures) -> Markup:
-        matches, survey, report = figures.matches, self.workspace.survey, self.analysis.report(figures)
+    def _describe(self, metrics: Metrics) -> Markup:
+        matches, dataset_run, report = metrics.matches, self.workspace.dataset_run, self.analysis.report(metrics)
         photos = counted(len(matches.labels.images), "photo")
-        if survey.remaining and not survey.stale:
-            photos = f"{len(matches.labels.images):,} of {counted(survey.total, 'photo')} so far"
-        state = strong("Stale. ") if survey.stale else ""
+        if dataset_run.remaining and not dataset_run.stale:
+            photos = f"{len(matches.labels.images):,} of {counted(dataset_run.total, 'photo')} so far"
+        state = strong("Stale. ") if dataset_run.stale else ""
         headline = partial(_headline, matches.protocol.name)
         return join(
-            headline(figures.curves.mean_ap, f"at match IoU {number_text(matches.threshold)}"),
+            headline(metrics.curves.mean_ap, f"at match IoU {number_text(matches.threshold)}"),
             "" if matches.protocol.is_voc else headline(report.mean_ap if report else -1, "over IoU 0.50 to 0.95"),
-            note(state, f"{photos} · {counted(figures.curves.overall.objects, 'object')}"),
-            self._scope(figures),
+            note(state, f"{photos} · {counted(metrics.curves.overall.objects, 'object')}"),
+            self._scope(metrics),
             self._notes(report, matches.notes) if report else self._problem(),
             _twelve(report) if report and report.stats else "",
-            _hardest(figures) if matches.protocol.is_voc else "",
+            _hardest(metrics) if matches.protocol.is_voc else "",
             note(_RULES[matches.protocol.name]),
         )
 
-    def _scope(self, figures: Figures) -> Markup:
-        """Why open photos are not among the figures."""
-        album = self.workspace.album
-        on_opening = () if album.labels is None else album.labels.notes
-        notes = [text for text in figures.matches.labels.notes if text not in on_opening]
-        if unlabelled := len(album.photos) - len(album.image_of):
+    def _scope(self, metrics: Metrics) -> Markup:
+        """Why open photos are not among the metrics."""
+        dataset = self.workspace.dataset
+        on_opening = () if dataset.labels is None else dataset.labels.notes
+        notes = [text for text in metrics.matches.labels.notes if text not in on_opening]
+        if unlabelled := len(dataset.photos) - len(dataset.image_of):
             notes.append(f"Left out {counted(unlabelled, 'photo')} without labels.")
         return join(*map(note, notes))
 
@@ -153,15 +153,15 @@ def _headline(protocol: str, mean_ap: float, where: str) -> Markup:
 
 
 def _twelve(report: Report) -> Markup:
-    figures = [(name, points(stat)) for name, stat in zip(report.stat_names, report.stats or (), strict=True)]
+    metrics = [(name, points(stat)) for name, stat in zip(report.stat_names, report.stats or (), strict=True)]
     rows = [
-        (*left, muted("\u00a0" * 6, name), value) for left, (name, value) in zip(figures, figures[6:], strict=False)
+        (*left, muted("\u00a0" * 6, name), value) for left, (name, value) in zip(metrics, metrics[6:], strict=False)
     ]
     return join(heading("COCO's twelve figures"), table(rows))
 
 
-def _hardest(figures: Figures) -> Markup:
-    aps, names = figures.curves.class_aps, figures.matches.labels.class_names
+def _hardest(metrics: Metrics) -> Markup:
+    aps, names = metrics.curves.class_aps, metrics.matches.labels.class_names
     rows = [(names[n], points(aps[n])) for n in np.argsort(aps, kind="stable")[:_HARDEST] if aps[n] >= 0]
-    measure = measure_name(figures.matches.protocol.name, "AP")
+    measure = measure_name(metrics.matches.protocol.name, "AP")
     return join(heading("The classes of lowest ", measure), table(rows)) if len(rows) > 1 else Markup()

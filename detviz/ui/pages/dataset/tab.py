@@ -4,11 +4,11 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.metrics import Figures
+from detviz.workspace.metrics import Metrics
 
 
 class Tab(QWidget):
-    """Refreshed only while in view and while there are figures."""
+    """Refreshed only while in view and while there are metrics."""
 
     about = ""
     """What it shows, in two sentences."""
@@ -23,7 +23,7 @@ class Tab(QWidget):
         super().__init__()
         self.analysis, self.workspace = analysis, analysis.workspace
 
-    def refresh(self, figures: Figures) -> None:
+    def refresh(self, metrics: Metrics) -> None:
         raise NotImplementedError
 
     def forget(self) -> None:

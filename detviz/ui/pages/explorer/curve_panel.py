@@ -96,20 +96,20 @@ class CurvePanel(QWidget):
             layout.addWidget(widget, widget is self.plot)
 
     def refresh(self, change: Change) -> None:
-        if not change & (Change.FIGURES | Change.THRESHOLDS | Change.ALBUM):
+        if not change & (Change.METRICS | Change.THRESHOLDS | Change.DATASET):
             return
         self.changed.refresh()
-        workspace, survey = self.workspace, self.workspace.survey
-        figures = survey.figures
-        self.plot.show_curve(figures.curves.overall if figures else None)
-        self.plot.show_point(figures.curves.overall.at(workspace.confidence) if figures else None)
-        if figures:
-            matches, mean_ap = figures.matches, figures.curves.mean_ap
+        workspace, dataset_run = self.workspace, self.workspace.dataset_run
+        metrics = dataset_run.metrics
+        self.plot.show_curve(metrics.curves.overall if metrics else None)
+        self.plot.show_point(metrics.curves.overall.at(workspace.confidence) if metrics else None)
+        if metrics:
+            matches, mean_ap = metrics.matches, metrics.curves.mean_ap
             count, score = len(matches.labels.images), "No object counts"
             if not np.isnan(mean_ap):
                 name = measure_name(matches.protocol.name)
                 score = f"{name} {100 * mean_ap:.1f} at IoU {number_text(matches.threshold)}"
-            state = " · stale" if survey.stale else " so far" if survey.remaining else ""
+            state = " · stale" if dataset_run.stale else " so far" if dataset_run.remaining else ""
             self.title.setText(f"{score} on {count:,} photo{'s' * (count != 1)}{state}")
         else:
             self.title.setText("Precision and recall")
@@ -122,7 +122,7 @@ class CurvePanel(QWidget):
             self.reading.setText("See Dataset › Mapping for the classes")
         elif self.plot.curve is not None:
             self.reading.setText(point_text(self.plot.curve.at(self.workspace.confidence)))
-        elif self.workspace.album.labelled_photos:
+        elif self.workspace.dataset.labelled_photos:
             self.reading.setText("Waiting for detections")
         else:
             self.reading.setText("Needs photos with labels")

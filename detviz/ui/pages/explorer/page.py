@@ -18,7 +18,7 @@ from detviz.ui.widgets.prose import Markup, note
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
-_ALWAYS_SHOWN = Change.PHOTO | Change.MODEL | Change.SELECTION | Change.ALBUM
+_ALWAYS_SHOWN = Change.PHOTO | Change.MODEL | Change.SELECTION | Change.DATASET
 _EMPTY = (
     "Drop photos or a folder here, or press Ctrl+O.\nLabels beside them are found, and give a precision-recall curve."
 )
@@ -106,7 +106,7 @@ class Explorer(Page):
             view.show_settings()
             view.refresh()
         self.hint = view.hint if view else ""
-        waiting = not view and workspace.current and not (workspace.obstacle or workspace.verdict)
+        waiting = not view and workspace.current and not (workspace.obstacle or workspace.matched)
         self.inspector.present(note("Waiting for the detector…") if waiting else view.describe() if view else Markup())
         photo = workspace.photo
         for canvas in self.canvases:

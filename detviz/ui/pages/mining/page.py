@@ -108,7 +108,7 @@ class MiningPage(Page):
         self.touched.emit()
 
     def _open(self, crop: Crop) -> None:
-        if (index := self.workspace.album.index_of.get(crop.entry.path)) is not None:
+        if (index := self.workspace.dataset.index_of.get(crop.entry.path)) is not None:
             self.workspace.go_to(index, crop.box)
             self.workspace.select_drawn(crop.box)
             self.stage_wanted.emit("warp")
@@ -129,7 +129,7 @@ class MiningPage(Page):
             self.classes.show_index(names.index(chosen) if chosen in names else int(counts[counts > 0].argmax()))
 
     def follow(self, change: Change) -> None:
-        mining, labels = self.mining, self.workspace.album.labels
+        mining, labels = self.mining, self.workspace.dataset.labels
         if labels is not self._listed:
             self._list_classes(labels)
         mining.update(self.recipe)

@@ -12,42 +12,42 @@ from detviz.ui.stages import formulas
 from detviz.ui.widgets.match_drawing import detection_ink
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph
 from detviz.workspace.causes.explainer import Explainer
-from detviz.workspace.photo_matching import Verdict, class_mapping
+from detviz.workspace.photo_matching import MatchedDetections, class_mapping
 from detviz.workspace.workspace import Workspace
 
 _MOST_VICTIMS = 12
 _NO_REMEDY = "No single setting was found to bring it back. Check its box and class, then train on more like it."
 
 
-def describe_detection(workspace: Workspace, verdict: Verdict, row: int) -> Markup:
-    objects, nearest, box, limit = workspace.objects, verdict.object[row], verdict.found.boxes[row], workspace.match_iou
-    text = join(heading(verdict.name(row)), note(box_text(box)))
-    if row >= verdict.shown(workspace.confidence):
+def describe_detection(workspace: Workspace, matched: MatchedDetections, row: int) -> Markup:
+    objects, nearest, box, limit = workspace.objects, matched.object[row], matched.found.boxes[row], workspace.match_iou
+    text = join(heading(matched.name(row)), note(box_text(box)))
+    if row >= matched.shown(workspace.confidence):
         text = join(text, paragraph("It is under the confidence, so it is neither drawn nor counted."))
     if objects is None:
         return text
-    if verdict.outcome[row] == HIT:
-        reason = f"IoU {verdict.iou[row]:.2f} with a labelled {objects.names[nearest]} reaches {limit:.2f}."
-    elif verdict.outcome[row] != FALSE_ALARM:
-        reason = _why_unmatched(workspace, verdict, row) if nearest < 0 else "it lies on a crowd or a difficult object."
-    elif nearest < 0 or verdict.iou[row] <= 0:
+    if matched.outcome[row] == HIT:
+        reason = f"IoU {matched.iou[row]:.2f} with a labelled {objects.names[nearest]} reaches {limit:.2f}."
+    elif matched.outcome[row] != FALSE_ALARM:
+        reason = _why_unmatched(workspace, matched, row) if nearest < 0 else "it lies on a crowd or a difficult object."
+    elif nearest < 0 or matched.iou[row] <= 0:
         reason = "it touches no labelled object of its class."
-    elif verdict.iou[row] >= limit and verdict.taken_by[nearest] >= 0:
-        reason = f"a duplicate. {verdict.name(verdict.taken_by[nearest])} took that object first."
+    elif matched.iou[row] >= limit and matched.taken_by[nearest] >= 0:
+        reason = f"a duplicate. {matched.name(matched.taken_by[nearest])} took that object first."
     else:
-        reason = f"its best IoU, {verdict.iou[row]:.2f}, is under {limit:.2f}."
-    ink = detection_ink(verdict, objects, row)
+        reason = f"its best IoU, {matched.iou[row]:.2f}, is under {limit:.2f}."
+    ink = detection_ink(matched, objects, row)
     text = join(text, paragraph(inked(ink, ink.name.capitalize()), ": ", reason))
-    if nearest < 0 or verdict.iou[row] <= 0:
+    if nearest < 0 or matched.iou[row] <= 0:
         return text
     counting = "The VOC rule adds 1 to each side, hence its slightly different IoU." * (workspace.protocol != "coco")
     return join(text, formulas.overlap(box, objects.boxes[nearest]), note(counting) if counting else "")
 
 
-def _why_unmatched(workspace: Workspace, verdict: Verdict, row: int) -> str:
-    label, model = verdict.found.labels[row], workspace.model
-    if model and class_mapping(workspace.album, model).targets[label] < 0:
-        return f"the labels have no class for {verdict.names[label]}."
+def _why_unmatched(workspace: Workspace, matched: MatchedDetections, row: int) -> str:
+    label, model = matched.found.labels[row], workspace.model
+    if model and class_mapping(workspace.dataset, model).targets[label] < 0:
+        return f"the labels have no class for {matched.names[label]}."
     return "it lies past COCO's cap on the boxes of one photo and class."
 
 
@@ -101,12 +101,12 @@ def _describe_remedies(explainer: Explainer) -> Markup:
 
 def _cost(explainer: Explainer, remedy: Remedy) -> Markup:
     workspace = explainer.workspace
-    total = workspace.survey.total if workspace.model else len(workspace.album.image_of)
+    total = workspace.dataset_run.total if workspace.model else len(workspace.dataset.image_of)
     if not total:
         change = counted(abs(remedy.added_boxes), "fewer box" if remedy.added_boxes < 0 else "more box")
         return muted(f"{change} on this photo. Counting false alarms needs labels.")
     if (price := explainer.pricing.prices.get(remedy)) is None:
-        return muted("Stopped before its cost was counted." if workspace.survey.paused else "Counting its cost…")
+        return muted("Stopped before its cost was counted." if workspace.dataset_run.paused else "Counting its cost…")
     alarms = f"{abs(price.false_alarms):,} {'fewer' if price.false_alarms < 0 else 'new'} false alarm"
     photos = counted(total, "photo") if price.photos >= total else f"{price.photos:,} of {total:,} photos so far"
     hits = counted(abs(price.hits), "fewer hit" if price.hits < 0 else "more hit") if price.hits else "as many hits"

@@ -20,13 +20,13 @@ from detviz.ui.stages.detections.overlay import draw_explanation, draw_line, dra
 from detviz.ui.stages.detections.trail_list import TrailList
 from detviz.ui.widgets.canvas import box_between
 from detviz.ui.widgets.layout import column, live_label
-from detviz.ui.widgets.match_drawing import describe_counts, draw_verdict, drawn_boxes, score_bars
+from detviz.ui.widgets.match_drawing import describe_counts, draw_matches, drawn_boxes, score_bars
 from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
 from detviz.workspace.causes.explainer import Explainer
-from detviz.workspace.photo_matching import Verdict
+from detviz.workspace.photo_matching import MatchedDetections
 from detviz.workspace.selection import Selection
 from detviz.workspace.workspace import NOT_IN_FILE, Workspace
 
@@ -75,7 +75,7 @@ class DetectionsView(StageView):
         return 0.3 if self.explainer.subject or self.lineage else 0.0
 
     def reads(self) -> tuple[object, ...]:
-        return *super().reads(), self.workspace.survey.figures if self.explainer.remedies else None
+        return *super().reads(), self.workspace.dataset_run.metrics if self.explainer.remedies else None
 
     @property
     def lineage(self) -> Lineage | None:
@@ -91,7 +91,7 @@ class DetectionsView(StageView):
         return lineage_of(replay, source, label)
 
     def _clickable(self) -> tuple[np.ndarray, int]:
-        return drawn_boxes(self.workspace.verdict, self.workspace.objects, self.workspace.confidence)
+        return drawn_boxes(self.workspace.matched, self.workspace.objects, self.workspace.confidence)
 
     def _row_at(self, point: np.ndarray | None) -> int | None:
         return self.box_at(self._clickable()[0], point)
@@ -110,19 +110,19 @@ class DetectionsView(StageView):
         return None
 
     def _select_row(self, row: int) -> None:
-        if verdict := self.workspace.verdict:
-            source, label = int(verdict.found.sources[row]), int(verdict.found.labels[row])
+        if matched := self.workspace.matched:
+            source, label = int(matched.found.sources[row]), int(matched.found.labels[row])
             self._clicked = self.workspace.photo, source, label
             self.workspace.select_source(source, label)
 
     def _select_object(self, index: int) -> None:
         self.workspace.select(replace(self.selection, truth=index, drawn=None))
 
-    def _selected_row(self, verdict: Verdict) -> int | None:
+    def _selected_row(self, matched: MatchedDetections) -> int | None:
         selection = self.selection
         if selection.source is None or selection.truth is not None or selection.drawn is not None:
             return None
-        return verdict.found.row_of(selection.source, selection.label)
+        return matched.found.row_of(selection.source, selection.label)
 
     def _open(self, line: Line) -> None:
         if line.source is not None and line.stage == "detections":
@@ -193,46 +193,46 @@ class DetectionsView(StageView):
             self._refresh_bars()
 
     def _refresh_classes(self) -> None:
-        verdict, finding, model = self.workspace.verdict, self.explainer.finding, self.workspace.model
+        matched, finding, model = self.workspace.matched, self.explainer.finding, self.workspace.model
         self.drawn_class.setVisible(self.selection.drawn is not None)
-        if verdict is None or finding is None or finding.subject.drawn is None:
+        if matched is None or finding is None or finding.subject.drawn is None:
             return
         label = int(finding.trail.case.matches.labels.classes[0])
-        if verdict.names != self._class_names:
-            self._class_names, every = verdict.names, range(model.first_label if model else 0, len(verdict.names))
-            self._class_labels = [each for each in every if not is_placeholder(verdict.names[each])]
+        if matched.names != self._class_names:
+            self._class_names, every = matched.names, range(model.first_label if model else 0, len(matched.names))
+            self._class_labels = [each for each in every if not is_placeholder(matched.names[each])]
             self.drawn_class.combo.clear()
-            self.drawn_class.combo.addItems([verdict.names[each] for each in self._class_labels])
+            self.drawn_class.combo.addItems([matched.names[each] for each in self._class_labels])
         self.drawn_class.show_index(self._class_labels.index(label) if label in self._class_labels else -1)
 
     def _refresh_bars(self) -> None:
-        workspace, verdict, confidence = self.workspace, self.workspace.verdict, self.workspace.confidence
-        shown = verdict.shown(confidence) if verdict else 0
-        bars = score_bars(verdict, workspace.objects, confidence, range(len(verdict.found))) if verdict else []
+        workspace, matched, confidence = self.workspace, self.workspace.matched, self.workspace.confidence
+        shown = matched.shown(confidence) if matched else 0
+        bars = score_bars(matched, workspace.objects, confidence, range(len(matched.found))) if matched else []
         self.bars.show_bars(bars, *confidence_range(workspace.model))
         self.panel_title.setText(
-            f"{shown:,} of {len(verdict.found):,} boxes reach the confidence; the rest are grey" if verdict else ""
+            f"{shown:,} of {len(matched.found):,} boxes reach the confidence; the rest are grey" if matched else ""
         )
 
     def draw(self, sketch: Sketch) -> None:
-        workspace, verdict = self.workspace, self.workspace.verdict
+        workspace, matched = self.workspace, self.workspace.matched
         if workspace.photo:
             photo = sketch.rectangle(np.array([0, 0, *workspace.photo.size]))
             self._whole_photo_in_view = sketch.screen.adjusted(-1, -1, 1, 1).contains(photo)
-        if verdict is None:
+        if matched is None:
             self.draw_objects(sketch, named=True)
             return
         selected, finding, lineage = workspace.selected_box(), self.explainer.finding, self.lineage
         (boxes, detections), hovered, truth = self._clickable(), self._row_at(self.pointer), self.selection.truth
         if selected is not None and self.selection.drawn is None:
             sketch.ring(selected, theme.SELECTED)
-        row = self._selected_row(verdict)
+        row = self._selected_row(matched)
         first = (
             hovered,
             row if row is not None and row < detections else None,
             None if truth is None else detections + truth,
         )
-        tags = draw_verdict(sketch, verdict, workspace.objects, workspace.confidence, first, faded=bool(self.dim))
+        tags = draw_matches(sketch, matched, workspace.objects, workspace.confidence, first, faded=bool(self.dim))
         self._drawn = sketch, tags
         if hovered is not None:
             sketch.boxes(boxes[hovered], theme.TRUTH.named(""), 0, fill=0.12)
@@ -249,24 +249,24 @@ class DetectionsView(StageView):
             sketch.boxes(self.selection.drawn, theme.SELECTED.named("your box"), fill=0.12)
 
     def describe(self) -> Markup:
-        workspace, verdict, selected = self.workspace, self.workspace.verdict, self.workspace.selected_box()
-        if verdict is None:
+        workspace, matched, selected = self.workspace, self.workspace.matched, self.workspace.selected_box()
+        if matched is None:
             return note(NOT_IN_FILE) if workspace.shows_file else Markup()
         if selected is not None and self.second is not None:
             return join(heading("Intersection over union"), formulas.overlap(selected, self.second))
         if self.explainer.subject:
             details = describe_explanation(self.explainer)
-        elif (row := self._selected_row(verdict)) is not None:
-            details = describe_detection(workspace, verdict, row)
+        elif (row := self._selected_row(matched)) is not None:
+            details = describe_detection(workspace, matched, row)
         else:
             details = note("The selection is not among the final boxes.") if selected is not None else Markup()
         victims = describe_victims(lineage) if (lineage := self.lineage) else ""
-        counts = describe_counts(verdict, workspace.objects, workspace.confidence)
-        return join(counts, self._describe_misses(verdict), details, victims)
+        counts = describe_counts(matched, workspace.objects, workspace.confidence)
+        return join(counts, self._describe_misses(matched), details, victims)
 
-    def _describe_misses(self, verdict: Verdict) -> Markup:
+    def _describe_misses(self, matched: MatchedDetections) -> Markup:
         """A way to every miss, however small or hidden behind other boxes."""
-        objects, missed = self.workspace.objects, np.flatnonzero(verdict.missed(self.workspace.confidence))
+        objects, missed = self.workspace.objects, np.flatnonzero(matched.missed(self.workspace.confidence))
         if objects is None and self.selection.drawn is None:
             return note("Is something missing? Drag a box round it to see why.")
         if objects is None or not len(missed):

@@ -15,7 +15,7 @@ from detviz.ui.labelling.saving import save
 from detviz.ui.stages.base import StageView
 from detviz.ui.widgets.controls import switch
 from detviz.ui.widgets.layout import column, live_label, push_button, row, tool_button
-from detviz.ui.widgets.match_drawing import describe_counts, draw_verdict, score_bars
+from detviz.ui.widgets.match_drawing import describe_counts, draw_matches, score_bars
 from detviz.ui.widgets.plots import Bars
 from detviz.ui.widgets.prose import Markup, box_text, heading, join, link, note
 from detviz.ui.widgets.sketch import Sketch
@@ -74,10 +74,10 @@ class LabelView(StageView):
 
     def _class_to_draw(self) -> str:
         """Until the user says, the class likeliest on this photo."""
-        sheet, verdict = self.editor.sheet, self.workspace.verdict
+        sheet, matched = self.editor.sheet, self.workspace.matched
         if self._new_class or sheet:
             return self._new_class or sheet[-1].name
-        return verdict.names[verdict.found.labels[0]] if verdict and len(verdict.found) else "object"
+        return matched.names[matched.found.labels[0]] if matched and len(matched.found) else "object"
 
     def _label_boxes(self) -> np.ndarray:
         objects = self.workspace.objects
@@ -88,20 +88,20 @@ class LabelView(StageView):
 
     def _unlabelled(self) -> np.ndarray:
         """The rows of the detections that hit nothing, best first."""
-        verdict = self.workspace.verdict
-        return np.zeros(0, np.int64) if verdict is None else np.flatnonzero(verdict.outcome != HIT)
+        matched = self.workspace.matched
+        return np.zeros(0, np.int64) if matched is None else np.flatnonzero(matched.outcome != HIT)
 
     def _select_detection(self, row: int) -> None:
-        if verdict := self.workspace.verdict:
-            self.workspace.select_source(int(verdict.found.sources[row]), int(verdict.found.labels[row]))
+        if matched := self.workspace.matched:
+            self.workspace.select_source(int(matched.found.sources[row]), int(matched.found.labels[row]))
 
     def _clickable(self) -> np.ndarray:
         """The labels, then the shown detections that hit none: a hit often has its label's very box."""
-        verdict, rows = self.workspace.verdict, self._unlabelled()
-        if verdict is None:
+        matched, rows = self.workspace.matched, self._unlabelled()
+        if matched is None:
             return self._label_boxes()
-        shown = rows[rows < verdict.shown(self.workspace.confidence)]
-        return np.concatenate([self._label_boxes(), verdict.found.boxes[shown]])
+        shown = rows[rows < matched.shown(self.workspace.confidence)]
+        return np.concatenate([self._label_boxes(), matched.found.boxes[shown]])
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         place, labels = self.box_at(self._clickable(), point), len(self._label_boxes())
@@ -146,11 +146,11 @@ class LabelView(StageView):
             self.editor.accept_selected()
 
     def _refresh_bars(self) -> None:
-        workspace, verdict, rows = self.workspace, self.workspace.verdict, self._unlabelled()
-        bars = score_bars(verdict, workspace.objects, workspace.confidence, rows.tolist()) if verdict else []
+        workspace, matched, rows = self.workspace, self.workspace.matched, self._unlabelled()
+        bars = score_bars(matched, workspace.objects, workspace.confidence, rows.tolist()) if matched else []
         self.bars.show_bars(bars, *confidence_range(workspace.model))
         title = f"{counted(len(rows), 'detection')} without a label: click one to see it, A accepts it"
-        self.bars_title.setText(title if bars else "No detection is left to accept" if verdict else "")
+        self.bars_title.setText(title if bars else "No detection is left to accept" if matched else "")
 
     def refresh(self) -> None:
         self._refresh_bars()
@@ -170,21 +170,21 @@ class LabelView(StageView):
             ((self.redo,), draft and draft.future),
             ((self.accept,), draft and editor.selected_detection() is not None),
             ((self.accept_all,), waiting),
-            ((self.save,), self.workspace.album.unsaved),
+            ((self.save,), self.workspace.dataset.unsaved),
         ):
             for widget in widgets:
                 widget.setEnabled(bool(enabled))
 
     def draw(self, sketch: Sketch) -> None:
         workspace, drag, mark, ink = self.workspace, self._drag, self.editor.selected, theme.SELECTED
-        verdict, objects, label = workspace.verdict, workspace.objects, self.selection.truth
-        shown, detection = verdict.shown(workspace.confidence) if verdict else 0, self.editor.selected_detection()
-        if verdict is None:
+        matched, objects, label = workspace.matched, workspace.objects, self.selection.truth
+        shown, detection = matched.shown(workspace.confidence) if matched else 0, self.editor.selected_detection()
+        if matched is None:
             self.draw_objects(sketch, named=True)
         else:
             # Objects that are not counted have no detection to name them.
-            named = {*(shown + np.flatnonzero(~verdict.counted)).tolist(), None if label is None else shown + label}
-            draw_verdict(sketch, verdict, objects, workspace.confidence, named)
+            named = {*(shown + np.flatnonzero(~matched.counted)).tolist(), None if label is None else shown + label}
+            draw_matches(sketch, matched, objects, workspace.confidence, named)
         if drag and drag.box is not None:
             name = mark.name if mark and drag.original is not None else self._class_to_draw()
             sketch.tagged(drag.box, "{} {:.0f}×{:.0f}".format(name, *sizes(drag.box)), ink, fill=0.12)
@@ -198,43 +198,43 @@ class LabelView(StageView):
             grip = None if self.pointer is None else sides_at(box, self.pointer, self.reach)
             if grip is not None and not grip.all():
                 sketch.lines(box[_EDGES][grip], ink, 5)
-        elif verdict and detection is not None:
-            sketch.boxes(verdict.found.boxes[detection], ink, 3)
+        elif matched and detection is not None:
+            sketch.boxes(matched.found.boxes[detection], ink, 3)
             if detection >= shown:
-                sketch.label(verdict.found.boxes[detection], verdict.name(detection), ink, first=True)
+                sketch.label(matched.found.boxes[detection], matched.name(detection), ink, first=True)
 
     def describe(self) -> Markup:
-        workspace, editor, verdict = self.workspace, self.editor, self.workspace.verdict
+        workspace, editor, matched = self.workspace, self.editor, self.workspace.matched
         if editor.photo is None:
             return note("The labels name this photo, but it was not found. Drop it here to edit its labels.")
-        parts = [describe_counts(verdict, workspace.objects, workspace.confidence)] if verdict else []
+        parts = [describe_counts(matched, workspace.objects, workspace.confidence)] if matched else []
         if mark := editor.selected:
             kind = "Model-labelled" if mark.model_labelled else "Labelled"
             parts += [heading(f"{kind} {mark.name}"), note(box_text(np.array(mark.box)), self._describe_match())]
-        elif verdict and (row := editor.selected_detection()) is not None:
-            box = box_text(verdict.found.boxes[row])
-            parts += [heading(verdict.name(row)), note(box, " · ", link("accept", "accept as a label"))]
+        elif matched and (row := editor.selected_detection()) is not None:
+            box = box_text(matched.found.boxes[row])
+            parts += [heading(matched.name(row)), note(box, " · ", link("accept", "accept as a label"))]
         if accepted := sum(each.model_labelled for each in editor.sheet):
             warning = "A detector scores too well on its own boxes, so check each."
             parts.append(note(f"Model-labelled here: {accepted:,} of {len(editor.sheet):,}. {warning}"))
         return join(*parts, self._describe_saving())
 
     def _describe_match(self) -> str:
-        verdict, objects, label = self.workspace.verdict, self.workspace.objects, self.selection.truth
-        if verdict is None or objects is None or label is None:
+        matched, objects, label = self.workspace.matched, self.workspace.objects, self.selection.truth
+        if matched is None or objects is None or label is None:
             return ""
-        if not verdict.counted[label]:
+        if not matched.counted[label]:
             return " · the detector has no such class" if objects.labels[label] < 0 else " · not counted"
-        if verdict.missed(self.workspace.confidence)[label]:
+        if matched.missed(self.workspace.confidence)[label]:
             return " · missed"
-        return f" · found at IoU {verdict.iou[verdict.taken_by[label]]:.2f}"
+        return f" · found at IoU {matched.iou[matched.taken_by[label]]:.2f}"
 
     def _describe_saving(self) -> Markup:
-        album, editor = self.workspace.album, self.editor
-        file = album.label_file(editor.photo) if editor.photo else None
-        if unsaved := len(album.unsaved):
+        dataset, editor = self.workspace.dataset, self.editor
+        file = dataset.label_file(editor.photo) if editor.photo else None
+        if unsaved := len(dataset.unsaved):
             kept = "" if editor.journal.unwritten else ", which are kept if you quit"
             return note(f"Unsaved edits on {counted(unsaved, 'photo')}{kept}.")
-        if file and editor.photo in album.drafts:
+        if file and editor.photo in dataset.drafts:
             return note(f"As saved in {file.path.name}.")
         return Markup()

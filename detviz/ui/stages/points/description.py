@@ -89,12 +89,12 @@ def _rivals(dense: DenseOutput, labels: PointLabels, names: list[str], point: in
     rows: list[tuple[object, ...]] = [("Boxes round it", muted("largest"), "")]
     for target in sorted(around, key=lambda each: (not tests.passed[each], area(boxes[each])))[:_MOST_RIVALS]:
         largest = distances(dense, point, boxes[target]).max()
-        verdict: str = inked(theme.POSITIVE, "wins") if target == labels.assignment[point] else "a smaller box wins"
+        matched: str = inked(theme.POSITIVE, "wins") if target == labels.assignment[point] else "a smaller box wins"
         if not tests.in_range[target]:
-            verdict = f"too {'small' if largest <= low else 'large'} for this level"
+            matched = f"too {'small' if largest <= low else 'large'} for this level"
         elif not tests.near_centre[target]:
-            verdict = "centre too far"
-        rows.append((names[labels.targets.rows[target]], f"{largest:.0f}", verdict))
+            matched = "centre too far"
+        rows.append((names[labels.targets.rows[target]], f"{largest:.0f}", matched))
     return table(rows)
 
 

@@ -20,7 +20,7 @@ from detviz.ui.widgets.sketch import Sketch
 _PHOTO, _NAMES, _TOP = 250, 112, 18
 _PITCH = (HEIGHT - _TOP) / 3
 _WAYS = ("Image pyramid", "Backbone stages", "Feature pyramid")
-_VERDICTS = ("deep at every size,\nbut slow", "fast, but the fine\nmaps are shallow", "deep at every size,\nand fast")
+_OUTCOMES = ("deep at every size,\nbut slow", "fast, but the fine\nmaps are shallow", "deep at every size,\nand fast")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +76,10 @@ class Rivals:
             board.write(
                 sketch, room, f"Stride {max(level.stride)}: {cells}" if width > 120 else cells, bold=column == home
             )
-        for index, (way, verdict, maps) in enumerate(zip(_WAYS, _VERDICTS, self.rows, strict=True)):
+        for index, (way, matched, maps) in enumerate(zip(_WAYS, _OUTCOMES, self.rows, strict=True)):
             top = _TOP + index * _PITCH
             board.write(sketch, box_at(_PHOTO, top + 24, _NAMES, 16), way, bold=True)
-            board.write(sketch, box_at(_PHOTO, top + 42, _NAMES, 30), verdict)
+            board.write(sketch, box_at(_PHOTO, top + 42, _NAMES, 30), matched)
             for column, each in enumerate(maps):
                 room = box_at(_PHOTO + _NAMES + column * width + 4, top, width - 8, _PITCH - 21)
                 if each.image is None or each.input_extent is None:
