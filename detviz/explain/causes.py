@@ -49,6 +49,8 @@ class Cause(IntEnum):
             return f"No {model.prior.noun} covers it"
         if self is Cause.TOP_K and model and "proposal_floor" in model.parameters:
             return "Low objectness or top-k"
+        if self is Cause.TOP_K and model and "multi_label" in model.parameters:
+            return "Outscored by another class"
         return _TITLES[self]
 
 
@@ -89,7 +91,7 @@ def possible_causes(model: ModelInfo | None) -> list[Cause]:
         return sorted({*causes, Cause.NO_BOX})
     causes |= {Cause.NOT_COVERED, *(LOST_AT[step.kind] for step in model.head_steps[1:])}
     causes |= {Cause.TOO_SMALL} if model.prior.stage else set()
-    causes |= {Cause.TOP_K} if "top_k" in model.parameters else set()
+    causes |= {Cause.TOP_K} if {"top_k", "multi_label"} & model.parameters.keys() else set()
     return sorted({*causes, Cause.SUPPRESSED} if "nms_iou" in model.parameters else causes)
 
 

@@ -49,6 +49,8 @@ def fate_text(fate: Fate, suppressor: str = "a better box") -> str:
             return f"falls under the floor of {plain(fate.limit)}"
         case Outcome.OUTSIDE_TOP_K:
             return f"ranks {fate.rank_text}, where the best {fate.limit:,.0f} go on"
+        case Outcome.OUTSCORED:
+            return f"loses to another class at {apart(fate.limit, fate.value)}, and only a box's best class goes on"
         case Outcome.TOO_SMALL:
             return f"is {fate.value:.3g} px across, under the least of {fate.limit:.3g}"
         case Outcome.SUPPRESSED:

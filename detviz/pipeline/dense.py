@@ -44,6 +44,14 @@ class DenseOutput:
     """Whether the classes compete, with label 0 as the background. Otherwise each has its own sigmoid."""
     top_k_scope: TopKScope = "level"
     """The groups of prior-class pairs from each of which the best `top_k` go on."""
+    side_logits: np.ndarray | None = None
+    """A×4×B, where each offset is the mean of a softmax over the bins 0 to B−1 (DFL)."""
+    gives_scores: bool = False
+    """Whether `logits` holds the scores themselves, as they come out of a graph that hides its logits."""
+    objectness: np.ndarray | None = None
+    """A, from 0 to 1. It multiplies scores that are given."""
+    nms_shift: float | None = None
+    """Set where NMS comes before clipping: how far, in input pixels, it moves each class's boxes from the last's."""
 
     @property
     def grid(self) -> PriorGrid:
@@ -69,16 +77,18 @@ class DenseOutput:
     @cached_property
     def keys(self) -> np.ndarray:
         """A×K values in the order of the class scores. Sigmoids saturate into ties, so there they are the logits."""
+        if self.objectness is not None:
+            return self.logits * self.objectness[:, None]
         return softmax(self.logits) if self.uses_softmax else self.logits
 
     @cached_property
     def best_keys(self) -> np.ndarray:
         """Each prior's highest key, the background's aside."""
-        return self._class_keys.max(axis=1)
+        return self._class_keys[np.arange(len(self.priors)), self._best_columns]  # `max` is slower over short rows
 
     def class_scores(self, keys: np.ndarray) -> np.ndarray:
         """The scores that some keys stand for, before any centerness."""
-        return keys if self.uses_softmax else sigmoid(keys)
+        return keys if self.uses_softmax or self.gives_scores else sigmoid(keys)
 
     def centerness(self, sources: np.ndarray | slice | int) -> np.ndarray:
         assert self.centerness_logits is not None
@@ -109,7 +119,14 @@ class DenseOutput:
             score = self.pair_scores(np.array(source), np.array(label), settings)
             if score <= settings.score_floor:
                 return Fate(Outcome.BELOW_FLOOR, float(score), settings.score_floor)
-            rank, or_worse = self._quick_rank(source, label, ranking, settings.use_centerness)
+            if settings.multi_label:
+                rank, or_worse = self._quick_rank(source, label, ranking, settings.use_centerness)
+            elif (best := int(self._best_columns[source]) + self.uses_softmax) != label:
+                best_score = self.pair_scores(np.array(source), np.array(best), settings)
+                return Fate(Outcome.OUTSCORED, float(score), float(best_score))
+            else:
+                key, rivals = self._rivals(source, label, settings.use_centerness)
+                rank, or_worse = int((self._best_orders(settings.use_centerness)[rivals] > key).sum()) + 1, False
             return Fate(Outcome.OUTSIDE_TOP_K, rank, settings.top_k, or_worse=or_worse, among=_AMONG[self.top_k_scope])
 
         *priors, regression, scores = infos
@@ -122,7 +139,8 @@ class DenseOutput:
     def top(self, settings: Settings, reuse: Reuse) -> tuple[_Ranking, Detections]:
         """The ranking, and from it the best `top_k` pairs of each group, decoded and best first."""
         step = _RANKING_DEPTH[self.top_k_scope]
-        ranking = reuse(self._ranking, -(-max(settings.top_k, 1) // step) * step, settings.use_centerness)
+        depth = -(-max(settings.top_k, 1) // step) * step
+        ranking = reuse(self._ranking, depth, settings.use_centerness, settings.multi_label)
         return ranking, reuse(_best_of, ranking, settings.top_k)
 
     def rank(self, source: int, label: int, use_centerness: bool = True) -> int:
@@ -168,8 +186,10 @@ class DenseOutput:
     def _span_of(self, source: int) -> slice:
         return next(span for span in self._spans if source < span.stop)
 
-    def _ranking(self, depth: int, use_centerness: bool) -> _Ranking:
-        if self.top_k_scope == "class":
+    def _ranking(self, depth: int, use_centerness: bool, multi_label: bool) -> _Ranking:
+        if not multi_label:
+            groups = [self._rank_priors(span, depth, use_centerness) for span in self._spans]
+        elif self.top_k_scope == "class":
             groups = self._rank_classes(depth, use_centerness)
         else:
             groups = [self._rank_span(span, depth, use_centerness) for span in self._spans]
@@ -177,7 +197,26 @@ class DenseOutput:
         places, labels = np.concatenate([np.arange(pairs.shape[1]) for pairs in groups]), columns + self.uses_softmax
         scores = self._score(self.keys[sources, labels], sources, use_centerness)
         order = np.argsort(-scores, kind="stable")
-        return _Ranking(Detections(self.boxes(sources, labels), scores, labels, sources)[order], places[order])
+        return _Ranking(self._decoded(sources[order], labels[order], scores[order]), places[order])
+
+    def _decoded(self, sources: np.ndarray, labels: np.ndarray, scores: np.ndarray) -> Detections:
+        if self.nms_shift is None:
+            return Detections(self.boxes(sources, labels), scores, labels, sources)
+        boxes = self.coder.decode(self.offsets.take(sources, axis=0), self.priors.input_boxes.take(sources, axis=0))
+        # In float32 the shift rounds the boxes, at label 79 to a sixteenth of a pixel, and that decides close calls.
+        shifts, to_photo = labels[:, None].astype(np.float32) * self.nms_shift, self.transform.to_photo
+        return Detections(
+            to_photo(self.transform.clip(boxes)), scores, labels, sources, to_photo(boxes + shifts - shifts)
+        )
+
+    def _rank_priors(self, span: slice, depth: int, use_centerness: bool) -> np.ndarray:
+        """2×N: the best priors, and the column of each one's best class."""
+        sources = span.start + _best_first(self._best_orders(use_centerness)[span], depth)
+        return np.stack([sources, self._best_columns[sources]])
+
+    @cached_property
+    def _best_columns(self) -> np.ndarray:
+        return self._class_keys.argmax(axis=1)
 
     def _rank_span(self, span: slice, depth: int, use_centerness: bool) -> np.ndarray:
         """2×N: the priors and class columns of the best pairs."""

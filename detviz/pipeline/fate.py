@@ -7,6 +7,7 @@ from enum import Enum
 class Outcome(Enum):
     BELOW_FLOOR = "below the floor"
     OUTSIDE_TOP_K = "outside the top-k"
+    OUTSCORED = "outscored by another class"
     TOO_SMALL = "too small"
     SUPPRESSED = "suppressed"
     OVER_LIMIT = "over the limit"
@@ -36,6 +37,8 @@ class Fate:
                 return f"dropped: its score {self.value:.3f} is under the floor of {self.limit:.3g}"
             case Outcome.OUTSIDE_TOP_K:
                 return f"dropped: it ranks {self.rank_text}, and the best {self.limit:,.0f} go on"
+            case Outcome.OUTSCORED:
+                return f"dropped: only the best class here goes on, and that one scores {self.limit:.3f}"
             case Outcome.TOO_SMALL:
                 return f"dropped: clipped to the photo, it is {self.value:.3g} px across (least {self.limit:.3g})"
             case Outcome.SUPPRESSED:

@@ -50,7 +50,7 @@ class Postprocess(NamedTuple):
             groups = candidates.labels if self.nms == "greedy" else np.zeros(count, np.int64)
             if image_index is not None:
                 groups = image_index * (groups.max(initial=0) + 1) + groups
-            suppressor, overlap = suppress(candidates.boxes, groups, self.iou_limit)
+            suppressor, overlap = suppress(candidates.nms_boxes, groups, self.iou_limit)
         # Boxes under the floor rank last, so they suppress nothing above it and may as well go afterwards.
         suppressor[candidates.scores <= self.floor] = _UNDER_FLOOR
         return NmsResult(candidates, self.iou_limit, self.limit, suppressor, overlap, image_index)

@@ -54,6 +54,14 @@ class Settings:
             reruns=True,
         ),
     ] = True
+    multi_label: Annotated[
+        bool,
+        Parameter(
+            "Every class of a box",
+            "Off, a box becomes a candidate for its best class only. On, for every class that passes the floor",
+            reruns=True,
+        ),
+    ] = True
     proposal_floor: Annotated[
         float,
         Parameter(

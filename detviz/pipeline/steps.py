@@ -74,6 +74,11 @@ def dense_steps(kind: PriorKind, top_k_scope: TopKScope = "level", centerness: b
     return *_priors(kind), REGRESSION, replace(SCORES, parameters=parameters)
 
 
+def best_class_steps(kind: PriorKind) -> tuple[StepInfo, ...]:
+    """Those of a `DenseOutput` with no top-k to tune, which may pass on only each prior's best class."""
+    return *_priors(kind), REGRESSION, replace(SCORES, parameters=(PARAMETERS["multi_label"], *SCORES.parameters))
+
+
 def rpn_steps() -> tuple[StepInfo, ...]:
     """Those of a `RegionHead` behind a `NetworkProposer`."""
     return (

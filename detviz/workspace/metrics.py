@@ -69,7 +69,7 @@ class CandidatePool:
         self.summaries = [summaries[key] for key in images]
         self.model, self.mapping = model, class_mapping(dataset, model)
         parts = [summary.candidates for summary in self.summaries]
-        self.candidates = Detections(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+        self.candidates = Detections.joined(parts)
         self.image_index = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import platformdirs
@@ -98,7 +98,8 @@ class SummaryCache:
             return
         content = io.BytesIO()
         coverage = {field.name: getattr(summary.coverage, field.name) for field in fields(Coverage) if summary.coverage}
-        np.savez(content, proposals=summary.proposals, **vars(summary.candidates), **coverage)
+        arrays: dict[str, Any] = {"proposals": summary.proposals, **summary.candidates.arrays, **coverage}
+        np.savez(content, **arrays)
         with suppress(InputError, OSError):
             write_atomically(file, content.getvalue())
             self._room -= content.tell()
