@@ -1,5 +1,6 @@
 """PASCAL VOC: an XML file for each photo."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from detviz.datasets.tables import ImageEntry, LabelFile, Labels
 from detviz.errors import InputError
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
+_MARKED = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}  # lxml reports only what is declared
 
 
 def _recognise(probe: Probe) -> Content | None:
@@ -92,7 +94,7 @@ class VocDocument(Document):
         self.path, self._is_new = file.path, content is None
         content = b"<annotation>\n\t</annotation>\n" if content is None else content
         self._root = parse_xml(content, file.path)
-        self._encoding = self._root.getroottree().docinfo.encoding
+        self._encoding = _MARKED.get(content[:2]) or self._root.getroottree().docinfo.encoding
         try:
             text = content.decode(self._encoding)
         except (LookupError, UnicodeError) as error:
