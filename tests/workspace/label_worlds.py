@@ -6,6 +6,7 @@ A photo is a row of slots, each with at most one object, so that an object is kn
 import json
 from xml.etree import ElementTree
 
+import yaml
 from PIL import Image
 
 WIDTH, HEIGHT, SLOTS = 400, 100, 4
@@ -101,8 +102,6 @@ class Yolo(World):
         return [*super().routes()[:2], [self.root / "data.yaml"], [self.root / "images"], [self.root / "labels"]]
 
     def _names(self):
-        import yaml
-
         text = (self.root / "data.yaml").read_text()
         assert "val: images/val  # held out\n" in text
         return yaml.safe_load(text)["names"]

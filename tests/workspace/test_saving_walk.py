@@ -70,8 +70,8 @@ class Walk:
 
     def edit(self):
         window, key = self.random.choice(self.windows), self.key()
-        if not self.is_free(window, key):
-            return
+        if not self.is_free(window, key) or (key in window.pending and window.view[key] is None):
+            return  # a box that is deleted and drawn anew is two edits
         desk, now = window.desk.go(key[0]), window.view.get(key)
         new = self.changed(key, now, [*NAMES, "sea lion"])
         if now is None:
@@ -97,6 +97,7 @@ class Walk:
 
     def save(self, window=None):
         window = window or self.random.choice(self.windows)
+        stems = {photo.stem for photo in window.desk.workspace.dataset.unsaved}
         clashes, keeps_mine = window.desk.save(), self.random.random() < 0.5
         asked, answers = {}, {}
         for clash in clashes:
@@ -121,12 +122,12 @@ class Walk:
         for key, each in self.disk.items():
             if each and each[2] is ... and key in found:
                 self.disk[key] = (*seen(each), found[key][2])
-        for key in [(stem, slot) for stem in {key[0] for key in window.pending} for slot in range(SLOTS)]:
+        for key in [(stem, slot) for stem in stems for slot in range(SLOTS)]:
             if seen(window.view.get(key)) != seen(self.disk.get(key)) or key in asked:
                 window.history[key[0]].clear()  # what undoing means here has a test of its own
             window.view[key] = self.disk.get(key)
         window.pending = {}
-        assert not window.desk.workspace.album.unsaved, window.desk.workspace.notices
+        assert not window.desk.workspace.dataset.unsaved
 
     def outside(self):
         key = self.key()
@@ -158,9 +159,9 @@ class Walk:
     def check(self):
         assert self.read() == {key: each for key, each in self.disk.items() if each}
         for window in self.windows:
-            album, held = window.desk.workspace.album, {}
-            for entry in album.photos:
-                held |= by_slot(entry.path.stem, [(mark.name, mark.box) for mark in album.sheet(entry.path)])
+            dataset, held = window.desk.workspace.dataset, {}
+            for entry in dataset.photos:
+                held |= by_slot(entry.path.stem, [(mark.name, mark.box) for mark in dataset.sheet(entry.path)])
             assert held == {key: seen(each) for key, each in window.view.items() if each}
 
 
@@ -172,7 +173,6 @@ def test_the_labels_always_equal_a_plain_models(desk, tmp_path, kind, seed):
     steps = {walk.edit: 10, walk.undo: 3, walk.save: 4, walk.outside: 3}
     steps |= {walk.second_window: 2, walk.crash: 1, walk.rename: 1}
     for step in walk.random.choices(list(steps), list(steps.values()), k=60):
-        print(step.__name__, [window.pending for window in walk.windows])
         step()
         walk.check()
     labels = detviz.load_labels(world.root)
