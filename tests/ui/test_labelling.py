@@ -4,6 +4,7 @@ import numpy as np
 import platformdirs
 import pytest
 from label_scene import annotations_in, write_scene
+from label_worlds import Yolo
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
@@ -140,3 +141,26 @@ def test_ones_own_photo_gets_a_curve_and_keeps_its_labels(launch, tmp_path):
     assert len(json.loads((tmp_path / "labels.json").read_text())["categories"]) == 20
     again = launch(photo)
     assert on_the_curve(again) == (1, shown / (shown + 1)) and not again.workspace.notices
+
+
+def test_a_copy_is_offered_beside_the_dataset_and_not_in_it(launch, tmp_path):
+    world = Yolo(tmp_path / "set")
+    user = launch(world.root / "images" / "val", model=None)
+    user.command("Export a copy of the dataset…")
+    save_dialog(user).accept()
+    user.settle()
+    assert (tmp_path / "set-copy" / "annotations" / "instances_val.json").is_file()
+
+
+def test_a_box_that_another_program_moved_too_is_asked_about(launch, tmp_path):
+    world = Yolo(tmp_path / "set")
+    user = launch(world.root / "data.yaml", model=None)
+    user.go("label")
+    user.click((50, 50))
+    user.drag((50, 50), (60, 50))
+    world.write("a", [("cat", (10, 10, 70, 70), 5)])
+    user.command("Save the labels")
+    answer(user, "Save in the dataset")
+    assert world.read("a") == [("cat", (10, 10, 70, 70), 5)]
+    answer(user, "Keep mine")
+    assert world.read("a") == [("cat", (30, 20, 90, 80), 5)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from detviz.datasets.export import EXPORT_FORMATS, check_folder
+from detviz.datasets.names import file_of
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.photo_names import shared_length
 from detviz.errors import InputError
@@ -20,11 +21,12 @@ from detviz.workspace.workspace import Workspace
 
 
 def _dataset_folder(workspace: Workspace) -> Path:
-    """The folder that holds the open photos and label files."""
+    """The folder that holds the open photos, their label files and their list of classes."""
     dataset = workspace.dataset
     paths = [*(entry.path for entry in dataset.photos if entry.path), *(file.path for file in dataset.label_files())]
-    if (labels := dataset.labels) is not None and labels.source:
-        paths.append(labels.source / "-" if labels.source.is_dir() else labels.source)
+    paths += filter(None, {file_of(file.classes) for file in dataset.label_files()})
+    opened = (path for each in set(dataset.origins.values()) for path in each.request.paths)
+    paths += (path / "-" for path in opened if path.is_dir())
     folders = [folder.parts for folder in {path.parent for path in paths}]
     shared = Path(*folders[0][: shared_length(folders)]) if folders else Path()
     return shared if len(shared.parts) > 2 and not shared.is_relative_to(RESOURCES) else Path.home() / "dataset"
