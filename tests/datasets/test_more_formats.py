@@ -143,3 +143,11 @@ def test_rows_with_the_class_last_are_not_misread(tmp_path):
     rows = "\n".join(f"{10 * n} 20 {10 * n + 50} 90 {n % 2}" for n in range(1, 7))
     with pytest.raises(InputError, match="class seems to come last"):
         load_labels(write(tmp_path, {"a.txt": rows}))
+
+
+def test_a_remark_below_a_table_is_no_photo_and_a_cell_error_is_no_comment(tmp_path):
+    table = "filename,xmin,ymin,xmax,ymax,class\na.jpg,1,2,3,4,cat\nb.jpg,,,,,\nExported on Monday\n"
+    write(tmp_path, {"t.csv": table, "rows/a.txt": "6,8,27,11,1,4,0,0\n# checked\n#DIV/0!,8,27,11,1,4,0,0"})
+    assert [image.name for image in load_labels(tmp_path / "t.csv").images] == ["a.jpg", "b.jpg"]
+    with pytest.raises(InputError, match="line 3"):
+        load_labels(tmp_path / "rows")

@@ -130,8 +130,11 @@ def _read_table(path: Path) -> tuple[list[Page], list[str], dict[str, int]]:
         return parse_number(cell.replace(",", "").removesuffix("%"), place, role) / (100 if cell.endswith("%") else 1)
 
     pages, splits = dict[str, Page](), []
+    names_files = bool(rows) and is_image(Path(rows[0][1]["image"]))
     for line, row in rows:
         place = f"{path}, line {line}"
+        if names_files and not is_image(Path(row["image"])) and sum(map(bool, row.values())) == bool(row["image"]):
+            continue  # a remark below the table
         if not row["image"]:
             raise InputError(f"{place}: the photo's name is missing.")
         if row["image"] not in pages:

@@ -19,10 +19,13 @@ _MOST_RECORDS = _MOST_LINES = 20
 _NEXT_ITEM = re.compile(r"\s*[\[,]\s*")
 
 
+_CELL_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")  # a spreadsheet's, which is a broken row and no comment
+
+
 def content_lines(text: str) -> list[tuple[int, str]]:
     """Numbered from 1, without blank lines and comments."""
     stripped = enumerate(map(str.strip, text.splitlines()), 1)
-    return [(number, line) for number, line in stripped if line and not line.startswith("#")]
+    return [(number, line) for number, line in stripped if line and (line[0] != "#" or _CELL_ERROR.match(line))]
 
 
 def first_objects(head: str) -> list[dict[str, Any]]:
