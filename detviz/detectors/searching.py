@@ -1,7 +1,5 @@
 """What the two families that start from selective search share."""
 
-from functools import partial
-
 import numpy as np
 
 from detviz.detectors.base import Stopwatch
@@ -20,7 +18,6 @@ from detviz.pipeline.transform import ImageTransform
 
 SEARCH = Block("Selective search", (), "R regions", "proposals", "proposals")
 _REGIONS = 2000
-_ALL_REGIONS = 100_000
 
 
 def search_defaults(spec: ModelSpec) -> Settings:
@@ -39,12 +36,12 @@ def search_trace(
     progress: Progress | None,
 ) -> Trace:
     """Search the photo, and score the regions that the model's own settings keep."""
-    info, regions = detector.info, selective_search.propose(pixels, _ALL_REGIONS)
+    info, search = detector.info, selective_search.search(pixels)
     watch.lap("proposals")
     head = RegionHead(
         transform,
-        SearchProposer(transform, regions, partial(selective_search.segments, pixels)),
-        HeadCache(box_head, len(regions), len(info.class_names)),
+        SearchProposer(transform, search),
+        HeadCache(box_head, len(search.boxes), len(info.class_names)),
         DeltaCoder(detector.network.box_weights),
         cutting,
         info.defaults.score_floor,

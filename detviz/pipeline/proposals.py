@@ -1,11 +1,11 @@
 """The two sources of a second stage's regions: a region proposal network and selective search."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from detviz.ops.selective_search import Search
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.fate import Fate, Outcome
@@ -69,10 +69,12 @@ class SearchProposer:
     """Selective search's R regions, in its own order. They carry no score and pass through no NMS."""
 
     transform: ImageTransform
-    boxes: np.ndarray
-    """R×4, in photo pixels."""
-    segment: Callable[[], np.ndarray]
-    """Gives the over-segmentation that the regions are merged from, as segment numbers over the photo."""
+    search: Search
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """R×4, in photo pixels."""
+        return self.search.boxes
 
     @cached_property
     def priors(self) -> Priors:

@@ -72,7 +72,7 @@ def map_on_threads(work: Callable[[int], _Result], count: int, task: str, progre
 def cached_regions(rgb: np.ndarray) -> np.ndarray:
     """Selective search's regions, kept in the user's cache under a hash of the pixels."""
     key = hashlib.sha256(repr(rgb.shape).encode() + rgb.tobytes()).hexdigest()
-    path = platformdirs.user_cache_path("detviz") / "regions-1" / f"{key}.npy"
+    path = platformdirs.user_cache_path("detviz") / "regions-2" / f"{key}.npy"
     try:
         return np.load(path)
     except (OSError, ValueError, EOFError):  # not there yet, or cut short by an interrupted run

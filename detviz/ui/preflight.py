@@ -39,20 +39,22 @@ def check_qt(may_be_offscreen: bool) -> list[str]:
         raise explain_load_error(error) from error
     if sys.platform != "linux" or QtWidgets.QApplication.instance():
         return []
+    # Importing opencv-python points the environment at another Qt's plug-ins. An argument overrides that.
+    plugins = Path(QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath)) / "platforms"
+    arguments = ["-platformpluginpath", str(plugins)]
     platform = os.environ.get("QT_QPA_PLATFORM") or ("wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb")
     if platform != "xcb":
-        return []
+        return arguments
     if not os.environ.get("DISPLAY"):
         if not may_be_offscreen:
             raise InputError("There is no display to open a window on. `detviz detect` and `--screenshot` need none.")
         QtCore.QLoggingCategory.setFilterRules("default.warning=false")  # that platform remarks on every layout
-        return ["-platform", "offscreen"]
-    plugins = Path(QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath))
+        return [*arguments, "-platform", "offscreen"]
     try:
-        ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
+        ctypes.CDLL(str(plugins / "libqxcb.so"))
     except OSError as error:
         raise explain_load_error(error) from error
-    return []
+    return arguments
 
 
 if __name__ == "__main__":

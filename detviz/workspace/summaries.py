@@ -21,7 +21,7 @@ from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import Replay
 
 CACHE_BYTES = 1 << 30
-_CACHE_VERSION = 4
+_CACHE_VERSION = 5
 
 
 @dataclass(frozen=True)

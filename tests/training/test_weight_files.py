@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -17,7 +16,6 @@ from detviz.detectors.weights import (
     weights_path,
 )
 from detviz.errors import InputError
-from detviz.ops import selective_search
 
 
 def test_the_bundled_weights_share_one_resnet_and_fit_their_budget():
@@ -78,21 +76,3 @@ def test_fast_rcnn_states_its_real_receptive_field():
     network.backbone(strip)[0, 0, 0, 20].backward()
     seen = strip.grad[0, 0, 0].nonzero()
     assert (len(seen), seen.float().mean()) == (network.receptive_field, 20 * network.stride)
-
-
-def test_selective_search_is_repeatable_and_finds_a_plain_object():
-    rng = np.random.default_rng(0)
-    rgb = np.kron(rng.integers(0, 120, (6, 8, 3)), np.ones((15, 15, 1))).astype(np.uint8)
-    rgb[20:70, 40:100] = 255, 220, 0
-    regions = selective_search.propose(rgb)
-    assert np.array_equal(regions[:10], selective_search.propose(rgb, limit=10))
-    assert np.abs(regions - [40, 20, 100, 70]).max(axis=1).min() <= 3
-    segments = selective_search.segments(rgb)
-    assert segments.shape == (90, 120) and segments[30, 50] == segments[60, 90] != segments[0, 0]
-    assert selective_search.propose(rgb[:1, :5]).tolist() == [[0, 0, 5, 1]]
-
-
-def test_an_opencv_without_selective_search_says_how_to_mend_it(monkeypatch):
-    monkeypatch.delattr(selective_search.cv2, "ximgproc")
-    with pytest.raises(InputError, match="pip install opencv-contrib-python-headless"):
-        selective_search.propose(np.zeros((40, 40, 3), np.uint8))

@@ -1,8 +1,12 @@
 """detviz inside someone else's program."""
 
 import os
+import shutil
 import subprocess
 import sys
+
+import pytest
+from PySide6.QtCore import QLibraryInfo
 
 HOST = """
 import gc, os, sys
@@ -31,3 +35,12 @@ def test_showing_a_window_leaves_the_program_as_it_was(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name not in unset}
     command = [sys.executable, "-c", HOST, tmp_path / "window.png"]
     subprocess.run(command, env=environment | {"XDG_CACHE_HOME": str(tmp_path)}, check=True, timeout=180)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="opencv-python brings a Qt on Linux only")
+def test_qt_ignores_the_plug_ins_that_opencv_points_it_at(tmp_path):
+    shutil.copy(f"{QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath)}/platforms/libqoffscreen.so", tmp_path)
+    code = "import detviz.ui.launch as ui; ui._application(ui.check_qt(True)); print(*open('/proc/self/maps'))"
+    environment = os.environ | {"QT_QPA_PLATFORM": "offscreen", "QT_QPA_PLATFORM_PLUGIN_PATH": str(tmp_path)}
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert "libqoffscreen.so" in loaded and str(tmp_path) not in loaded

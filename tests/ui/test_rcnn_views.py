@@ -37,32 +37,39 @@ def overlaps(first, second):
     return box_iou(torch.tensor(first).float(), torch.tensor(second).float()).numpy()
 
 
-def test_search_shows_segments_and_regions_from_small_to_large(launch, small_samples):
+def test_search_plays_the_merges_that_gave_the_regions(launch, small_samples):
     user = launch(small_samples, model="fast-rcnn")
-    view = user.go("proposals")
-    pixels = user.workspace.photo.pixels
-    regions, segments = selective_search.propose(pixels), selective_search.segments(pixels)
-    assert f"{len(np.unique(segments))} segments › {len(regions)} regions" in user.inspector
-    assert user.workspace.selection.source in view.drawn().sources
+    view, workspace = user.go("proposals"), user.workspace
+    search = selective_search.search(workspace.photo.pixels)
+    assert f"{len(search.boxes)} distinct regions" in user.inspector
+    source = next(each for each in range(20, 99) if search.origin(each)[0] > 6)
+    workspace.select_source(source)
+    user.settle()
+    np.testing.assert_array_equal(view.boxes[-1], search.boxes[source])
+    hierarchy = search.hierarchies[search.origin(source)[0]]
+    similarities = hierarchy.merges.similarities[view.step - 1]
+    assert [bar.value for bar in view.similarity.bars.bars] == similarities.tolist()
+    assert view.similarity.shared.getData()[1].sum() / 6 == pytest.approx(similarities[0], abs=1e-5)
+    assert f"Region {source + 1} " in user.inspector
 
-    areas = []
-    for step in range(view.player.last + 1):
-        view.player.go(step)
-        areas += area(view.drawn().boxes).tolist()
-    assert areas == sorted(area(regions))
+    view.player.go(0)
+    user.settle()
+    sizes = []
+    while view.step < view.player.last:  # each click on a patch goes to the next merge that it is part of
+        user.click([20.5, 30.5])
+        x1, y1, x2, y2 = view.boxes[-1]
+        assert x1 <= 20 < x2 and y1 <= 30 < y2
+        sizes.append(area(view.boxes[-1]))
+    assert len(sizes) > 2 and sizes == sorted(sizes) and sizes[-1] == workspace.photo.pixels[..., 0].size
 
-    user.click([20.5, 30.5])
-    rows, columns = np.nonzero(segments == segments[30, 20])
-    round_segment = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
-    assert user.workspace.selection.source == overlaps(regions, round_segment).argmax()
+    user.pick(view.mode, 1)
     user.enter("Proposals kept", 5)
-    assert "the largest 5 kept" in user.inspector
-    assert view.player.last == 4
+    assert "the first 5 kept" in user.inspector and len(view.drawn()) == 5
 
 
 def test_warp_shows_the_crop_the_labels_and_a_batch(launch, small_samples, detector_named):
     user = launch(small_samples, model="rcnn")
-    assert len(user.go("proposals").segmentation.value) > 20
+    assert user.go("proposals").player.last > 5
     view = user.go("warp")
     workspace, network = user.workspace, detector_named("rcnn").network
     user.drag([10, 8], [38, 64], shift=True)

@@ -1,163 +1,209 @@
-"""Selective search: the over-segmentation, and the regions that are merged from it."""
+"""Selective search: its merges one by one, and the regions that they give."""
 
 import numpy as np
-from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QStackedWidget
 
-from detviz.ops.boxes import area, iou
+from detviz.ops.boxes import iou
+from detviz.ops.selective_search import COLOUR_SPACES, SAME_BOX_IOU, SCALES, SMALLEST_SIDE, Hierarchy, Search
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.proposals import SearchProposer
-from detviz.pipeline.segments import Segmentation, size_bands
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.proposals.view import ProposalListView
+from detviz.ui.stages.search.patchwork import Patchwork
+from detviz.ui.stages.search.similarity import PAIR, SimilarityPanel, arithmetic
 from detviz.ui.widgets.canvas import Scene
 from detviz.ui.widgets.layout import column
-from detviz.ui.widgets.pictures import argb_view, rgb_image
+from detviz.ui.widgets.pictures import argb_view
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.prose import Markup, box_text, heading, join, link, note, paragraph, table
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.latest import Latest
 from detviz.workspace.workspace import Workspace
 
-_BANDS = 40
 _REGION = theme.CANDIDATE.named("region")
-_SEGMENT = theme.POSITIVE.named("segment")
-_SHADOW = np.uint32(150 << 24)
+_EARLIER = theme.SUPPRESSED.named("earlier boxes")
+_NEW = theme.SELECTED.named("the merge's box")
+_SHAPE = len(COLOUR_SPACES), len(SCALES), 2
 
 
-class _SegmentScene(Scene):
+class _MergeScene(Scene):
     def __init__(self, view: "SearchView") -> None:
         self.view = view
-        self.pointer: np.ndarray | None = None
-
-    def hover(self, point: np.ndarray | None) -> None:
-        self.pointer = point
-        self.view.touched.emit()
 
     def click(self, point: np.ndarray, shift: bool) -> None:
-        segmentation, regions = self.view.segmentation.value, self.view.nms.kept
-        if segmentation is not None and len(regions) and (segment := segmentation.at(point)) is not None:
-            row = iou(regions.boxes, segmentation.boxes[segment]).argmax()
-            self.view.workspace.select_source(int(regions.sources[row]))
+        self.view.go_to_next_merge_at(point)
 
     @remember_last
-    def _picture(self, segmentation: Segmentation) -> QImage:
-        return rgb_image(segmentation.picture)
+    def _patchwork(self, hierarchy: Hierarchy) -> Patchwork:
+        photo = self.view.workspace.photo
+        assert photo is not None and photo.pixels is not None
+        return Patchwork(hierarchy, photo.pixels)
 
     @remember_last
-    def _shadow(self, segmentation: Segmentation, region: tuple[float, ...]) -> np.ndarray:
-        return (~segmentation.inside(np.array(region)) * _SHADOW)[segmentation.numbers]
+    def _words(self, hierarchy: Hierarchy, step: int) -> np.ndarray:
+        return self._patchwork(hierarchy).words(step, PAIR)
 
     def draw(self, sketch: Sketch) -> None:
-        if (segmentation := self.view.segmentation.value) is None:
-            sketch.captions.title = "Segmenting…"
-            return
-        whole, region = np.array([0, 0, *self.view.trace.transform.photo]), self.view.region
-        sketch.captions.title = f"{len(segmentation):,} segments, in their mean colours"
-        sketch.picture(self._picture(segmentation), whole, smooth=True)
-        if region is not None:
-            if self.view.spotlight.isChecked():
-                sketch.picture(argb_view(self._shadow(segmentation, tuple(region))), whole)
-            sketch.boxes(region, theme.SELECTED.named("selected region"))
-        if self.pointer is not None and (segment := segmentation.at(self.pointer)) is not None:
-            sketch.tagged(segmentation.boxes[segment], f"segment {segment + 1:,}", _SEGMENT, 1.5)
+        view, hierarchy, step = self.view, self.view.hierarchy, self.view.step
+        count = len(hierarchy.colours)
+        left = count - step
+        sketch.captions.title = f"{left + 1:,} regions become {left:,}" if step else f"{count:,} segments"
+        sketch.picture(argb_view(self._words(hierarchy, step)), np.array([0, 0, *view.search.photo]), smooth=True)
+        if step:
+            for ink in PAIR:
+                sketch.captions.mention(ink, dot=True)
+            sketch.boxes(view.boxes[count + step - 1], _NEW.named(""))
 
 
 class SearchView(ProposalListView):
     about = (
-        "Selective search cuts the photo into patches of even colour, then merges the most alike neighbours "
+        "Selective search cuts the photo into patches of even colour, then merges the two most alike neighbours "
         "again and again. The box round every patch, small or merged, is a region: nothing here is learned."
     )
-    hint = "Click a region · click a segment for the region that fits it best · play to go from small to large"
+    hint = "Space plays the merges · click a patch for its next merge · click a box to select its region"
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.add_settings("proposals")
-        self.every_size = self.add_switch("All sizes at once", "Draw every region, not one band of sizes")
-        self.spotlight = self.add_switch(
-            "Darken the segments outside the region", "Leave lit only those that lie wholly inside it"
+        self.mode = self.add_choice("Show", "One run of merges, or the regions of all 18", ["Merges", "All regions"])
+        self.runs = (
+            self.add_choice("Colour space", "The search runs in each of these", COLOUR_SPACES),
+            self.add_choice("Scale k", "A larger k starts from larger segments", [str(scale) for scale in SCALES]),
+            self.add_choice("Measures", "Without colour, merges cross an object's parts", ["All four", "No colour"]),
         )
-        self.segmentation = latest = Latest[Segmentation](workspace.compute, self.touched.emit)
-        self.destroyed.connect(lambda: latest.forget())
-        self.player = Player(250)
-        self.player.setToolTip("Bands of regions, from the smallest to the largest")
-        self.player.stepped.connect(self._step)
+        self.add_settings("proposals")
+        self.player, self.similarity = Player(120), SimilarityPanel()
+        self.player.stepped.connect(self.touched)
+        self.mode.chosen.connect(self.player.pause)
         assert self.panel is not None
-        self.panel = column(self.player, (self.panel, 1), spacing=4)
-        self.scenes = (_SegmentScene(self), self)
+        self.panels = QStackedWidget()
+        self.panels.addWidget(column(self.player, (self.similarity, 1), spacing=4))
+        self.panels.addWidget(self.panel)
+        self.panel = self.panels
+        self.scenes = (_MergeScene(self), self)
 
     @property
-    def proposer(self) -> SearchProposer:
+    def search(self) -> Search:
         head = self.trace.region_head
         assert head and isinstance(head.proposer, SearchProposer)
-        return head.proposer
+        return head.proposer.search
 
     @property
-    def region(self) -> np.ndarray | None:
-        return None if self.selection.source is None else self.proposer.boxes[self.selection.source]
+    def _run(self) -> int:
+        return int(np.ravel_multi_index([choice.index for choice in self.runs], _SHAPE))
 
-    @remember_last
-    def _bands(self, kept: Detections) -> list[Detections]:
-        return [kept[rows] for rows in size_bands(kept.boxes, _BANDS)]
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return self.search.hierarchies[self._run]
+
+    @property
+    def shows_merges(self) -> bool:
+        return self.mode.index == 0
+
+    @property
+    def step(self) -> int:
+        """How many merges are made, the one on show included."""
+        return min(self.player.step, len(self.hierarchy.merges.pairs)) if self.shows_merges else 0
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """The hierarchy's so far: its segments', and then one for each merge."""
+        return self.search.to_photo(self.hierarchy.merges.boxes[: len(self.hierarchy.colours) + self.step])
 
     def drawn(self) -> Detections:
-        return self.nms.kept if self.every_size.isChecked() else self._bands(self.nms.kept)[self.player.step]
+        if not self.shows_merges:
+            return self.nms.kept
+        boxes = self.boxes
+        regions = self.search.region_of[self.search.starts[self._run] :][: len(boxes)]
+        is_shown = (regions >= 0) & (np.arange(len(boxes)) >= (len(self.hierarchy.colours) if self.step else 0))
+        return Detections.unscored(boxes[is_shown], regions[is_shown])
 
-    def _step(self) -> None:
-        self.every_size.setChecked(False)
-        self.touched.emit()
+    def go_to_next_merge_at(self, point: np.ndarray) -> None:
+        numbers, merges = self.hierarchy.numbers, self.hierarchy.merges
+        x, y = np.floor(point * numbers.shape[::-1] / self.search.photo).astype(int)
+        if 0 <= y < numbers.shape[0] and 0 <= x < numbers.shape[1]:
+            later = np.flatnonzero((merges.pairs == merges.owners(self.step)[numbers[y, x]]).any(axis=1))
+            self.mode.show_index(0)
+            self.player.go(int(later[0]) + 1 if len(later) else 0)
+            self.touched.emit()
 
     def follow(self) -> None:
-        bands, source = self._bands(self.nms.kept), self.selection.source
+        """Go to the merge that gave the selected region."""
+        source = self.selection.source
+        run, number = (self._run, 0) if source is None else self.search.origin(source)
+        for choice, index in zip(self.runs, np.unravel_index(run, _SHAPE), strict=True):
+            choice.show_index(int(index))
+        count = len(self.hierarchy.colours)
         self.player.pause()
-        step = next((step for step, band in enumerate(bands) if source in band.sources), 0)
-        self.player.show_step(step, len(bands) - 1)
+        self.player.show_step(max(0, number - count + 1), count - 1)
 
     def refresh(self) -> None:
-        super().refresh()
-        self.player.show_step(self.player.step, len(self._bands(self.nms.kept)) - 1)
-        photo, proposer = self.workspace.photo, self.proposer
-        assert photo is not None and photo.pixels is not None
-        pixels = photo.pixels
-        self.segmentation.ask(proposer, None, lambda _: Segmentation.of(proposer.segment(), pixels))
+        self.panels.setCurrentIndex(self.mode.index)
+        self.player.show_step(self.player.step, len(self.hierarchy.merges.pairs))
+        if self.shows_merges:
+            self.similarity.show_merge(self.hierarchy, self.step)
+        else:
+            super().refresh()
 
     def draw(self, sketch: Sketch) -> None:
-        boxes = self.drawn().boxes
-        if len(boxes):
-            sides = np.sqrt(area(boxes))
-            sketch.captions.title = f"{len(boxes):,} regions, √area {sides.min():.0f} to {sides.max():.0f} px"
-        sketch.boxes(boxes, _REGION, 1, 0.3 if self.every_size.isChecked() else 0.8)
+        boxes, source = self.drawn().boxes, self.selection.source
+        if not self.shows_merges:
+            sketch.captions.title = f"{len(boxes):,} regions"
+        else:
+            sketch.captions.title = "Each merge gives a box" if self.step else "Each segment gives a box"
+        sketch.boxes(boxes, _EARLIER if self.step else _REGION, 1, 0.25 if self.step else 0.5)
         self.draw_objects(sketch)
         if (row := self.box_at(boxes, self.pointer)) is not None:
-            sketch.tagged(boxes[row], box_text(boxes[row]), _REGION)
-        if self.region is not None:
-            sketch.boxes(self.region, theme.SELECTED.named("selected region"))
+            sketch.tagged(boxes[row], box_text(boxes[row]), _REGION.named(""))
+        if self.step:
+            sketch.boxes(self.boxes[-1], _NEW)
+        elif source is not None:
+            sketch.boxes(self.search.boxes[source], theme.SELECTED.named("selected region"))
 
     def describe(self) -> Markup:
-        nms, segmentation, source = self.nms, self.segmentation.value, self.selection.source
-        start = "" if segmentation is None else f"{len(segmentation):,} segments › "
-        kept = "all" if len(nms.kept) == len(nms.candidates) else f"the largest {len(nms.kept):,}"
-        text = paragraph(f"{start}{len(nms.candidates):,} regions › {kept} kept")
-        if source is None or (fate := self.replay.proposal_fate(source)) is None:
-            return text
-        region = self.proposer.boxes[source]
+        search, kept = self.search, len(self.nms.kept)
+        ending = "all" if kept == len(search.picked) else f"the first {kept:,}"
+        funnel = paragraph(
+            f"{len(search.hierarchies)} runs › {search.starts[-1]:,} boxes › {len(search.picked):,} distinct regions › "
+            f"{ending} kept"
+        )
+        if self.step:
+            return join(self._describe_merge(), funnel)
+        order = note(
+            "Regions have no score. Those of the last merges come first; the textbook also shuffles them a little."
+        )
+        return join(
+            funnel, "" if self.selection.source is None else self._describe_region(self.selection.source), order
+        )
+
+    def _describe_merge(self) -> Markup:
+        search, hierarchy, step = self.search, self.hierarchy, self.step
+        number = search.starts[self._run] + len(hierarchy.colours) + step - 1
+        if (region := int(search.region_of[number])) < 0:
+            outcome = paragraph(f"Its box is under {SMALLEST_SIDE} px across, and makes no region.")
+        elif search.picked[region] == number:
+            outcome = self._describe_region(region)
+        else:
+            same = link(f"/{region}", f"region {region + 1:,}")
+            outcome = paragraph("Its box adds nothing: ", same, f" overlaps it by more than {SAME_BOX_IOU}.")
+        return join(
+            heading(f"Merge {step:,}: the most alike neighbours"),
+            arithmetic(hierarchy, step),
+            outcome,
+            note("Size lets small regions merge first. Fill favours a pair that leaves little of its box empty."),
+        )
+
+    def _describe_region(self, source: int) -> Markup:
+        region, fate = self.search.boxes[source], self.replay.proposal_fate(source)
+        assert fate is not None
         rows = [("Box", box_text(region))]
-        if segmentation is not None:
-            rows.append(("Holds", f"{np.count_nonzero(segmentation.inside(region)):,} whole segments"))
         if objects := self.workspace.objects:
             overlaps = iou(objects.boxes, region)
             nearest = f", with a labelled {objects.names[overlaps.argmax()]}" if overlaps.max() > 0 else ""
             rows.append(("Best IoU", f"{overlaps.max():.2f}{nearest}"))
         following = self.model.stages[self.model.stages.index("proposals") + 1]
         return join(
-            text,
-            heading(f"Region {source + 1:,} · ", link(following, "see it cut out")),
+            heading(f"Region {source + 1:,} · ", link(f"{following}/{source}", "see it cut out")),
             table(rows),
-            formulas.fate_line(fate, nms, labelled=False),
-            note(
-                "Regions have no score. The textbook ranks them by the order of their merges, with some chance; "
-                "here they go by area, so that every run agrees. The search also starts from coarser segments "
-                "and from a second colour space: the finest start is shown."
-            ),
+            formulas.fate_line(fate, self.nms, labelled=False),
         )
