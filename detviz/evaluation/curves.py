@@ -8,7 +8,7 @@ import numpy as np
 from detviz.evaluation.matching import HIT, IGNORED, Matches
 from detviz.evaluation.precision import average_precision, mean_of_known
 from detviz.evaluation.protocols import Protocol
-from detviz.evaluation.ranking import Ranking, count_reaching, rank
+from detviz.evaluation.ranking import Ranking, count_reaching
 from detviz.ops.compiled import compiled
 
 
@@ -141,7 +141,7 @@ class Curves:
 
     def __init__(self, matches: Matches) -> None:
         self.matches = matches
-        self._ranking = rank(matches.results)
+        self._ranking = matches.ranking
         self._of_class: dict[int, Curve] = {}
 
     @cached_property

@@ -42,7 +42,7 @@ class Errors:
     def __init__(self, matches: Matches) -> None:
         self.matches = matches
         labels, results = matches.labels, matches.results
-        self._ranking = ranking = rank(results)
+        self._ranking = ranking = matches.ranking
         rows, starts = objects_by_image(labels)
         self.kind = np.full(len(results), -1, np.int8)  # per detection: its place in KINDS, or -1 if no mistake
         self.object = np.full(len(results), -1, np.int32)  # per mistaken detection: the object it is about, or -1
@@ -133,7 +133,7 @@ class Confusion:
         size, results = len(self.counts), matches.results
         true, predicted = true % size, predicted % size  # -1 is background too
         if true == size - 1:
-            detections = rank(results).of_class(predicted)
+            detections = matches.ranking.of_class(predicted)
             detections = detections[
                 (matches.outcome[detections] == FALSE_ALARM) & (results.scores[detections] >= confidence)
             ]

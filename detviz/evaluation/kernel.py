@@ -11,7 +11,7 @@ import numpy as np
 
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, Protocol
-from detviz.evaluation.ranking import group_rows, rank
+from detviz.evaluation.ranking import Ranking, group_rows
 from detviz.evaluation.unjudged import unjudged
 from detviz.ops.compiled import compiled
 
@@ -55,6 +55,7 @@ def objects_by_image(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
 def find_pairs(
     labels: Labels,
     results: Results,
+    ranking: Ranking,
     protocol: Protocol,
     least_iou: float,
     ranges: np.ndarray,
@@ -70,7 +71,7 @@ def find_pairs(
     reusable = labels.crowd | labels.difficult if protocol.is_voc else labels.crowd
     counted = ~reusable & (ranges[:, :1] <= labels.areas) & (labels.areas <= ranges[:, 1:])
     cap = max_detections or (len(results) if protocol.is_voc else COCO_MAX_DETECTIONS)
-    ranking, (rows, starts) = rank(results), objects_by_image(labels)
+    rows, starts = objects_by_image(labels)
     count, detailed = len(results), len(results) * with_objects
     columns = np.empty(count, np.uint8), np.full(detailed, -1, np.int32), np.zeros(detailed)
     pairs = _pair(

@@ -4,7 +4,6 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from detviz.datasets.notes import counted
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.kernel import MATCHED, OVER_CAP, CandidatePairs, assign, find_pairs
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, Protocol, check_settings
-from detviz.evaluation.ranking import count_reaching, rank
+from detviz.evaluation.ranking import Ranking, count_reaching, rank
 from detviz.ops.compiled import compiled
 
 # A detection's outcome. It is ignored on a crowd region or a difficult object, and past the cap.
@@ -35,12 +34,15 @@ class Matches:
     results: Results
     protocol: Protocol
     threshold: float
+    cap: int | None
     outcome: np.ndarray  # per detection
     object: np.ndarray  # per detection: the row that it matched, else the best-overlapping one of its class, or -1
     iou: np.ndarray  # per detection: with that object
     taken_by: np.ndarray  # per object: the detection that hit it, or -1
     counted: np.ndarray  # per object: False if it is ignored, or of a class that the model lacks
     notes: tuple[str, ...]
+    ranking: Ranking
+    pairs: CandidatePairs
 
     @cached_property
     def objects_per_class(self) -> np.ndarray:
@@ -53,7 +55,7 @@ class Matches:
     @cached_property
     def ranked_outcomes(self) -> np.ndarray:
         """Best score first, so that a confidence takes the start of them."""
-        return self.outcome.take(rank(self.results).by_score)
+        return self.outcome.take(self.ranking.by_score)
 
     def scores_of(self, detections: np.ndarray) -> np.ndarray:
         """NaN, which reaches no confidence, for a row of -1."""
@@ -79,13 +81,13 @@ class Matches:
         return (self.outcome == FALSE_ALARM) & (self.results.scores >= confidence)
 
     def image_counts(self, confidence: float = -np.inf) -> Counts:
-        return self._counts(rank(self.results).ranked_images, self.objects_per_image, confidence)
+        return self._counts(self.ranking.ranked_images, self.objects_per_image, confidence)
 
     def class_counts(self, confidence: float = -np.inf) -> Counts:
-        return self._counts(rank(self.results).ranked_classes, self.objects_per_class, confidence)
+        return self._counts(self.ranking.ranked_classes, self.objects_per_class, confidence)
 
     def _counts(self, ranked_groups: np.ndarray, objects: np.ndarray, confidence: float) -> Counts:
-        reaching = count_reaching(rank(self.results).ranked_scores, confidence)
+        reaching = count_reaching(self.ranking.ranked_scores, confidence)
         counts = _tally(ranked_groups[:reaching], self.ranked_outcomes, len(objects))
         return Counts(counts[:, HIT], counts[:, FALSE_ALARM], objects - counts[:, HIT])
 
@@ -98,27 +100,33 @@ def _tally(groups: np.ndarray, outcomes: np.ndarray, group_count: int) -> np.nda
     return counts.astype(np.int64)
 
 
-class _Prepared(NamedTuple):
-    rules: tuple[Labels, str, int | None]
-    pairs: CandidatePairs
-    notes: tuple[str, ...]
-
-
-_PREPARED: WeakKeyDictionary[Results, _Prepared] = WeakKeyDictionary()
-
-
 def match(
-    labels: Labels, results: Results, protocol: str = "coco", iou: float = 0.5, max_detections: int | None = None
+    labels: Labels,
+    results: Results,
+    protocol: str = "coco",
+    iou: float = 0.5,
+    max_detections: int | None = None,
+    *,
+    after: Matches | None = None,
 ) -> Matches:
-    """Match by a protocol's rules. The overlaps are kept with `results`, so another IoU costs little."""
-    rules, prepared = check_settings(protocol, iou, max_detections), _PREPARED.get(results)
-    if prepared is None or prepared.rules != (labels, protocol, max_detections):
-        found = find_pairs(
-            labels, results, rules, sys.float_info.min, AREA_RANGES[:1], max_detections, with_objects=True
-        )
-        notes = (note,) if (note := cap_note(results, found.flags, max_detections)) else ()
-        prepared = _PREPARED[results] = _Prepared((labels, protocol, max_detections), found, notes)
-    lanes = assign(prepared.pairs, np.array([iou], np.float64))
+    """Match by a protocol's rules.
+
+    What `after` knows of the same tables is taken over, so that another IoU costs no new sort and no new overlaps.
+    """
+    rules = check_settings(protocol, iou, max_detections)
+    ranking = ranking_of(results, after)
+    if after and (after.labels, after.results, after.protocol.name, after.cap) == (
+        labels,
+        results,
+        protocol,
+        max_detections,
+    ):
+        pairs, notes = after.pairs, after.notes
+    else:
+        least_iou, ranges = sys.float_info.min, AREA_RANGES[:1]
+        pairs = find_pairs(labels, results, ranking, rules, least_iou, ranges, max_detections, with_objects=True)
+        notes = (note,) if (note := cap_note(results, pairs.flags, max_detections)) else ()
+    lanes = assign(pairs, np.array([iou], np.float64))
     outcome = (lanes.flags & (MATCHED | OVER_CAP | 1) != 0).view(np.int8) * np.int8(IGNORED)
     matched = np.flatnonzero(lanes.flags & MATCHED != 0)
     hits = matched[lanes.hits[matched] != 0]
@@ -126,9 +134,12 @@ def match(
     taken_by = np.full(len(labels), -1, np.int32)
     taken_by[lanes.objects[hits]] = hits
     is_counted = lanes.counted[0] & ~np.isin(labels.classes, results.lacking_classes)
-    return Matches(
-        labels, results, rules, iou, outcome, lanes.objects, lanes.ious, taken_by, is_counted, prepared.notes
-    )
+    record = outcome, lanes.objects, lanes.ious, taken_by, is_counted
+    return Matches(labels, results, rules, iou, max_detections, *record, notes, ranking, pairs)
+
+
+def ranking_of(results: Results, after: Matches | None) -> Ranking:
+    return after.ranking if after and after.results is results else rank(results)
 
 
 def cap_note(results: Results, flags: np.ndarray, max_detections: int | None) -> str | None:

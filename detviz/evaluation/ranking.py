@@ -1,8 +1,7 @@
-"""The orders in which detections are matched and counted. They depend on no threshold, so they are kept."""
+"""The orders in which detections are matched and counted. They depend on no threshold."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -49,21 +48,14 @@ def count_reaching(ranked_scores: np.ndarray, confidences: np.ndarray | float) -
     return len(ranked_scores) - np.searchsorted(ranked_scores[::-1], confidences)
 
 
-_RANKINGS: WeakKeyDictionary[Results, Ranking] = WeakKeyDictionary()
-
-
 def rank(results: Results) -> Ranking:
-    if (known := _RANKINGS.get(results)) is not None:
-        return known
     tie_order, _ = group_rows(np.arange(len(results), dtype=np.int32), results.image_index)
     by_score = _by_score(results.scores, tie_order)
     by_class, class_starts = group_rows(by_score, results.classes)
     by_image, image_starts = group_rows(by_class, results.image_index)
     boxes, classes = results.boxes.take(by_image, axis=0), results.classes.take(by_image)
     columns = results.scores, results.image_index, results.classes
-    ranking = Ranking(by_score, by_class, class_starts, by_image, image_starts, boxes, classes, *columns)
-    _RANKINGS[results] = ranking
-    return ranking
+    return Ranking(by_score, by_class, class_starts, by_image, image_starts, boxes, classes, *columns)
 
 
 @compiled()

@@ -9,10 +9,9 @@ from detviz.datasets.splits import one_split
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, assign, find_pairs
-from detviz.evaluation.matching import cap_note
+from detviz.evaluation.matching import Matches, cap_note, ranking_of
 from detviz.evaluation.precision import average_precision, mean_of_known
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, COCO_THRESHOLDS, check_settings
-from detviz.evaluation.ranking import rank
 from detviz.ops.compiled import compiled
 
 
@@ -34,19 +33,22 @@ def evaluate(
     protocol: str = "coco",
     iou: float | None = None,
     max_detections: int | None = None,
+    *,
+    after: Matches | None = None,
 ) -> Report:
     """Score detections by the `coco`, `voc` or `voc07` protocol.
 
     `iou` replaces the protocol's thresholds by one. `max_detections` caps each image and class: COCO's is 100,
     and VOC has none. Classes that the results' model lacks do not count, and nor do the other splits where all the
-    detections lie in one.
+    detections lie in one. Earlier matches of the same results, as `after`, save sorting them again.
     """
     rules = check_settings(protocol, iou, max_detections)
     known_notes = len(labels.notes)
     labels, results = one_split(labels, results)
     thresholds = COCO_THRESHOLDS if iou is None and not rules.is_voc else np.array([iou or 0.5], np.float64)
     ranges = AREA_RANGES[:1] if rules.is_voc else AREA_RANGES
-    lanes = assign(find_pairs(labels, results, rules, thresholds[0], ranges, max_detections), thresholds)
+    ranking = ranking_of(results, after)
+    lanes = assign(find_pairs(labels, results, ranking, rules, thresholds[0], ranges, max_detections), thresholds)
     objects = np.stack(
         [np.bincount(labels.classes[row], minlength=len(labels.class_names)) for row in lanes.counted], 1
     )
@@ -56,7 +58,6 @@ def evaluate(
         cause = "the model has none of the labelled classes" if lacking else "there are no objects to find"
         raise InputError(f"{labels.source or 'The labels'}: {cause}, so there is no mAP.")
 
-    ranking = rank(results)
     ap, recall = _accumulate(
         ranking.by_class, ranking.class_starts, lanes[:3], objects, len(thresholds), rules.recall_points
     )

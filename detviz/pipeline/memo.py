@@ -1,4 +1,4 @@
-"""Per-object memory of a stage's last result, which is how a setting invalidates only the stages after it."""
+"""Memory of a method's last result, for work too quick to be worth a worker."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,7 +8,10 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def remember_last(method: Method) -> Method:
-    """Reuse the result while the positional arguments stay equal. Unlike lru_cache, it dies with its object."""
+    """Reuse the result while the positional arguments stay equal. Unlike lru_cache, it dies with its object.
+
+    It is for an object that has one user, such as a view: two would displace each other's results.
+    """
     slot = f"_last_{method.__qualname__}"
 
     @wraps(method)

@@ -1,33 +1,33 @@
-"""The detector's way through the labelled photos, and the metrics that grow from it."""
+"""A detector's run over the labelled photos, and the metrics that grow from it."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from detviz.datasets.splits import one_split
 from detviz.datasets.tables import ImageEntry, Labels, Results
+from detviz.evaluation.metrics import Metrics
+from detviz.evaluation.scoring import Scoring
 from detviz.explain.coverage import LabelledBoxes, keys_by_image
+from detviz.explain.pool import CandidatePool, Postprocessed
+from detviz.explain.summary import Summary, Upstream
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import Postprocess
-from detviz.workspace.events import Change
-from detviz.workspace.jobs import Priority
-from detviz.workspace.metrics import CandidatePool, Metrics
+from detviz.workspace.derived import Derived
+from detviz.workspace.jobs import Priority, Worker
 from detviz.workspace.open_dataset import Dataset, version_of
 from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.runner import Runner
-from detviz.workspace.summaries import Summary, SummaryCache, Upstream
-
-if TYPE_CHECKING:
-    from detviz.workspace.workspace import Workspace
+from detviz.workspace.setup import Setup
+from detviz.workspace.summaries import SummaryCache
 
 # While photos come in, metrics are worked out again only this many times their own cost apart.
 _REST = 8
-_FRAME, _MANY = 0.02, 500
+_FRAME_SECONDS, _MANY_PHOTOS = 0.02, 500
 
 
 def summarise(
@@ -52,32 +52,51 @@ def summarise(
     return replace(summary, version=version)
 
 
-def outdated_among(summaries: Mapping[Hashable, Summary | None], workspace: "Workspace") -> list[Hashable]:
-    """By the files that the workspace looked at last. None stands for a photo that could not be run."""
-    return [
-        key
-        for key, version in workspace.versions.items()
-        if key in summaries and ((summary := summaries[key]) is None or summary.version != version)
-    ]
-
-
 class DatasetRun:
-    def __init__(self, workspace: "Workspace") -> None:
-        self.metrics: Metrics | None = None
-        self.pool: CandidatePool | None = None
-        """The candidates behind `metrics`, where those come from a detector."""
+    """Summarises the photos one at a time on the network's worker, and keeps their metrics up to date on the other."""
+
+    def __init__(
+        self,
+        setup: Callable[[], Setup],
+        network: Worker,
+        compute: Worker,
+        cache: SummaryCache,
+        changed: Callable[[], object],
+        skipped: Callable[[str], object],
+        automatic: bool = True,
+    ) -> None:
+        """Unless `automatic`, it calls `changed` after each photo and takes the next only on `update`."""
         self.summaries: dict[Hashable, Summary] = {}
-        self.cache = SummaryCache()
+        self.cache = cache
         self.paused = False
         self.total = 0
-        self._workspace = workspace
+        self._setup, self._network, self._job = setup, network, f"dataset run {id(self)}"
+        self._changed, self._skipped = changed, skipped
+        self._go_on = self.update if automatic else changed
+        self._metrics = Derived[tuple[Metrics, Postprocessed | None]](
+            compute, self._evaluate, changed, Priority.NOW, reports=True
+        )
         self._plan: tuple[Dataset, Upstream | None] | None = None
         self._waiting: deque[ImageEntry] = deque()
         self._upstreams: set[Upstream] = set()
         self._outdated = 0
-        self._version = 0
+        self._pool: Callable[[], CandidatePool] | None = None
+        """Pools the summaries as they were at some moment. A worker calls it."""
+        self._has_new_summaries = False
         self._rest_until = 0.0
-        self._asked: object = None
+
+    @property
+    def metrics(self) -> Metrics | None:
+        return self._metrics.value[0] if self._metrics.value else None
+
+    @property
+    def postprocessed(self) -> Postprocessed | None:
+        """What gave the results behind `metrics`, where those come from a detector."""
+        return self._metrics.value[1] if self._metrics.value else None
+
+    @property
+    def pool(self) -> CandidatePool | None:
+        return self.postprocessed.pool if self.postprocessed else None
 
     @property
     def remaining(self) -> int:
@@ -89,58 +108,68 @@ class DatasetRun:
         return self._outdated > 0
 
     @property
-    def upstream(self) -> Upstream | None:
-        workspace = self._workspace
-        if (runner := workspace.runner) is None:
-            return None
-        return Upstream.of(runner.detector.info, runner.fingerprint, workspace.input_size, workspace.settings)
+    def is_evaluating(self) -> bool:
+        return self._metrics.busy
 
     def forget(self) -> None:
-        self._workspace.compute.cancel("figures")
-        self.summaries, self._plan, self.paused, self._outdated = {}, None, False, 0
-        self._version, self._asked = self._version + 1, None
-        self._take_figures((None, None, 0))
+        """For another detector."""
+        self._network.cancel(self._job)
+        self._metrics.forget()
+        self.summaries, self._plan, self._pool, self.paused, self._outdated = {}, None, None, False, 0
 
     def pause(self) -> None:
         self.paused = True
-        self._workspace.network.cancel("survey")
-        self._refigure()
+        self._network.cancel(self._job)
+        self.update()
 
     def resume(self) -> None:
         self.paused = False
-        self._continue()
+        self.update()
 
     def update(self) -> None:
-        """Follow a change of photos, labels or thresholds."""
-        dataset, upstream = self._workspace.dataset, self.upstream
-        if self._plan != (dataset, upstream):
-            if self._plan is None or self._plan[0].image_of is not dataset.image_of:
-                self.summaries = {key: summary for key, summary in self.summaries.items() if key in dataset.image_of}
-            self._plan = dataset, upstream
-            entries, current = dataset.labelled_photos if upstream else (), self._made_at(upstream)
-            done = self._knowing_labels(dataset, current)
-            self._outdated, self.total = len(self.summaries) - len(current), len(entries)
-            self._waiting = deque((entry for entry in entries if entry.path not in done) if done else entries)
-            self._workspace.network.cancel("survey")
-            self._continue()
-        self._refigure()
+        """Follow a change of photos, labels or thresholds, and go on to the next photo."""
+        setup = self._setup()
+        upstream = setup.upstream
+        if self._plan != (setup.dataset, upstream):
+            self._make_plan(setup.dataset, upstream)
+        if self._waiting and setup.runner and upstream and not (self.paused or self._network.has(self._job)):
+            work = partial(summarise, setup.runner, self.cache, self._waiting[0], upstream, dataset=setup.dataset)
+            self._network.submit(self._job, work, self._take_summary, priority=Priority.LATER, failed=self._skip)
+        self._ask_for_metrics(setup)
 
     def frame_is_drawn(self) -> None:
         """The gap before the next frame is the time to work out the metrics."""
-        self._workspace.compute.hurry("figures")
+        self._metrics.hurry()
 
-    def drop_outdated(self) -> None:
-        """Run again the photos whose files have been overwritten since."""
-        if outdated := outdated_among(self.summaries, self._workspace):
-            for key in outdated:
-                del self.summaries[key]
-            self._version += 1
+    def drop_outdated(self, versions: Mapping[Hashable, Hashable]) -> None:
+        """Run again the photos whose files are no longer at these versions."""
+        outdated = [
+            key for key, now in versions.items() if key in self.summaries and self.summaries[key].version != now
+        ]
+        for key in outdated:
+            del self.summaries[key]
+        if outdated:
+            self._pool = None
             self.plan_again()
 
     def plan_again(self) -> None:
         """Which also gives the photos that were left out another try."""
+        self._network.cancel(self._job)
         self._plan = None
-        self.update()
+        self._go_on()
+
+    def _make_plan(self, dataset: Dataset, upstream: Upstream | None) -> None:
+        if self._plan is None or self._plan[0] is not dataset:
+            self._pool = None
+        if self._plan is None or self._plan[0].image_of is not dataset.image_of:
+            self.summaries = {key: summary for key, summary in self.summaries.items() if key in dataset.image_of}
+        self._plan = dataset, upstream
+        entries, current = dataset.labelled_photos if upstream else (), self._made_at(upstream)
+        done = self._knowing_labels(dataset, current)
+        self._outdated, self.total = len(self.summaries) - len(current), len(entries)
+        self._waiting = deque((entry for entry in entries if entry.path not in done) if done else entries)
+        self._network.cancel(self._job)
+        self._changed()
 
     def _made_at(self, upstream: Upstream | None) -> dict[Hashable, Summary]:
         if upstream not in self._upstreams:  # as at most moves of a drag, which have no time to go through them
@@ -149,75 +178,69 @@ class DatasetRun:
 
     def _knowing_labels(self, dataset: Dataset, summaries: dict[Hashable, Summary]) -> set[Hashable]:
         """A photo whose labels were edited is traced again, which costs little: it is the one on show."""
-        if not summaries or (model := self._workspace.model) is None:
+        if not summaries or (runner := self._setup().runner) is None:
             return set()
-        needed = self._coverage_keys(dataset, model)
+        needed = self._coverage_keys(dataset, runner.detector.info)
         return {key for key, summary in summaries.items() if summary.knows(needed[dataset.image_of[key]])}
 
     @remember_last
     def _coverage_keys(self, dataset: Dataset, model: ModelInfo) -> list[bytes]:
         return [] if dataset.labels is None else keys_by_image(dataset.labels, class_mapping(dataset, model))
 
-    def _continue(self) -> None:
-        runner, upstream = self._workspace.runner, self.upstream
-        if self._waiting and runner and upstream and not self.paused:
-            work = partial(summarise, runner, self.cache, self._waiting[0], upstream, dataset=self._workspace.dataset)
-            self._workspace.network.submit(
-                "survey", work, self._take_summary, priority=Priority.LATER, failed=self._skip
-            )
-
     def _skip(self, message: str) -> None:
-        self._workspace.notify(f"Left out of the figures: {message}")
+        self._skipped(message)
         self._take_summary(None)
 
     def _take_summary(self, summary: Summary | None) -> None:
+        assert self._plan is not None
         key = self._waiting.popleft().key
-        self._outdated -= key in self.summaries and self.summaries[key].upstream != self.upstream
+        self._outdated -= key in self.summaries and self.summaries[key].upstream != self._plan[1]
         if summary is None:
             self.summaries.pop(key, None)
         else:
             self.summaries[key] = summary
             self._upstreams.add(summary.upstream)
-        self._version += 1
-        if not self._waiting or (time.monotonic() >= self._rest_until and not self._workspace.compute.has("figures")):
-            self._refigure()
-        self._continue()
+        self._has_new_summaries = True
+        self._go_on()
 
-    def _refigure(self) -> None:
-        workspace = self._workspace
-        dataset, model = workspace.dataset, workspace.model
-        settings, scoring = workspace.settings, workspace.scoring
-        # Few photos cost less to judge than to draw, so the frame with the current one's boxes goes first.
-        delay = _FRAME if len(dataset.image_of) < _MANY else 0
-        pooled = self._pooler(dataset, model, self._version) if model and self.summaries else None
-        asked = dataset, model, pooled, scoring, Postprocess.of(settings)
-        if asked == self._asked:  # the other settings change no figure until their photos have been run again
-            workspace.announce(Change.METRICS)
-            return
-        self._asked = asked
+    def _ask_for_metrics(self, setup: Setup) -> None:
+        dataset = setup.dataset
+        has_rested = time.monotonic() >= self._rest_until and not self._metrics.busy
+        if self._pool is None or (self._has_new_summaries and (has_rested or self.paused or not self._waiting)):
+            self._pool = cache(partial(setup.pool, dict(self.summaries))) if self.summaries else None
+            self._has_new_summaries = False
+        # Few photos cost less to match than to draw, so the frame with the current one's boxes goes first.
+        delay = _FRAME_SECONDS if len(dataset.image_of) < _MANY_PHOTOS else 0
+        if self._pool:
+            self._metrics.ask(self._pool, Postprocess.of(setup.settings), setup.scoring, delay=delay)
+        elif setup.runner is None and dataset.labels is not None and dataset.results is not None:
+            self._metrics.ask(dataset, None, setup.scoring, delay=delay)
+        else:
+            had_metrics = self.metrics is not None
+            self._metrics.forget()
+            if had_metrics:
+                self._changed()
 
-        def work(_: Progress) -> tuple[Metrics | None, CandidatePool | None, float]:
-            start, metrics, pool = time.monotonic(), None, None
-            if pooled:
-                pool = pooled()
-                metrics = Metrics.of(pool.labels, pool.results(settings), scoring, settings)
-            elif model is None and dataset.labels is not None and dataset.results is not None:
-                metrics = Metrics.of(*self._of_file(dataset), scoring)
-            return metrics, pool, time.monotonic() - start
-
-        workspace.compute.submit("figures", work, self._take_figures, let_finish=True, delay=delay)
+    def _evaluate(
+        self,
+        source: Callable[[], CandidatePool] | Dataset,
+        postprocess: Postprocess,
+        scoring: Scoring,
+        _: Progress,
+    ) -> tuple[Metrics, Postprocessed | None]:
+        start = time.monotonic()
+        before, made = self._metrics.value or (None, None)
+        if isinstance(source, Dataset):
+            (labels, results), made = self._tables_of(source), None
+        else:
+            if made is None or (made.pool, made.postprocess) != (source(), postprocess):
+                made = source().postprocessed(postprocess)
+            labels, results = made.pool.labels, made.results
+        metrics, end = Metrics.of(labels, results, scoring, after=before), time.monotonic()
+        self._rest_until = end + max(0.1, _REST * (end - start))
+        return metrics, made
 
     @remember_last
-    def _pooler(self, dataset: Dataset, model: ModelInfo, _version: int) -> Callable[[], CandidatePool]:
-        """Takes the summaries as they are now, for the worker to pool once."""
-        return cache(partial(CandidatePool, dataset, model, dict(self.summaries)))
-
-    @remember_last
-    def _of_file(self, dataset: Dataset) -> tuple[Labels, Results]:
+    def _tables_of(self, dataset: Dataset) -> tuple[Labels, Results]:
         assert dataset.labels is not None and dataset.results is not None
         return one_split(dataset.labels, dataset.results)
-
-    def _take_figures(self, outcome: tuple[Metrics | None, CandidatePool | None, float]) -> None:
-        self.metrics, self.pool, seconds = outcome
-        self._rest_until = time.monotonic() + max(0.1, _REST * seconds)
-        self._workspace.announce(Change.METRICS)

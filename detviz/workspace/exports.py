@@ -23,7 +23,7 @@ def export_detections(workspace: Workspace, out: Path, done: Callable[[None], ob
     dataset, runner, upstream, settings = (
         workspace.dataset,
         workspace.runner,
-        workspace.dataset_run.upstream,
+        workspace.setup.upstream,
         workspace.settings,
     )
     entries, stored = [entry for entry in dataset.photos if entry.path], workspace.dataset_run.cache

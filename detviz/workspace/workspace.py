@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from detviz.datasets.tables import ImageEntry
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import iou
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.postprocess import NmsResult
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import Replay, Trace
 from detviz.workspace.dataset_run import DatasetRun
@@ -21,6 +23,8 @@ from detviz.workspace.open_dataset import Dataset, Photo
 from detviz.workspace.photo_matching import MatchedDetections, Objects, PhotoMatcher
 from detviz.workspace.runner import Runner
 from detviz.workspace.selection import Selection, best_label, opening_selection
+from detviz.workspace.setup import Setup
+from detviz.workspace.summaries import SummaryCache
 from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, DetectorTuning, Tuning
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
@@ -59,7 +63,15 @@ class Workspace:
         self.notices: list[str] = []
         self.versions: Mapping[Hashable, Hashable] = {}
         """Of the photos' files that were looked at last; None for one that is gone."""
-        self.dataset_run, self.editor = DatasetRun(self), Editor(self)
+        self.dataset_run = DatasetRun(
+            lambda: self.setup,
+            self.network,
+            self.compute,
+            SummaryCache(),
+            changed=lambda: self.announce(Change.METRICS),
+            skipped=lambda message: self.notify(f"Left out of the figures: {message}"),
+        )
+        self.editor = Editor(self)
         self._matcher = PhotoMatcher()
         self._moved_at = -REST
         self._kept_box: np.ndarray | None = None
@@ -133,6 +145,22 @@ class Workspace:
     @property
     def scoring(self) -> Scoring:
         return Scoring(self.protocol, self.match_iou, self.cap if self.protocol == "coco" else None)
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.dataset, self.runner, self.input_size, self.settings, self.scoring, self.confidence)
+
+    @property
+    def metrics(self) -> Metrics | None:
+        return self.dataset_run.metrics
+
+    @property
+    def trace(self) -> Trace | None:
+        return self.replay.trace if self.replay else None
+
+    @property
+    def proposals(self) -> NmsResult | None:
+        return self.replay.proposals if self.replay else None
 
     @property
     def objects(self) -> Objects | None:
@@ -211,7 +239,7 @@ class Workspace:
 
     def take_versions(self, versions: Mapping[Hashable, Hashable]) -> None:
         self.versions = versions
-        self.dataset_run.drop_outdated()
+        self.dataset_run.drop_outdated(versions)
         self.announce(Change.FILES)
 
     def _obstruct(self, message: str) -> None:
@@ -230,7 +258,7 @@ class Workspace:
         self._tune_detector(tuning)
         self.obstacle = self.obstacle if self.photo is None else ""
         self.dataset_run.forget()
-        self.announce(Change.MODEL | Change.RESULTS | Change.THRESHOLDS | Change.SELECTION)
+        self.announce(Change.MODEL | Change.RESULTS | Change.THRESHOLDS | Change.SELECTION | Change.METRICS)
         self._trace()
         self._open_selection()
         self.dataset_run.update()
@@ -244,6 +272,7 @@ class Workspace:
             return
         self.network.cancel()
         self.dataset_run.pause()
+        self.announce(Change.METRICS)
         if lacks_results and not self.shows_file and self.current and not self.obstacle:
             self._obstruct(STOPPED)
 

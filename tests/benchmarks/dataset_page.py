@@ -25,7 +25,7 @@ def match_iou_times(window):
     for iou in np.linspace(0.3, 0.7, 20).tolist():
         start = time.perf_counter()
         workspace.set_match_iou(iou)
-        while workspace.dataset_run.metrics.matches.threshold != iou:
+        while workspace.metrics.matches.threshold != iou:
             QApplication.processEvents()
             time.sleep(0.0005)
         paint(window)

@@ -13,8 +13,9 @@ from hand import Drags, longest_stall, new_window, settle
 from inputs import DATA, large_photo
 from PySide6.QtWidgets import QApplication
 
+from detviz.evaluation.metrics import Metrics
+from detviz.pipeline.postprocess import Postprocess
 from detviz.ui.shell.intake import SAMPLES
-from detviz.workspace.metrics import CandidatePool, Metrics
 from detviz.workspace.opening import Request
 
 VOC = DATA / "voc2007-trainval"
@@ -65,11 +66,12 @@ def dataset_rows(window, folder):
         settle(window)
         drags.try_sliders(stage)
     rows.append(drags.row(f"Sliders with results for {len(dataset.photos):,} photos (200 photos' repeated)"))
-    pool = CandidatePool(dataset, model, workspace.dataset_run.summaries)
+    pool = workspace.setup.pool(workspace.dataset_run.summaries)
     workspace.dataset_run.summaries = {}
     for iou in np.linspace(0.3, 0.7, 9):
         start = time.perf_counter()
-        Metrics.of(pool.labels, pool.results(replace(model.defaults, nms_iou=iou)), workspace.scoring)
+        made = pool.postprocessed(Postprocess.of(replace(model.defaults, nms_iou=iou)))
+        Metrics.of(pool.labels, made.results, workspace.scoring)
         times.append(1000 * (time.perf_counter() - start))
     work = f"NMS IoU over their {len(pool.candidates):,} candidates"
     rows.append((work, f"{np.median(times):.0f} ms", "200 ms"))

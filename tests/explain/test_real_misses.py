@@ -8,18 +8,20 @@ import numpy as np
 import pytest
 
 import detviz
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.scoring import Scoring
+from detviz.explain.breakdown import CauseBreakdown
 from detviz.explain.case import Case
 from detviz.explain.causes import Cause, possible_causes
 from detviz.explain.coverage import LabelledBoxes
 from detviz.explain.lineage import lineage_of
+from detviz.explain.pool import CandidatePool
 from detviz.explain.remedies import find_remedies
+from detviz.explain.summary import Summary, Upstream
 from detviz.explain.trail import Trail
-from detviz.workspace.causes.breakdown import CauseBreakdown
-from detviz.workspace.metrics import CandidatePool, Metrics
+from detviz.pipeline.postprocess import Postprocess, class_mapping
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.photo_matching import PhotoMatcher, class_mapping
-from detviz.workspace.summaries import Summary, Upstream
 
 VOC = Scoring("voc", 0.5, None)
 LIVE_PHOTOS = 8
@@ -36,13 +38,14 @@ def dataset_of(labels, count):
 
 
 def missed_in_window(dataset, entry, replay, confidence):
-    """By the window's own verdict, which shares no code with the remedies."""
+    """By the window's own matches, which share no code with the remedies."""
     return PhotoMatcher().matched(dataset, entry.path, replay, VOC).missed(confidence)
 
 
 def breakdown_of(dataset, model, summaries, settings, scoring):
-    pool = CandidatePool(dataset, model, summaries)
-    return CauseBreakdown.of(Metrics.of(pool.labels, pool.results(settings), scoring, settings), pool)
+    pool = CandidatePool(dataset.labels, class_mapping(dataset, model), model, summaries)
+    made = pool.postprocessed(Postprocess.of(settings))
+    return CauseBreakdown.of(Metrics.of(pool.labels, made.results, scoring), made)
 
 
 @pytest.mark.parametrize(

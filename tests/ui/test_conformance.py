@@ -218,7 +218,7 @@ def test_the_photo_the_metrics_and_the_exports_agree(user, tmp_path):
         np.testing.assert_allclose([each["score"] for each in written], found.scores, atol=1e-4)
         np.testing.assert_allclose([each["bbox"][:2] for each in written], found.boxes[:, :2], atol=0.01)
         is_labelled = np.isin(found.labels, workspace.objects.labels)
-        np.testing.assert_array_equal(workspace.dataset_run.metrics.matches.results.boxes, found.boxes[is_labelled])
+        np.testing.assert_array_equal(workspace.metrics.matches.results.boxes, found.boxes[is_labelled])
     workspace.reset()
     for stage in user.window.stages:
         user.go(stage)

@@ -229,10 +229,10 @@ def test_a_files_classes_can_be_mapped_again(small):
     user = small()
     assert "No detections for 1 labelled class" in open_tab(user, "Mapping").inspector.toPlainText()
     tab = remap(user, "<b>cat", "dog")
-    assert user.workspace.dataset_run.metrics.curves.class_aps.tolist() == [0, 0.25]
+    assert user.workspace.metrics.curves.class_aps.tolist() == [0, 0.25]
     assert tab.view.item(0, 2).text() == "your choice"
     click(user, tab.reset)
-    assert user.workspace.dataset_run.metrics.curves.class_aps[1] == 0
+    assert user.workspace.metrics.curves.class_aps[1] == 0
 
 
 def test_a_thousand_classes_scroll_and_the_gallery_lays_out_only_a_batch(launch, tmp_path):
@@ -275,7 +275,7 @@ def test_the_list_filters_and_sorts(launch, data, tmp_path):
     assert (listed(), strip.header.count.text()) == ([12], "1 of 5")
     strip.header.keep.trigger()
     user.settle()
-    assert len(user.workspace.dataset_run.metrics.matches.labels.images) == 1
+    assert len(user.workspace.metrics.matches.labels.images) == 1
     for name in TABS:
         open_tab(user, name)
     assert "mAP 0.00" in summary(user)
@@ -316,7 +316,7 @@ def test_a_detectors_figures_follow_nms_go_stale_and_leave_out_what_it_lacks(lau
     results = Results.stack((i, found.boxes, found.scores, numbers[found.labels]) for i, found in enumerate(replays))
     expected = detviz.evaluate(labels, results.take(results.classes >= 0), iou=0.5).mean_ap
     assert sweep.mean_aps[list(NMS_IOUS).index(0.9)] == pytest.approx(expected)
-    assert workspace.dataset_run.metrics.curves.mean_ap == pytest.approx(expected)
+    assert workspace.metrics.curves.mean_ap == pytest.approx(expected)
 
     workspace.change(max_proposals=20)
     user.window.page.follow(Change.THRESHOLDS)

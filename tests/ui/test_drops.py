@@ -39,7 +39,7 @@ def answer(user, start):
 
 
 def mean_ap(user):
-    return user.workspace.dataset_run.metrics.curves.mean_ap
+    return user.workspace.metrics.curves.mean_ap
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

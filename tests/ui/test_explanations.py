@@ -42,7 +42,7 @@ def click_a_miss(user):
 
 
 def totals(workspace):
-    matches = workspace.dataset_run.metrics.matches
+    matches = workspace.metrics.matches
     return np.array([matches.false_alarms(workspace.confidence).sum(), matches.found(workspace.confidence).sum()])
 
 
@@ -155,7 +155,7 @@ def test_the_causes_page_follows_the_thresholds_and_opens_each_miss(launch):
     seen = set()
     for name, value in (("Confidence", 1), ("Confidence", 0.3), ("Match IoU", 0.95), ("NMS IoU", 0.05)):
         user.enter(name, value)
-        matches = workspace.dataset_run.metrics.matches
+        matches = workspace.metrics.matches
         counts = tuple(bar.value for bar in page.misses.causes.bars)
         assert sum(counts) == matches.missed(workspace.confidence).sum()
         recall = {bar.name: bar.value for bar in page.misses.recall.bars}
@@ -178,7 +178,7 @@ def test_anchors_can_be_typed_fitted_and_copied(launch, detector_named):
     page = user.go("causes")
     page.bar.setCurrentIndex(1)
     user.settle()
-    tab, detections = page.anchors, user.workspace.dataset_run.metrics
+    tab, detections = page.anchors, user.workspace.metrics
     own = tab.trial.value
     assert tab.sizes.text() == "32, 45; 64, 91; 128, 181; 256, 362"
     assert "geometry only" in tab.words.toPlainText()
@@ -199,7 +199,7 @@ def test_anchors_can_be_typed_fitted_and_copied(launch, detector_named):
     assert (
         QGuiApplication.clipboard().text().startswith("AnchorGenerator(sizes=((4,), (5,), (6,), (7,)), aspect_ratios=")
     )
-    assert user.workspace.dataset_run.metrics is detections
+    assert user.workspace.metrics is detections
 
     user.window.model_button.choose(detector_named("fcos"))
     user.settle()
@@ -220,5 +220,5 @@ def test_a_detector_without_any_labelled_class_says_what_to_do(launch, tmp_path)
     user.settle()
     page.tab.corrections.send("bottle", "pawn")
     user.settle()
-    assert not user.workspace.notices and user.workspace.dataset_run.metrics.curves.overall.objects == 2
+    assert not user.workspace.notices and user.workspace.metrics.curves.overall.objects == 2
     assert user.window.minimumSizeHint().height() < 620  # which leaves room for notices on a 720-pixel screen

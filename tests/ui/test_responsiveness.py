@@ -107,7 +107,7 @@ def test_photos_of_a_large_dataset_close_in_the_background_and_an_edit_meanwhile
     user.settle()
     assert [entry.name for entry in workspace.dataset.photos] == [names[0], names[2]]
     assert len(workspace.objects) == objects + 1
-    assert len(workspace.dataset_run.metrics.matches.labels.images) == 2
+    assert len(workspace.metrics.matches.labels.images) == 2
 
 
 def test_closing_is_refused_once_while_detections_are_being_exported(launch, tmp_path):

@@ -31,13 +31,13 @@ def blank(path, size=None):
 def test_every_overwritten_photo_is_run_again(launch, folder):
     user = launch(folder)
     page = user.go("compare")
-    before, current = hits(user.workspace.dataset_run.metrics), user.workspace.current.path
+    before, current = hits(user.workspace.metrics), user.workspace.current.path
     changed = {current.name: 0, "cat.jpg": 0}
     assert len(changed) == 2 and all(before[name] and hits(page.comparison.metrics[1])[name] for name in changed)
     for name in changed:
         blank(folder / name)
     user.command("Run again")
-    assert hits(user.workspace.dataset_run.metrics) == before | changed
+    assert hits(user.workspace.metrics) == before | changed
     assert all(changed.items() <= hits(metrics).items() for metrics in page.comparison.metrics)
     assert (user.workspace.photo.pixels == 128).all() and not user.workspace.matched.shown(0.5)
     assert not user.workspace.notices
@@ -45,13 +45,13 @@ def test_every_overwritten_photo_is_run_again(launch, folder):
 
 def test_a_photo_leaves_the_figures_while_it_cannot_be_read(launch, folder):
     user = launch(folder)
-    before = hits(user.workspace.dataset_run.metrics)
+    before = hits(user.workspace.metrics)
     (folder / "cat.jpg").unlink()
     user.command("Run again")
-    assert before.keys() - hits(user.workspace.dataset_run.metrics).keys() == {"cat.jpg"}
+    assert before.keys() - hits(user.workspace.metrics).keys() == {"cat.jpg"}
     shutil.copy(SAMPLES / "cat.jpg", folder)
     user.command("Run again")
-    assert hits(user.workspace.dataset_run.metrics) == before
+    assert hits(user.workspace.metrics) == before
 
 
 def test_a_labelled_photo_of_a_new_size_is_named(launch, folder):
@@ -84,12 +84,12 @@ def test_retrained_weights_are_loaded_at_the_same_settings(launch, tmp_path):
 def test_a_file_of_detections_is_read_again(launch, tmp_path):
     found = Path(shutil.copy(Path(__file__).parents[1] / "fixtures/released/exports/detect.json", tmp_path))
     user = launch(SAMPLES / "cat.jpg", model=None, detections=found)
-    assert hits(user.workspace.dataset_run.metrics) == {"cat.jpg": 1}
+    assert hits(user.workspace.metrics) == {"cat.jpg": 1}
     content = json.loads(found.read_text())
     content["annotations"][0]["score"] = 0.1
     found.write_text(json.dumps(content))
     user.command("Run again")
-    assert hits(user.workspace.dataset_run.metrics) == {"cat.jpg": 0}
+    assert hits(user.workspace.metrics) == {"cat.jpg": 0}
 
 
 def test_mining_describes_an_overwritten_photo_again(launch, folder):

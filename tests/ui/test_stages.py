@@ -20,7 +20,7 @@ def user(launch):
 def test_the_first_launch_shows_hits_and_a_curve(user):
     assert "hit" in user.legend()
     assert any(tag.startswith("person") for tag in user.tags())
-    assert user.workspace.dataset_run.metrics.curves.mean_ap > 0.5
+    assert user.workspace.metrics.curves.mean_ap > 0.5
     assert "on 4 photos" in user.window.explorer.curve.title.text()
 
 
@@ -42,18 +42,18 @@ def test_every_stage_draws_and_describes_the_selection_with_tags_that_keep_apart
 
 def test_dragging_thresholds_redraws_before_the_release_without_the_backbone(user):
     workspace, trace, curve = user.workspace, user.workspace.replay.trace, user.window.explorer.curve
-    mean_ap = workspace.dataset_run.metrics.curves.mean_ap
+    mean_ap = workspace.metrics.curves.mean_ap
     seen = [(len(user.tags()), curve.reading.text()) for _ in user.slide("Confidence", 0.02, 0.999)]
     assert seen[0][0] > seen[1][0] or "miss" in user.legend()
     assert seen[0][1] != seen[1][1]
-    assert workspace.dataset_run.metrics.curves.mean_ap == mean_ap
+    assert workspace.metrics.curves.mean_ap == mean_ap
 
     counts = [(len(workspace.replay.detections), len(curve.plot.curve)) for _ in user.slide("NMS IoU", 0.1, 0.95)]
     assert counts[0][0] < counts[1][0]
     assert counts[0][1] < counts[1][1]
     assert user.window.strip.chips["nms"].count == str(counts[1][0])
 
-    scores = [workspace.dataset_run.metrics.curves.mean_ap for _ in user.slide("Match IoU", 0.2, 1)]
+    scores = [workspace.metrics.curves.mean_ap for _ in user.slide("Match IoU", 0.2, 1)]
     assert scores[0] > scores[1]
     assert workspace.replay.trace is trace
 
@@ -64,7 +64,7 @@ def test_the_curve_counts_what_each_photo_shows(user):
     for index, entry in enumerate(user.workspace.dataset.photos):
         user.workspace.go_to(index)
         user.settle()
-        hits, false_alarms, misses = user.workspace.dataset_run.metrics.tally(entry.path, 0.2)
+        hits, false_alarms, misses = user.workspace.metrics.tally(entry.path, 0.2)
         user.workspace.select_drawn(np.array([0, 0, 5, 5.0]))
         matched = user.workspace.matched
         outcomes = matched.outcome[: matched.shown(0.2)]

@@ -8,13 +8,13 @@ from coco_cases import random_case, write_case
 
 import detviz
 from detviz.errors import InputError
+from detviz.evaluation.class_table import ClassTable, cap_for_all, class_boxes, confused_first, outcomes_in
 from detviz.evaluation.matching import match
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.scoring import Scoring
 from detviz.workspace.dataset.analysis import staircase
-from detviz.workspace.dataset.class_table import ClassTable, cap_for_all, class_boxes, confused_first, outcomes_in
 from detviz.workspace.dataset.metrics_csv import write_metrics
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
-from detviz.workspace.metrics import Metrics
 from detviz.workspace.open_dataset import Dataset
 
 

@@ -1,8 +1,9 @@
 import threading
 import time
+from queue import Queue
 
+from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Worker
-from detviz.workspace.latest import Latest
 
 
 def worker():
@@ -26,15 +27,29 @@ def test_quitting_waits_for_a_queued_write_and_drops_the_rest(tmp_path):
     assert ran == []
 
 
-def test_a_delay_counts_from_the_last_question():
+def test_a_rest_counts_from_the_last_change_of_inputs():
     compute, answered = worker(), threading.Event()
-    latest = Latest(compute, answered.set)
-    latest.ask("subject", 1, lambda _: time.monotonic(), delay=0.1)
+    derived = Derived(compute, lambda _number, _progress: time.monotonic(), answered.set)
+    derived.ask(1, rest=0.1)
     time.sleep(0.03)
     asked = time.monotonic()
-    latest.ask("subject", 2, lambda _: time.monotonic(), delay=0.2)
-    while not latest.fresh:
+    derived.ask(2, rest=0.2)
+    while not derived.fresh:
         assert answered.wait(30)
         answered.clear()
     compute.close()
-    assert latest.value >= asked + 0.2
+    assert derived.value >= asked + 0.2
+
+
+def test_a_value_stays_until_the_next_arrives_but_not_past_its_subject():
+    calls, done = Queue(), []
+    compute = Worker("compute", calls.put, done.append)
+    derived = Derived(compute, lambda number, _: done.append(number) or 2 * number, lambda: None)
+    assert derived.ask(1, subject="cat") is None
+    calls.get(timeout=30)()
+    assert (derived.ask(1, subject="cat"), derived.fresh, derived.busy) == (2, True, False)
+    assert (derived.ask(5, subject="cat"), derived.fresh) == (2, False)
+    calls.get(timeout=30)()
+    assert (derived.value, done) == (10, [1, 5])
+    assert derived.ask(5, subject="dog") is None
+    compute.close()

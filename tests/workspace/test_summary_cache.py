@@ -11,9 +11,9 @@ import pytest
 
 from detviz import load_detector
 from detviz.detectors.weights import load_network, weights_path
+from detviz.explain.breakdown import CauseBreakdown
 from detviz.explain.causes import Cause
 from detviz.paths import RESOURCES
-from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.opening import Request, open_into
 from detviz.workspace.runner import Runner
@@ -49,7 +49,7 @@ class Session:
 
     @property
     def breakdown(self):
-        return CauseBreakdown.of(self.dataset_run.metrics, self.dataset_run.pool)
+        return CauseBreakdown.of(self.dataset_run.metrics, self.dataset_run.postprocessed)
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_reopening_needs_no_inference_and_only_a_damaged_entry_is_computed_again
     assert (first.runner.summarised, second.runner.summarised) == (["cat.jpg", "astronaut.jpg"], [])
     assert_same(first.breakdown, second.breakdown)
 
-    file = first.dataset_run.cache.file_for(first.workspace.dataset.photos[0].path, first.dataset_run.upstream)
+    file = first.dataset_run.cache.file_for(first.workspace.dataset.photos[0].path, first.workspace.setup.upstream)
     whole = file.read_bytes()
     middle = whole.index(first.dataset_run.pool.summaries[0].coverage.overlaps.tobytes())
     for damaged in (whole[: len(whole) // 2], whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]):

@@ -126,7 +126,7 @@ class PhotoList(QListView):
             self.workspace.go_to(int(self.photos.order[current.row()]))
 
     def tally(self, key: Hashable) -> tuple[int, int, int] | None:
-        metrics = self.workspace.dataset_run.metrics
+        metrics = self.workspace.metrics
         return metrics.tally(key, self.workspace.confidence) if metrics else None
 
 
@@ -150,7 +150,7 @@ class Filmstrip(QWidget):
         if Change.DATASET in change:
             self.header.follow_dataset()
             self._arrange()
-        tallied = self.workspace.dataset_run.metrics, self.workspace.confidence, theme.colours()
+        tallied = self.workspace.metrics, self.workspace.confidence, theme.colours()
         if tallied != self._tallied:
             self._tallied = tallied
             self.workspace.at_rest("order of photos", self._arrange)

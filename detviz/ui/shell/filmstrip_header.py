@@ -77,7 +77,7 @@ class FilmstripHeader(QWidget):
         """The photos to list, by their numbers in the dataset."""
         workspace, order = self.workspace, self.order
         order.class_name, order.split = self.classes.chosen, self.splits.chosen
-        shown = order.of(workspace.dataset, workspace.dataset_run.metrics, workspace.confidence)
+        shown = order.of(workspace.dataset, workspace.metrics, workspace.confidence)
         total = len(workspace.dataset.photos)
         self.count.setText(f"{len(shown):,} of {total:,}" if len(shown) < total else counted(total, "photo"))
         self.keep.setEnabled(0 < len(shown) < total)

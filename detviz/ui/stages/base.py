@@ -1,7 +1,7 @@
 """What the window needs from a stage's view, and the controls that views share."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -19,14 +19,18 @@ from detviz.ui.widgets.controls import Choice, Menu, Slider, switch
 from detviz.ui.widgets.prose import Markup
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import setting_slider
+from detviz.workspace.derived import Derived, Value
+from detviz.workspace.jobs import Worker
 from detviz.workspace.selection import Selection
+from detviz.workspace.watching import Watched
 from detviz.workspace.workspace import Workspace
 
 
 class StageView(QObject, Scene):
     """A function of the replay and the selection. It is built once a trace exists, and anew for each detector.
 
-    After any change the window calls `follow` (if the selection or the photo is new), `refresh`, `describe` and `draw`.
+    When anything that it last read from `self.workspace` has changed, the window calls `follow` (if the selection or
+    the photo is new), `refresh`, `describe` and `draw`. A view that reads `trace` but not `replay` sits out a drag.
     """
 
     needs_trace: ClassVar[bool] = True
@@ -40,7 +44,8 @@ class StageView(QObject, Scene):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.workspace = workspace
+        self.watched = Watched(workspace)
+        self.workspace = cast(Workspace, self.watched)
         self.controls: list[QWidget] = []
         self.panel: QWidget | None = None
         self.scenes: Sequence[Scene] = ()
@@ -57,7 +62,8 @@ class StageView(QObject, Scene):
 
     @property
     def trace(self) -> Trace:
-        return self.replay.trace
+        assert self.workspace.trace is not None
+        return self.workspace.trace
 
     @property
     def dense(self) -> DenseOutput:
@@ -81,9 +87,11 @@ class StageView(QObject, Scene):
     def selection(self) -> Selection:
         return self.workspace.selection
 
-    def reads(self) -> tuple[object, ...]:
-        """What the view shows, beyond the trace, the labels and the selection. Other changes leave it undrawn."""
-        return self.workspace.replay, self.workspace.confidence, self.workspace.scoring
+    def derive(self, worker: Worker, work: Callable[..., Value], **options: Any) -> Derived[Value]:
+        """Background work that redraws the view when it is done, and ends with the view."""
+        derived = Derived(worker, work, self.touched.emit, **options)
+        self.destroyed.connect(lambda: derived.forget())
+        return derived
 
     def follow(self) -> None:
         """Turn to a new selection or photo."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakMethod
 
 import numpy as np
@@ -22,9 +22,7 @@ from detviz.workspace.jobs import Priority
 from detviz.workspace.open_dataset import Dataset, Photo
 from detviz.workspace.photo_matching import MatchedDetections, class_mapping
 from detviz.workspace.runner import Runner
-
-if TYPE_CHECKING:
-    from detviz.workspace.workspace import Workspace
+from detviz.workspace.workspace import Workspace
 
 _REST = 0.1  # seconds for which the hand must rest before remedies are sought
 
@@ -112,7 +110,7 @@ def _remedy(finding: Finding, runner: Runner | None, input_size: int | None, pro
 class Explainer:
     """A view calls `update` before it reads the rest, and again whenever `landed` is called."""
 
-    def __init__(self, workspace: "Workspace", landed: Callable[[], object]) -> None:
+    def __init__(self, workspace: Workspace, landed: Callable[[], object]) -> None:
         self.workspace = workspace
         self.subject: Subject | None = None
         self.drawn_label: int | None = None
@@ -150,7 +148,7 @@ class Explainer:
         if settled:
             self._follow(settled)
         if settled and settled.explanation.cause.is_miss:
-            self._remedies.ask(settled, workspace.runner, workspace.input_size, delay=_REST)
+            self._remedies.ask(settled, workspace.runner, workspace.input_size, rest=_REST)
         else:
             self._remedies.forget()
         self.pricing.update(self.remedies or [])
@@ -188,7 +186,7 @@ class Explainer:
             return None
         if workspace.photo is None or matched is None or not matched.names:
             return None
-        trace = workspace.replay.trace if workspace.replay else None
+        trace = workspace.trace
         if selection.drawn is None:
             return Subject(workspace.photo, workspace.dataset, trace, selection.truth, None, None)
         return Subject(

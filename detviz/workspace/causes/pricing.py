@@ -1,30 +1,25 @@
 """What a remedy would cost over the open photos."""
 
-import copy
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from detviz.datasets.tables import ImageEntry
 from detviz.errors import InputError
 from detviz.evaluation.matching import Matches, match
-from detviz.evaluation.scoring import Scoring
+from detviz.evaluation.metrics import Metrics
+from detviz.explain.pool import CandidatePool
 from detviz.explain.remedies import Remedy
 from detviz.pipeline.head import Progress
-from detviz.pipeline.settings import Settings
+from detviz.pipeline.postprocess import Postprocess
 from detviz.workspace.dataset_run import summarise
 from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Priority
-from detviz.workspace.metrics import CandidatePool, Metrics
-from detviz.workspace.open_dataset import Dataset
-from detviz.workspace.runner import Runner
-from detviz.workspace.summaries import SummaryCache, Upstream
-
-if TYPE_CHECKING:
-    from detviz.workspace.workspace import Workspace
+from detviz.workspace.setup import Setup
+from detviz.workspace.summaries import SummaryCache
+from detviz.workspace.workspace import Workspace
 
 _BATCH_SECONDS = 0.4
 
@@ -42,52 +37,27 @@ class Price:
         return Price(self.false_alarms + false_alarms, self.hits + hits, self.photos + photos)
 
 
-class Setup(NamedTuple):
-    """All that decides the hits and false alarms."""
+def _tally(setup: Setup, source: CandidatePool | Matches) -> np.ndarray:
+    """False alarms and hits."""
+    if isinstance(source, CandidatePool):
+        source = match(source.labels, source.postprocessed(Postprocess.of(setup.settings)).results, *setup.scoring)
+    return np.array([source.false_alarms(setup.confidence).sum(), source.found(setup.confidence).sum()])
 
-    dataset: Dataset
-    runner: Runner | None
-    input_size: int | None
-    settings: Settings
-    scoring: Scoring
-    confidence: float
 
-    def taking(self, remedy: Remedy) -> "Setup":
-        change = {remedy.setting: remedy.value}
-        if remedy.setting in self._fields:
-            return self._replace(**change)  # type: ignore[arg-type]
-        return self._replace(settings=replace(self.settings, **change))  # type: ignore[arg-type]
-
-    @property
-    def upstream(self) -> Upstream | None:
-        if (runner := self.runner) is None:
-            return None
-        return Upstream.of(runner.detector.info, runner.fingerprint, self.input_size, self.settings)
-
-    def pool_of(self, entry: ImageEntry, stored: SummaryCache, progress: Progress) -> CandidatePool:
-        assert self.runner is not None and self.upstream is not None
-        summary = summarise(self.runner, stored, entry, self.upstream, progress, self.dataset)
-        return CandidatePool(self.dataset, self.runner.detector.info, {entry.path: summary})
-
-    def tally(self, source: CandidatePool | Matches) -> np.ndarray:
-        """False alarms and hits."""
-        matches = (
-            match(source.labels, source.results(self.settings), *self.scoring)
-            if isinstance(source, CandidatePool)
-            else source
-        )
-        return np.array([matches.false_alarms(self.confidence).sum(), matches.found(self.confidence).sum()])
+def _tally_photo(setup: Setup, entry: ImageEntry, stored: SummaryCache, progress: Progress) -> np.ndarray:
+    assert setup.runner is not None and setup.upstream is not None
+    summary = summarise(setup.runner, stored, entry, setup.upstream, progress, setup.dataset)
+    return _tally(setup, setup.pool({entry.path: summary}))
 
 
 def _from_pool(
     setup: Setup, remedies: tuple[Remedy, ...], metrics: Metrics, pool: CandidatePool | None, _: Progress
 ) -> dict[Remedy, Price]:
     """Settings that come after the candidates need no network."""
-    before, prices = setup.tally(metrics.matches), {}
+    before, prices = _tally(setup, metrics.matches), {}
     for remedy in remedies:
-        # A copy, or the pool would forget the results that the window is showing.
-        source = copy.copy(pool) if pool and remedy.setting != "confidence" else metrics.matches
-        prices[remedy] = Price().adding(before, setup.taking(remedy).tally(source), len(metrics.image_of))
+        source = pool if pool and remedy.setting != "confidence" else metrics.matches
+        prices[remedy] = Price().adding(before, _tally(setup.taking(remedy), source), len(metrics.image_of))
     return prices
 
 
@@ -98,9 +68,7 @@ def _by_running(
     dataset, deadline = setup.dataset, time.monotonic() + _BATCH_SECONDS
     for entry in [entry for entry in dataset.photos if entry.path in dataset.image_of][price.photos :]:
         try:
-            before, after = (
-                each.tally(each.pool_of(entry, stored, progress)) for each in (setup, setup.taking(remedy))
-            )
+            before, after = (_tally_photo(each, entry, stored, progress) for each in (setup, setup.taking(remedy)))
         except InputError:  # the dataset run names an unreadable photo, and leaves it out as well
             before = after = np.zeros(2, int)
         price = price.adding(before, after, 1)
@@ -113,7 +81,7 @@ def _by_running(
 class Pricing:
     """`prices` fills in as `update` is called, which a view does whenever `landed` is."""
 
-    def __init__(self, workspace: "Workspace", landed: Callable[[], object]) -> None:
+    def __init__(self, workspace: Workspace, landed: Callable[[], object]) -> None:
         self.workspace = workspace
         self.prices: dict[Remedy, Price] = {}
         self._setup: Setup | None = None
@@ -129,14 +97,7 @@ class Pricing:
 
     def update(self, remedies: list[Remedy]) -> None:
         workspace, dataset_run = self.workspace, self.workspace.dataset_run
-        setup = Setup(
-            workspace.dataset,
-            workspace.runner,
-            workspace.input_size,
-            workspace.settings,
-            workspace.scoring,
-            workspace.confidence,
-        )
+        setup = workspace.setup
         if setup != self._setup:
             self.forget()
             self._setup = setup
@@ -144,8 +105,8 @@ class Pricing:
         self.prices |= [self._run.value] if self._run.value else []
 
         later = tuple(remedy for remedy in remedies if setup.taking(remedy).upstream == setup.upstream)
-        if later and dataset_run.metrics and not dataset_run.stale and not workspace.compute.has("figures"):
-            self._pooled.ask(setup, later, dataset_run.metrics, dataset_run.pool)
+        if later and workspace.metrics and not dataset_run.stale and not dataset_run.is_evaluating:
+            self._pooled.ask(setup, later, workspace.metrics, dataset_run.pool)
         unfinished = [
             remedy
             for remedy in remedies

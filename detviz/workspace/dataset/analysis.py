@@ -2,24 +2,25 @@
 
 import time
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from detviz.datasets.tables import Labels, Results
+from detviz.evaluation.class_table import confused_first
 from detviz.evaluation.curves import Curve, Curves
 from detviz.evaluation.errors import Errors
 from detviz.evaluation.matching import Matches, match
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.report import Report, evaluate
 from detviz.evaluation.scoring import Scoring
+from detviz.explain.pool import CandidatePool
 from detviz.pipeline.head import Progress
+from detviz.pipeline.postprocess import Postprocess
 from detviz.pipeline.settings import Settings
-from detviz.workspace.dataset.class_table import confused_first
+from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Priority
-from detviz.workspace.latest import Latest
-from detviz.workspace.metrics import CandidatePool, Metrics
 from detviz.workspace.workspace import Workspace
 
 NMS_IOUS = np.arange(1, 21) / 20
@@ -45,10 +46,11 @@ class Costs(NamedTuple):
 
 
 def sweep_nms(pool: CandidatePool, settings: Settings, scoring: Scoring, progress: Progress) -> Sweep:
-    pool, mean_aps = copy(pool), list[float]()  # a pool remembers its last results, and the dataset run needs its own
+    mean_aps: list[float] = []
     for limit in NMS_IOUS.tolist():
         progress(len(mean_aps) / len(NMS_IOUS))
-        mean_aps.append(Curves(match(pool.labels, pool.results(replace(settings, nms_iou=limit)), *scoring)).mean_ap)
+        results = pool.postprocessed(Postprocess.of(replace(settings, nms_iou=limit))).results
+        mean_aps.append(Curves(match(pool.labels, results, *scoring)).mean_ap)
     return Sweep(np.array(mean_aps), len(pool.summaries), scoring.iou, scoring.protocol)
 
 
@@ -76,33 +78,41 @@ def _class_outlines(curves: Curves, progress: Progress) -> np.ndarray:
     return np.concatenate(parts, axis=1)
 
 
+def _costs(errors: Errors, _: Progress) -> Costs:
+    return Costs(errors.costs, errors.matches.threshold, errors.matches.protocol.name)
+
+
+def _class_order(errors: Errors, _: Progress) -> np.ndarray:
+    return confused_first(errors.confusion().counts)
+
+
 class Analysis:
     def __init__(self, workspace: Workspace, arrived: Callable[[], object]) -> None:
         self.workspace = workspace
         self.chosen_class: int | None = None
         """Whose curve is shown; None for all classes ranked together."""
-        compute, soon, later = workspace.compute, Priority.SOON, Priority.LATER
-        self.reports = Latest[Report](compute, arrived, soon, quiet=True)
-        self._errors = Latest[Errors](compute, arrived, soon)
-        self._costs = Latest[Costs](compute, arrived, later)
-        self._orders = Latest[np.ndarray](compute, arrived, soon)
-        self._outlines = Latest[np.ndarray](compute, arrived, soon)
+        compute, later = workspace.compute, Priority.LATER
+        self.reports = Derived(compute, self._evaluate, arrived)
+        self._errors = Derived(compute, lambda matches, _: Errors(matches), arrived, reports=True)
+        self._costs = Derived(compute, _costs, arrived, later, reports=True)
+        self._orders = Derived(compute, _class_order, arrived, reports=True)
+        self._outlines = Derived(compute, _class_outlines, arrived, reports=True)
         # Twenty rounds of NMS would hold up the sliders' metrics, so they take their turn among the photos instead.
-        self.sweeps = Latest[Sweep](workspace.network, arrived, later, let_finish=False)
+        self.sweeps = Derived(workspace.network, sweep_nms, arrived, later, let_finish=False, reports=True)
         self._held_until = 0.0
         self._swept: tuple[object, CandidatePool] | None = None
 
     @property
     def subject(self) -> object:
         """No answer outlives the detector or the labels that it is about."""
-        workspace, metrics = self.workspace, self.workspace.dataset_run.metrics
+        workspace, metrics = self.workspace, self.workspace.metrics
         return workspace.runner, workspace.dataset, metrics and metrics.matches.labels.class_names
 
     def await_first_frame(self) -> None:
         """Work that started now would double the time that the page takes to appear."""
         self._held_until = time.monotonic() + _FIRST_FRAME
 
-    def _delay(self, matches: Matches | None = None) -> float:
+    def _rest(self, matches: Matches | None = None) -> float:
         return max(rest_for(matches) if matches else 0, self._held_until - time.monotonic())
 
     def curve(self, metrics: Metrics) -> Curve:
@@ -111,25 +121,26 @@ class Analysis:
     def report(self, metrics: Metrics) -> Report | None:
         """At the protocol's own IoUs, so that the match IoU leaves it alone."""
         matches, (protocol, _, cap) = metrics.matches, self.workspace.scoring
-        arguments = matches.labels, matches.results, protocol, None, cap
-        report = self.reports.ask(self.subject, arguments, lambda _: evaluate(*arguments), self._delay(matches))
+        inputs = matches.labels, matches.results, protocol, cap
+        report = self.reports.ask(*inputs, subject=self.subject, rest=self._rest(matches))
         return report if report and report.protocol == matches.protocol.name else None
 
+    def _evaluate(self, labels: Labels, results: Results, protocol: str, cap: int | None, _: Progress) -> Report:
+        latest = self.workspace.metrics
+        return evaluate(labels, results, protocol, None, cap, after=latest.matches if latest else None)
+
     def errors(self, metrics: Metrics) -> Errors | None:
-        return self._errors.ask(self.subject, metrics, lambda _: Errors(metrics.matches), self._delay(metrics.matches))
+        return self._errors.ask(metrics.matches, subject=self.subject, rest=self._rest(metrics.matches))
 
     def costs(self, errors: Errors) -> Costs | None:
-        matches = errors.matches
-        rules = matches.threshold, matches.protocol.name
-        return self._costs.ask(self.subject, errors, lambda _: Costs(errors.costs, *rules), self._delay(matches))
+        return self._costs.ask(errors, subject=self.subject, rest=self._rest(errors.matches))
 
     def confused_first(self, errors: Errors) -> np.ndarray | None:
         """An order of the classes that holds still while the confidence moves."""
-        return self._orders.ask(self.subject, errors, lambda _: confused_first(errors.confusion().counts))
+        return self._orders.ask(errors, subject=self.subject)
 
     def class_outlines(self, metrics: Metrics) -> np.ndarray | None:
-        work = partial(_class_outlines, metrics.curves)
-        return self._outlines.ask(self.subject, metrics, work, self._delay(metrics.matches))
+        return self._outlines.ask(metrics.curves, subject=self.subject, rest=self._rest(metrics.matches))
 
     def sweep(self) -> Sweep | None:
         """During a run it is redone only as the photos multiply, which keeps its cost a small share of the run's."""
@@ -139,5 +150,5 @@ class Analysis:
         if dataset_run.remaining and not dataset_run.paused and self._swept and self._swept[0] == subject:
             pool = self._swept[1] if len(pool.summaries) < _SWEEP_GROWTH * len(self._swept[1].summaries) else pool
         self._swept = subject, pool
-        arguments = pool, replace(workspace.settings, nms_iou=0), workspace.scoring
-        return self.sweeps.ask(subject, arguments, partial(sweep_nms, *arguments), self._delay())
+        settings = replace(workspace.settings, nms_iou=0)
+        return self.sweeps.ask(pool, settings, workspace.scoring, subject=subject, rest=self._rest())

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from detviz.datasets.outputs import Output, write_output
+from detviz.evaluation.class_table import ClassTable
 from detviz.evaluation.errors import Errors
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.report import evaluate
-from detviz.workspace.dataset.class_table import ClassTable
-from detviz.workspace.metrics import Metrics
 
 Line = tuple[str, str, str, object]
 _BACKGROUND = "(background)"

@@ -6,9 +6,10 @@ from itertools import repeat
 import numpy as np
 
 from detviz.datasets.tables import Labels
+from detviz.evaluation.matching import Counts
+from detviz.evaluation.metrics import Metrics
 from detviz.ops.ordering import rising_order
 from detviz.pipeline.memo import remember_last
-from detviz.workspace.metrics import Metrics
 from detviz.workspace.open_dataset import Dataset
 
 
@@ -31,11 +32,15 @@ class PhotoOrder:
         shown = self._filtered(dataset, self.class_name, self.split)
         if self.sorting is Sorting.OPENED or metrics is None:
             return shown
-        _, false_alarms, misses = metrics.image_counts(confidence)
+        _, false_alarms, misses = self._counts(metrics, confidence)
         counts = {Sorting.FALSE_ALARMS: false_alarms, Sorting.MISSES: misses}.get(self.sorting, false_alarms + misses)
         errors = np.full(len(dataset.photos) + 1, -1)  # the spare place takes the photos that have just been closed
-        errors[self._judged(dataset, metrics.matches.labels)] = counts
+        errors[self._evaluated(dataset, metrics.matches.labels)] = counts
         return shown[rising_order(-errors[shown])]
+
+    @remember_last
+    def _counts(self, metrics: Metrics, confidence: float) -> Counts:
+        return metrics.matches.image_counts(confidence)
 
     @remember_last
     def _filtered(self, dataset: Dataset, class_name: str | None, split: str | None) -> np.ndarray:
@@ -48,7 +53,7 @@ class PhotoOrder:
         return np.intersect1d(shown, _places(dataset, labels)[images])
 
     @remember_last
-    def _judged(self, dataset: Dataset, labels: Labels) -> np.ndarray:
+    def _evaluated(self, dataset: Dataset, labels: Labels) -> np.ndarray:
         return _places(dataset, labels)
 
 

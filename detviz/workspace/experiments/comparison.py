@@ -1,36 +1,35 @@
 """A second detector beside the workspace's: its run on the current photo, and both detectors' metrics."""
 
-import time
-from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from detviz.detectors import catalogue
-from detviz.evaluation.scoring import Scoring
+from detviz.evaluation.metrics import Metrics
 from detviz.pipeline.head import Progress
-from detviz.pipeline.memo import remember_last
 from detviz.pipeline.trace import Replay
-from detviz.workspace.dataset_run import outdated_among, summarise
+from detviz.workspace.dataset_run import DatasetRun
+from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.timing import Timing, loading_options
 from detviz.workspace.jobs import Priority
-from detviz.workspace.latest import Latest
-from detviz.workspace.metrics import CandidatePool, Metrics
-from detviz.workspace.open_dataset import Dataset, Photo
+from detviz.workspace.open_dataset import Photo
 from detviz.workspace.photo_matching import MatchedDetections, Objects, PhotoMatcher
 from detviz.workspace.runner import Runner
-from detviz.workspace.summaries import Summary, Upstream
+from detviz.workspace.setup import Setup
 from detviz.workspace.workspace import NOT_IN_FILE, STOPPED, Workspace
 
-_LOAD, _TRACE, _SURVEY = "second model", "second trace", "second survey"
-_SECONDS_BETWEEN_FIGURES = 0.5
+_LOAD, _TRACE = "second model", "second trace"
 
 
 def usual_rival(runner: Runner | None) -> str:
     return runner.detector.rival if runner else catalogue.DEFAULT
+
+
+def _on_shared_photos(first: Metrics, second: Metrics, _: Progress) -> tuple[Metrics, Metrics]:
+    return first.on_photos_of(second), second.on_photos_of(first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +54,17 @@ class Comparison:
         self.timing = Timing(workspace, changed)
         self._workspace, self._changed = workspace, changed
         self._matcher = PhotoMatcher()
-        self._metrics = Latest[tuple[Metrics, Metrics]](workspace.compute, changed)
-        self._summaries: dict[Hashable, Summary | None] = {}
-        """None for a photo that could not be run."""
-        self._waiting: deque[Hashable] = deque()
+        network, compute, cache = workspace.network, workspace.compute, workspace.dataset_run.cache
+        self._run = DatasetRun(self._setup, network, compute, cache, changed, self._skip, automatic=False)
+        self._shared = Derived(compute, _on_shared_photos, changed, Priority.NOW, reports=True)
         self._photo: Photo | None = None
         self._problem = ""
-        self._pools: Callable[[], tuple[CandidatePool | None, CandidatePool]] | None = None
-        self._pooled: tuple[object, ...] = ()
-        self._pooled_at = 0.0
         workspace.subscribe(self._drop_outdated)
 
     @property
     def metrics(self) -> tuple[Metrics, Metrics] | None:
         """Both over the same photos: those that both have been through."""
-        return self._metrics.value
+        return self._shared.value
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -88,13 +83,12 @@ class Comparison:
         return first, Side(runner.detector.info.title if runner else "", matched, objects, self.confidence, obstacle)
 
     def choose(self, model: str | PathLike[str]) -> None:
-        network = self._workspace.network
-        for job in (_TRACE, _SURVEY):
-            network.cancel(job)
-        self.model, self.runner, self.replay, self._photo, self._problem = model, None, None, None, ""
-        self._summaries, self._waiting = {}, deque()
+        self._unload()
+        self.model, self._problem = model, ""
         load = partial(Runner.load, model, **loading_options(self._workspace))
-        network.submit(_LOAD, load, self._take_runner, f"Loading {Path(model).name}", failed=self._obstruct)
+        self._workspace.network.submit(
+            _LOAD, load, self._take_runner, f"Loading {Path(model).name}", failed=self._obstruct
+        )
         self._changed()
 
     def update(self) -> None:
@@ -106,8 +100,7 @@ class Comparison:
         if self.runner and (workspace.photo is not self._photo or (is_free and not self.replay)):
             self._trace(self.runner, workspace.photo)
         self.timing.follow(self.runner)
-        self._survey()
-        self._refigure()
+        self._follow_dataset()
 
     @property
     def _is_working(self) -> bool:
@@ -115,12 +108,16 @@ class Comparison:
 
     def _drop_outdated(self, change: Change) -> None:
         if Change.WEIGHTS in change and self.runner and self.runner.changed_files():
-            self.runner, self.replay, self._summaries = None, None, {}  # for `update` to load again
-            self._workspace.network.cancel(_TRACE)
-            self._workspace.network.cancel(_SURVEY)
-        for key in outdated_among(self._summaries, self._workspace) if Change.FILES in change else ():
-            del self._summaries[key]
-            self._pooled = ()
+            self._unload()  # for `update` to load again
+        elif Change.WEIGHTS in change:
+            self._run.plan_again()
+        if Change.FILES in change:
+            self._run.drop_outdated(self._workspace.versions)
+
+    def _unload(self) -> None:
+        self._workspace.network.cancel(_TRACE)
+        self._run.forget()
+        self.runner, self.replay, self._photo = None, None, None
 
     def _take_runner(self, runner: Runner) -> None:
         self.runner, self.confidence = runner, runner.detector.info.confidence
@@ -148,73 +145,25 @@ class Comparison:
         self.replay = replay
         self._changed()
 
-    def _known_to_first(self) -> list[Hashable]:
-        """The labelled photos that the workspace has results for."""
+    def _setup(self) -> Setup:
+        assert self.runner is not None
+        workspace, defaults = self._workspace, self.runner.detector.info.defaults
+        return Setup(workspace.dataset, self.runner, None, defaults, workspace.scoring, self.confidence)
+
+    def _skip(self, message: str) -> None:
+        if not any(notice.endswith(message) for notice in self._workspace.notices):
+            self._workspace.notify(f"Left out of the comparison: {message}")
+
+    def _follow_dataset(self) -> None:
         workspace = self._workspace
-        if workspace.shows_file:
-            return [key for key in workspace.dataset.image_of if isinstance(key, Path)]
-        return list(workspace.dataset_run.summaries)
-
-    def _survey(self) -> None:
-        """Follow the first detector through the photos, one at a time."""
-        workspace, runner = self._workspace, self.runner
-        if runner is None or workspace.dataset_run.paused or workspace.network.has(_SURVEY):
-            return
-        dataset, info = workspace.dataset, runner.detector.info
-        while self._waiting and (self._waiting[0] in self._summaries or self._waiting[0] not in dataset.image_of):
-            self._waiting.popleft()
-        self._waiting = self._waiting or deque(key for key in self._known_to_first() if key not in self._summaries)
-        if self._waiting:
-            key, upstream = self._waiting[0], Upstream.of(info, runner.fingerprint, None, info.defaults)
-            entry = dataset.photos[dataset.index_of[key]]
-            work = partial(summarise, runner, workspace.dataset_run.cache, entry, upstream, dataset=dataset)
-            take, skip = partial(self._take_summary, key), partial(self._skip, key)
-            workspace.network.submit(_SURVEY, work, take, priority=Priority.LATER, failed=skip)
-
-    def _take_summary(self, key: Hashable, summary: Summary | None) -> None:
-        self._summaries[key] = summary
-        self._changed()
-
-    def _skip(self, key: Hashable, message: str) -> None:
-        self._workspace.notify(f"Left out of the comparison: {message}")
-        self._take_summary(key, None)
-
-    def _refigure(self) -> None:
-        workspace, runner = self._workspace, self.runner
-        dataset, settings, scoring = workspace.dataset, workspace.settings, workspace.scoring
-        subject = dataset, workspace.runner, runner
-        state = *subject, workspace.dataset_run.pool, len(self._summaries)
-        resting = workspace.network.has(_SURVEY) and (
-            self._metrics.busy or time.monotonic() < self._pooled_at + _SECONDS_BETWEEN_FIGURES
-        )
-        if state != self._pooled and not (resting and self._pools and subject == self._pooled[:3]):
-            self._pooled, self._pooled_at, self._pools = state, time.monotonic(), self._pooler(dataset)
-        if (pools := self._pools) is None or runner is None:
-            self._metrics.forget()
-            return
-
-        def work(_: Progress) -> tuple[Metrics, Metrics]:
-            first, second = pools()
-            if first:
-                results = first.results(settings)
-            else:
-                assert dataset.results is not None
-                results = dataset.results.subset([dataset.image_of[entry.path] for entry in second.labels.images])
-            return Metrics.of(second.labels, results, scoring), self._second_figures(second, runner, scoring)
-
-        self._metrics.ask(subject, (pools, settings, scoring), work)
-
-    @remember_last
-    def _second_figures(self, pool: CandidatePool, runner: Runner, scoring: Scoring) -> Metrics:
-        return Metrics.of(pool.labels, pool.results(runner.detector.info.defaults), scoring)
-
-    def _pooler(self, dataset: Dataset) -> Callable[[], tuple[CandidatePool | None, CandidatePool]] | None:
-        """Takes the summaries of the shared photos as they are now, for the worker to pool once."""
-        model, dataset_run = self._workspace.model, self._workspace.dataset_run
-        second = {key: summary for key in self._known_to_first() if (summary := self._summaries.get(key))}
-        if not second or self.runner is None:
-            return None
-        first, rival = {key: dataset_run.summaries[key] for key in second} if model else {}, self.runner.detector.info
-        return cache(
-            lambda: (CandidatePool(dataset, model, first) if model else None, CandidatePool(dataset, rival, second))
-        )
+        if self.runner and workspace.dataset_run.paused:
+            self._run.pause()
+        elif self.runner:
+            self._run.resume()
+        first, second = workspace.metrics, self._run.metrics
+        if first is None or second is None or first.image_of.keys().isdisjoint(second.image_of):
+            self._shared.forget()
+        elif first.scoring == second.scoring and first.matches.labels.class_names == second.matches.labels.class_names:
+            self._shared.ask(first, second, subject=(workspace.dataset, workspace.runner, self.runner))
+        elif self.metrics and self.metrics[0].matches.labels.class_names != first.matches.labels.class_names:
+            self._shared.forget()

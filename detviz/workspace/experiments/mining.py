@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from detviz.datasets.tables import Labels
+from detviz.evaluation.scoring import Scoring
+from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.training.region_labels import learnable
+from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.mining_rounds import MiningResult, Recipe, choose_photos, mine
 from detviz.workspace.experiments.region_features import Described, describe, make_room
 from detviz.workspace.jobs import Priority
-from detviz.workspace.latest import Latest
 from detviz.workspace.runner import Runner
 from detviz.workspace.workspace import REST, Workspace
 
@@ -28,13 +30,25 @@ class _Wanted(NamedTuple):
     objects: np.ndarray
 
 
+def _fit(
+    labels: Labels,
+    photos: list[tuple[int, bool, Described]],
+    recipe: Recipe,
+    nms_iou: float,
+    scoring: Scoring,
+    progress: Progress,
+) -> MiningResult:
+    images, held_out, described = map(list, zip(*photos, strict=True))
+    return mine(labels.subset(images), described, np.array(held_out), recipe, nms_iou, scoring, progress)
+
+
 class Mining:
     def __init__(self, workspace: Workspace, changed: Callable[[], object]) -> None:
         self.described: dict[Path, Described] = {}
         self.ready = self.wanted = 0
         """How many photos have their features, and how many should."""
         self._workspace, self._changed = workspace, changed
-        self._fit = Latest[MiningResult](workspace.compute, changed)
+        self._fit = Derived(workspace.compute, _fit, changed, Priority.NOW, reports=True)
         self._runner: Runner | None = None
         self._unreadable: set[Path] = set()
         self._submitted: object = None
@@ -88,18 +102,9 @@ class Mining:
         if not ready:
             self._fit.forget()
             return
-        described, nms_iou, scoring = (
-            [self.described[each.path] for each in ready],
-            workspace.settings.nms_iou,
-            workspace.scoring,
-        )
-        images, held_out = [each.image for each in ready], np.array([each.held_out for each in ready])
-        self._fit.ask(
-            (runner, labels, recipe.class_number),
-            (recipe, described, nms_iou, scoring),
-            lambda progress: mine(labels.subset(images), described, held_out, recipe, nms_iou, scoring, progress),
-            REST if self.outcome else 0,
-        )
+        photos = [(each.image, each.held_out, self.described[each.path]) for each in ready]
+        inputs = labels, photos, recipe, workspace.settings.nms_iou, workspace.scoring
+        self._fit.ask(*inputs, subject=(runner, labels, recipe.class_number), rest=REST if self.outcome else 0)
 
     def _drop_outdated(self, change: Change) -> None:
         if Change.FILES in change:

@@ -7,6 +7,7 @@ import numpy as np
 
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.curves import Curve
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.protocols import PROTOCOLS
 from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import area, intersection
@@ -15,7 +16,6 @@ from detviz.pipeline.head import Progress
 from detviz.training.region_labels import RegionExamples, learnable
 from detviz.training.svm import MiningRound, mine_hard_negatives
 from detviz.workspace.experiments.region_features import Described
-from detviz.workspace.metrics import Metrics
 
 MOST_ROUNDS = 8
 _HELD_OUT_EVERY = 3

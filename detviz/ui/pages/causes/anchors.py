@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from detviz.datasets.notes import counted
 from detviz.errors import InputError
 from detviz.explain.anchor_fit import AnchorSet
+from detviz.explain.anchor_trial import AnchorTrial
+from detviz.explain.breakdown import CauseBreakdown
 from detviz.ui import theme
 from detviz.ui.pages.causes.gallery import ObjectGallery
 from detviz.ui.pages.causes.shapes import OWN, POORLY, TRIED, WELL, ShapePlot
@@ -16,8 +18,6 @@ from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
 from detviz.ui.widgets.match_drawing import SPACE
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
-from detviz.workspace.causes.anchor_trial import AnchorTrial
-from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.derived import Derived
 from detviz.workspace.workspace import Workspace
 

@@ -6,10 +6,10 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from detviz.explain.breakdown import CauseBreakdown
 from detviz.ui import theme
 from detviz.ui.widgets.gallery import Crop, Gallery
 from detviz.ui.widgets.layout import column, fill, live_label
-from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.workspace import Workspace
 
 

@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.datasets.notes import counted
+from detviz.explain.breakdown import CauseBreakdown
 from detviz.explain.causes import Cause, possible_causes
 from detviz.explain.lines import apart
 from detviz.ui import theme
@@ -14,7 +15,6 @@ from detviz.ui.widgets.layout import column, configured, fill, live_label, plain
 from detviz.ui.widgets.match_drawing import SPACE
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong
-from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.workspace import Workspace
 
 _BAR_HEIGHT = 19

@@ -5,13 +5,13 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from detviz.datasets.notes import counted
+from detviz.detectors.capabilities import HasAnchorSizes
+from detviz.explain.breakdown import CauseBreakdown
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.causes.anchors import AnchorsTab
 from detviz.ui.pages.causes.misses import MissesTab
 from detviz.ui.widgets.controls import Menu
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
-from detviz.workspace.causes.anchor_trial import own_anchors
-from detviz.workspace.causes.breakdown import CauseBreakdown
 from detviz.workspace.dataset.analysis import rest_for
 from detviz.workspace.dataset.class_map import no_common_class
 from detviz.workspace.derived import Derived
@@ -25,7 +25,7 @@ class CausesPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.breakdown: Derived[CauseBreakdown] = Derived(
-            workspace.compute, lambda metrics, pool, _: CauseBreakdown.of(metrics, pool), self.touched.emit
+            workspace.compute, lambda metrics, made, _: CauseBreakdown.of(metrics, made), self.touched.emit
         )
         self.misses, self.anchors = MissesTab(workspace), AnchorsTab(workspace)
         self.empty = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter, margin=60)
@@ -57,12 +57,15 @@ class CausesPage(Page):
     def follow(self, change: Change) -> None:
         dataset_run = self.workspace.dataset_run
         if Change.MODEL in change:
-            self.anchors.use_detector(own_anchors(self.workspace.runner))
+            detector = self.workspace.runner and self.workspace.runner.detector
+            self.anchors.use_detector(detector.anchor_sizes() if isinstance(detector, HasAnchorSizes) else None)
         if change & (Change.MODEL | Change.DATASET) or dataset_run.metrics is None:
             self.breakdown.forget()
             self.anchors.trial.forget()
         metrics = dataset_run.metrics
-        breakdown = self.breakdown.ask(metrics, dataset_run.pool, delay=rest_for(metrics.matches)) if metrics else None
+        breakdown = (
+            self.breakdown.ask(metrics, dataset_run.postprocessed, rest=rest_for(metrics.matches)) if metrics else None
+        )
         tab = self.anchors if self.bar.currentIndex() else self.misses
         self.title.setText(self.bar.tabText(self.bar.currentIndex()))
         self.about.setText(tab.about)
@@ -103,7 +106,7 @@ class CausesPage(Page):
             return obstacle
         if breakdown is not None and not (of_anchors and breakdown.coverage is None):
             return ""
-        if breakdown is None and workspace.dataset_run.metrics:
+        if breakdown is None and workspace.metrics:
             return self.breakdown.problem or "Following each object through the stages…"
         if workspace.model and not workspace.dataset_run.total:
             return "None of the labelled photos was found. Drop their folder here, or a file of detections."

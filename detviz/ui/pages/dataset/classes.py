@@ -7,6 +7,8 @@ from PySide6.QtCore import QModelIndex, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTableView
 
+from detviz.evaluation.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.report import Report
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
@@ -15,8 +17,6 @@ from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.widgets.layout import column, fill
 from detviz.ui.widgets.prose import measure_name
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.dataset.class_table import COCO_AP, ClassTable, class_boxes, outcomes_in
-from detviz.workspace.metrics import Metrics
 
 _TIPS = {
     "class": "Click a heading to sort by it",

@@ -3,7 +3,9 @@
 import numpy as np
 
 from detviz.datasets.notes import counted
+from detviz.evaluation.class_table import classes_in_use
 from detviz.evaluation.errors import Confusion, Errors
+from detviz.evaluation.metrics import Metrics
 from detviz.pipeline.memo import remember_last
 from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.matrix import Cell, Matrix
@@ -11,8 +13,6 @@ from detviz.ui.pages.dataset.tab import Tab
 from detviz.ui.widgets.controls import Choice
 from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.dataset.class_table import classes_in_use
-from detviz.workspace.metrics import Metrics
 
 
 class ConfusionTab(Tab):

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QGraphicsItem, QPushButton, QSizePolicy
 
 from detviz.datasets.notes import counted
 from detviz.evaluation.curves import Curve, OperatingPoint
+from detviz.evaluation.metrics import Metrics
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
 from detviz.ui.pages.dataset.tab import Tab, points
@@ -19,7 +20,6 @@ from detviz.ui.widgets.layout import column, configured, fill, live_label, plain
 from detviz.ui.widgets.plots import Bar, Bars, Plot
 from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import MOST_CLASS_CURVES, NMS_IOUS, Analysis, Sweep
-from detviz.workspace.metrics import Metrics
 
 
 class Offer(QPushButton):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from detviz.evaluation.errors import KINDS
+from detviz.evaluation.metrics import Metrics
 from detviz.ui import theme
 from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.tab import Tab
@@ -10,7 +11,6 @@ from detviz.ui.widgets.layout import column, fill, live_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars
 from detviz.ui.widgets.prose import measure_name, number_text
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.metrics import Metrics
 
 
 class ErrorsTab(Tab):

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from detviz.datasets.notes import counted
+from detviz.evaluation.metrics import Metrics
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.model import ModelInfo
 from detviz.ui import theme
@@ -25,7 +26,6 @@ from detviz.ui.widgets.layout import column, configured, fill, row
 from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, table
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_map import Corrections, Targets, targets_of
-from detviz.workspace.metrics import Metrics
 from detviz.workspace.open_dataset import Dataset
 
 _NONE = "– none –"

@@ -135,7 +135,7 @@ class DatasetPage(Page):
         self.analysis.await_first_frame()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.analysis.sweeps.postpone()
+        self.analysis.sweeps.stop()
         self._outdate()
 
     def _outdate(self) -> None:

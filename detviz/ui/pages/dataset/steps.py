@@ -1,7 +1,7 @@
 """Building the curve step by step, down the ranked detections."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 import pyqtgraph as pg
@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor
 
 from detviz.evaluation.curves import Curve, CurveStep
 from detviz.evaluation.matching import Matches
+from detviz.evaluation.metrics import Metrics
 from detviz.ops.boxes import intersection
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
@@ -34,8 +35,8 @@ from detviz.ui.widgets.prose import (
 )
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.dataset.analysis import Analysis, staircase
-from detviz.workspace.latest import Latest
-from detviz.workspace.metrics import Metrics
+from detviz.workspace.derived import Derived
+from detviz.workspace.jobs import Priority
 from detviz.workspace.open_dataset import Photo
 
 _FREE, _TAKEN = theme.TRUTH.named("free object"), theme.SUPPRESSED.named("taken earlier", dashed=True)
@@ -120,7 +121,7 @@ class StepsTab(Tab):
         self.plot.chosen.connect(self._jump)
         self.inspector.followed.connect(self._open)
         self._read_photo = lru_cache(maxsize=2)(Photo.read)
-        self._scenes = Latest[StepScene](self.workspace.files, self.touched.emit, quiet=True)
+        self._scenes = Derived(self.workspace.files, self._scene, self.touched.emit, Priority.NOW)
         self._shown: tuple[Matches, CurveStep] | None = None
         self._class: int | None = -1
         lower = row((self.plot, 1), (self.inspector, 1), spacing=14)
@@ -146,9 +147,7 @@ class StepsTab(Tab):
         self._shown = (matches, step) if step else None
         self.inspector.present(self._describe(matches, curve, step) if step else _before_the_start(curve))
 
-        scene = (
-            self._scenes.ask(self.analysis.subject, self._shown, partial(self._scene, matches, step)) if step else None
-        )
+        scene = self._scenes.ask(matches, step, subject=self.analysis.subject) if step else None
         waiting = "Press play to take the detections one by one." if len(curve) else "There are no detections to rank."
         message = self._scenes.problem if step else waiting
         if scene is not self.canvas.scene or message != self.canvas.message:

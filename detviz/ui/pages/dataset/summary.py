@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from detviz.datasets.notes import counted
 from detviz.datasets.outputs import Output, check_output
+from detviz.evaluation.class_table import cap_for_all
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS, PROTOCOLS
 from detviz.evaluation.report import Report
 from detviz.ui.pages.dataset.tab import points
@@ -32,9 +34,7 @@ from detviz.ui.widgets.prose import (
 )
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.dataset.class_table import cap_for_all
 from detviz.workspace.dataset.metrics_csv import write_metrics
-from detviz.workspace.metrics import Metrics
 
 _RULES = {
     "coco": "AP is the mean precision at 101 recalls. Crowd regions are ignored.",
@@ -65,7 +65,7 @@ class SummaryPanel(QWidget):
         fill(self, column(title, self.about, self.protocol, self.cap, rule(), self.changed, (self.inspector, 1)))
 
     def refresh(self, about: str) -> None:
-        workspace, metrics = self.workspace, self.workspace.dataset_run.metrics
+        workspace, metrics = self.workspace, self.workspace.metrics
         self.about.setText(about)
         self.changed.refresh()
         self.protocol.show_index(list(PROTOCOLS).index(workspace.protocol))
@@ -99,7 +99,7 @@ class SummaryPanel(QWidget):
     def _follow(self, target: str) -> None:
         if target == "mapping":
             self.mapping_wanted.emit()
-        elif metrics := self.workspace.dataset_run.metrics:
+        elif metrics := self.workspace.metrics:
             self.workspace.set_protocol(self.workspace.protocol, cap_for_all(metrics.matches))
 
     def _describe(self, metrics: Metrics) -> Markup:

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from detviz.evaluation.metrics import Metrics
 from detviz.workspace.dataset.analysis import Analysis
-from detviz.workspace.metrics import Metrics
 
 
 class Tab(QWidget):

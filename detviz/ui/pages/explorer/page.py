@@ -87,14 +87,8 @@ class Explorer(Page):
         if Change.PHOTO in change:
             self.camera.look_at(None)
         view = self.view = self._ready_view()
-        shown: tuple[object, ...] = (
-            view,
-            workspace.replay and workspace.replay.trace,
-            workspace.obstacle,
-            view and view.reads(),
-        )
-        shown += (theme.colours(),)
-        if not (self._stale or change & _ALWAYS_SHOWN or shown != self._shown):
+        shown = view, workspace.trace, workspace.obstacle, theme.colours()
+        if not (self._stale or change & _ALWAYS_SHOWN or shown != self._shown or (view and view.watched.has_changed())):
             return
         self._stale, self._shown = False, shown
         if view is not before:
@@ -103,6 +97,7 @@ class Explorer(Page):
         if view:
             if view is not before or change & (Change.SELECTION | Change.PHOTO):
                 view.follow()
+            view.watched.start_afresh()
             view.show_settings()
             view.refresh()
         self.hint = view.hint if view else ""

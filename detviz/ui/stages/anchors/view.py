@@ -10,7 +10,7 @@ from detviz.pipeline.priors import PriorGrid
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import targets_of
+from detviz.ui.stages.targets import targets_of
 from detviz.ui.widgets.controls import Slider
 from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars
@@ -146,9 +146,6 @@ class AnchorsView(StageView):
         if objects is None or self.mode.index != _LABELS:
             return None
         return self._assigned(self._overlaps(self.dense, objects), self.low.value, self.high.value)
-
-    def reads(self) -> tuple[object, ...]:
-        return ()
 
     def follow(self) -> None:
         if self.selection.source is not None and not self._all_levels:

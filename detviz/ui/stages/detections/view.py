@@ -43,7 +43,7 @@ class DetectionsView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.explainer = Explainer(workspace, self.touched.emit)
+        self.explainer = Explainer(self.workspace, self.touched.emit)
         self.second: np.ndarray | None = None
         self._drawing_second = self._dragging = self._whole_photo_in_view = False
         self._clicked: tuple[object, ...] | None = None
@@ -73,9 +73,6 @@ class DetectionsView(StageView):
     @property
     def dim(self) -> float:  # type: ignore[override]
         return 0.3 if self.explainer.subject or self.lineage else 0.0
-
-    def reads(self) -> tuple[object, ...]:
-        return *super().reads(), self.workspace.dataset_run.metrics if self.explainer.remedies else None
 
     @property
     def lineage(self) -> Lineage | None:

@@ -91,9 +91,6 @@ class FeaturesView(StageView):
             self.mode.show_index(_CHANNEL)
             self.touched.emit()
 
-    def reads(self) -> tuple[object, ...]:
-        return ()
-
     def refresh(self) -> None:
         self.channel.set_range(0, len(self._level.features) - 1, 0)
         self.tiles.show_tiles(

@@ -37,9 +37,6 @@ class InputView(StageView):
     def bounds(self) -> np.ndarray:
         return self.trace.transform.to_photo(np.array([0, 0, *self.trace.transform.padded]))
 
-    def reads(self) -> tuple[object, ...]:
-        return (self.workspace.input_size,)
-
     def refresh(self) -> None:
         if self.size:
             self.size.show_value(self.workspace.input_size or self.model.input_size)

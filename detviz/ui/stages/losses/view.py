@@ -1,24 +1,39 @@
 """The terms of the model's loss on a labelled photo, and where on it they come from."""
 
+from functools import partial
+
 import numpy as np
 
 from detviz.detectors.capabilities import HasLosses
 from detviz.ops.boxes import centres
 from detviz.pipeline.focal import TORCHVISION, FocalParameters
+from detviz.pipeline.head import Progress
 from detviz.pipeline.losses import NO_SOURCE, Losses, LossMap
+from detviz.pipeline.trace import Trace
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import NO_LABELS, Errand, left_out, targets_of
 from detviz.ui.stages.losses import description
 from detviz.ui.stages.losses.charts import LossesPanel
+from detviz.ui.stages.targets import NO_LABELS, left_out, targets_of
 from detviz.ui.widgets.clipping import clipped
 from detviz.ui.widgets.controls import Slider
 from detviz.ui.widgets.layout import push_button
 from detviz.ui.widgets.prose import Markup, join, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
+from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
 _COSTLIEST = 8
+
+
+def _losses(detector: HasLosses, trace: Trace, objects: Objects, seed: int, progress: Progress) -> Losses:
+    return detector.losses(trace, targets_of(trace, objects), seed, progress)
+
+
+def _loss_map(trace: Trace, losses: Losses, index: int, focal_params: FocalParameters, _: Progress) -> LossMap:
+    term = losses.terms[index]
+    retuned = term.kind == "focal" and focal_params != term.focal_params
+    return LossMap.of(term.with_focal(focal_params) if retuned else term, trace, len(losses.targets))
 
 
 class LossesView(StageView):
@@ -28,7 +43,7 @@ class LossesView(StageView):
         super().__init__(workspace)
         detector = self.detector
         assert isinstance(detector, HasLosses)
-        self._source, self._sampled, self.about = detector, detector.draws_batches, detector.about_losses
+        self._sampled, self.about = detector.draws_batches, detector.about_losses
         self.term = self.add_menu("Term", "Which term of the loss is laid over the photo", [])
         tip = "How fast the loss of a well-classified example fades. At 0 this is cross-entropy, weighted by α"
         self.gamma = self.add_slider(Slider("Focus γ", tip, 0, 5, TORCHVISION.gamma, 1))
@@ -44,15 +59,12 @@ class LossesView(StageView):
         self.losses: Losses | None = None
         self.map: LossMap | None = None
         self._clicked: tuple[LossMap, int] | None = None
-        self._summing: Errand[Losses] = Errand(self, workspace.network)
-        self._mapping: Errand[LossMap] = Errand(self, workspace.compute)
+        self._summing = self.derive(workspace.network, partial(_losses, detector))
+        self._mapping = self.derive(workspace.compute, _loss_map)
 
     @property
     def focal_params(self) -> FocalParameters:
         return FocalParameters(self.gamma.value, self.alpha.value)
-
-    def reads(self) -> tuple[object, ...]:
-        return ()
 
     def _draw_again(self) -> None:
         self.seed += 1
@@ -62,31 +74,14 @@ class LossesView(StageView):
         self.term.show_index(index)
         self.touched.emit()
 
-    def _ask_losses(self) -> Losses | None:
-        trace, objects, seed, detector = self.trace, self.workspace.objects, self.seed, self._source
-        if objects is None:
-            return None
-        return self._summing.ask(
-            (trace, objects),
-            seed,
-            lambda progress: detector.losses(trace, targets_of(trace, objects), seed, progress),
-        )
-
-    def _ask_map(self, losses: Losses) -> LossMap | None:
-        trace, term, focal_params = self.trace, losses.terms[self.term.index], self.focal_params
-
-        def lay(_: object) -> LossMap:
-            retuned = term.kind == "focal" and focal_params != term.focal_params
-            return LossMap.of(term.with_focal(focal_params) if retuned else term, trace, len(losses.targets))
-
-        return self._mapping.ask((trace, self.workspace.objects), (term, focal_params), lay)
-
     def refresh(self) -> None:
-        losses = self.losses = self._ask_losses()
+        trace, objects = subject = self.trace, self.workspace.objects
+        losses = self.losses = None if objects is None else self._summing.ask(*subject, self.seed, subject=subject)
         if losses and not self.term.combo.count():
             self.term.combo.addItems([f"{term.title}: {description.kind_name(term)}" for term in losses.terms])
-        self.map = self._ask_map(losses) if losses else None
+        self.map = None
         if losses:
+            self.map = self._mapping.ask(trace, losses, self.term.index, self.focal_params, subject=subject)
             self._is_focal = losses.terms[self.term.index].kind == "focal"
         for slider in (self.gamma, self.alpha):
             slider.setVisible(self._is_focal)

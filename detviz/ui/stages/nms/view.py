@@ -182,9 +182,6 @@ class NmsView(StageView):
             int(candidates.sources[row]), None if self._is_rpn else int(candidates.labels[row])
         )
 
-    def reads(self) -> tuple[object, ...]:
-        return (self.replay,)
-
     def follow(self) -> None:
         """Go to the step that decided the selection."""
         survivors, row = self._step(0).survivors, self._selected_row()

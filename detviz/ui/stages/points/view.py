@@ -1,7 +1,5 @@
 """Points: what each predicts, what training asks of it, and what any centerness buys."""
 
-from functools import partial
-
 import numpy as np
 from PySide6.QtWidgets import QCheckBox
 
@@ -11,15 +9,16 @@ from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.points import PointLabels, ranges_of
-from detviz.pipeline.trace import Replay
+from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import NO_LABELS, Errand, left_out, targets_of
 from detviz.ui.stages.points import description
 from detviz.ui.stages.points.charts import PointsPanel
+from detviz.ui.stages.targets import NO_LABELS, left_out, targets_of
 from detviz.ui.widgets.clipping import clipped
 from detviz.ui.widgets.prose import Markup, join, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
+from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
 _MAPS, _POINTS, _LABELS, _RANKING = "Maps", "Points", "Labels", "Ranking"
@@ -30,6 +29,10 @@ _TIPS = {
     _RANKING: "the boxes with and without centerness",
 }
 _RANKINGS = ("with centerness", "without centerness")
+
+
+def _point_labels(detector: HasPointLabels, trace: Trace, objects: Objects, textbook: bool, _: object) -> PointLabels:
+    return detector.label_points(trace, targets_of(trace, objects), textbook)
 
 
 def _both_rankings(replay: Replay, _progress: object) -> tuple[Detections, Detections]:
@@ -71,8 +74,8 @@ class PointsView(StageView):
         self.plots.levels.picked.connect(self._pick_level)
         self.labels: PointLabels | None = None
         self.rankings: tuple[Detections, Detections] | None = None
-        self._labelling: Errand[PointLabels] = Errand(self, workspace.network)
-        self._ranking: Errand[tuple[Detections, Detections]] = Errand(self, workspace.compute)
+        self._labelling = self.derive(workspace.network, _point_labels)
+        self._ranking = self.derive(workspace.compute, _both_rankings)
 
     @property
     def _mode(self) -> str:
@@ -132,9 +135,6 @@ class PointsView(StageView):
             return self.selection.label
         return self.model.first_label + int(self.dense.keys[point, self.model.first_label :].argmax())
 
-    def reads(self) -> tuple[object, ...]:
-        return super().reads() if self._mode == _RANKING else (self.replay,)
-
     def follow(self) -> None:
         if self.selection.source is not None:
             self.level.show_index(self.dense.grid.cell(self.selection.source).level)
@@ -143,25 +143,17 @@ class PointsView(StageView):
         self.pointer = point
         self.workspace.select_source(self._probed(), self._label_of(self._probed()))
 
-    def _ask_labels(self) -> PointLabels | None:
-        trace, objects, detector, textbook = self.trace, self.workspace.objects, self.detector, bool(self.rule.index)
-        if objects is None or not isinstance(detector, HasPointLabels):
-            return None
-        return self._labelling.ask(
-            (trace, objects), textbook, lambda _: detector.label_points(trace, targets_of(trace, objects), textbook)
-        )
-
-    def _ask_rankings(self) -> tuple[Detections, Detections] | None:
-        return self._ranking.ask(self.trace, self.replay.settings, partial(_both_rankings, self.replay))
-
     def refresh(self) -> None:
         mode = self._mode
         self.scored_class.setVisible(mode != _LABELS)
         self.rule.setVisible(mode == _LABELS)
         if self.centerness:
             self.centerness.setChecked(self.replay.settings.use_centerness)
-        self.labels = self._ask_labels() if mode == _LABELS else None
-        self.rankings = self._ask_rankings() if mode == _RANKING else None
+        self.labels = None
+        if mode == _LABELS and (objects := self.workspace.objects) is not None:
+            subject = self.trace, objects
+            self.labels = self._labelling.ask(self.detector, *subject, bool(self.rule.index), subject=subject)
+        self.rankings = self._ranking.ask(self.replay, subject=self.trace) if mode == _RANKING else None
         if self.labels:
             self.plots.show_labels(self.dense, self.labels, self.level.index, self._probed())
         else:

@@ -57,14 +57,11 @@ class ProposalListView(StageView):
 
     @property
     def nms(self) -> NmsResult:
-        assert self.replay.proposals is not None
-        return self.replay.proposals
+        assert self.workspace.proposals is not None
+        return self.workspace.proposals
 
     def drawn(self) -> Detections:
         return self.nms.kept
-
-    def reads(self) -> tuple[object, ...]:
-        return self.nms, self.workspace.match_iou
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         if (row := self.box_at(self.drawn().boxes, point)) is not None:

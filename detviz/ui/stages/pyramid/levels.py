@@ -28,16 +28,19 @@ class Members:
     sources: np.ndarray | None = None
 
 
-def members(replay: Replay, objects: Objects | None, kind: int, confidence: float) -> Members:
-    """Objects are the labelled ones, or else the confident detections. Anchors are those behind the kept boxes."""
+def labelled_members(trace: Trace, objects: Objects) -> Members:
+    levels = home_levels(trace, trace.transform.to_input(objects.boxes))
+    return Members("labelled objects", objects.boxes, levels, objects.names)
+
+
+def members(replay: Replay, kind: int, confidence: float) -> Members:
+    """Without labels, the objects are the confident detections. Anchors are those behind the kept boxes."""
     trace, found = replay.trace, replay.detections
     assert trace.dense is not None
 
     def homes(boxes: np.ndarray) -> np.ndarray:
         return home_levels(trace, trace.transform.to_input(boxes))
 
-    if kind == OBJECTS and objects:
-        return Members("labelled objects", objects.boxes, homes(objects.boxes), objects.names)
     if kind == OBJECTS:
         found = found[: found.reaching(confidence)]
         names = [trace.model.class_names[label] for label in found.labels]

@@ -1,8 +1,6 @@
 """The feature pyramid: how its levels are made, what belongs to each, and what it replaced."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Literal
 
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget
@@ -15,7 +13,6 @@ from detviz.pipeline.pyramid import Copy, Dissection, home_levels
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import Errand
 from detviz.ui.stages.pyramid import layout as pyramid_layout
 from detviz.ui.stages.pyramid import levels as belonging
 from detviz.ui.stages.pyramid import rivals as pyramid_rivals
@@ -29,6 +26,8 @@ from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars, Tile, Tiles
 from detviz.ui.widgets.prose import Markup, join, paragraph
 from detviz.ui.widgets.sketch import Sketch
+from detviz.workspace.derived import Value
+from detviz.workspace.open_dataset import Photo
 from detviz.workspace.photo_matching import Objects
 from detviz.workspace.selection import Selection
 from detviz.workspace.workspace import Workspace
@@ -39,6 +38,11 @@ _HINTS = (
     "Hover a box for its level's formula · click to select it",
     "Click an object on the photo to see it in all three",
 )
+
+
+def _on_pixels(work: Callable[..., Value]) -> Callable[[Trace, Photo, Progress], Value]:
+    """A photo can be an input of derived state, where an array cannot be compared."""
+    return lambda trace, photo, progress: work(trace, photo.pixels, progress)
 
 
 class PyramidView(StageView):
@@ -76,8 +80,10 @@ class PyramidView(StageView):
         self.rivals: Rivals | None = None
         self._pinned: tuple[int, np.ndarray] | None = None
         self._framed = workspace.photo
-        self._dissecting: Errand[Dissection] = Errand(self, workspace.network)
-        self._enlarging: Errand[tuple[Copy, ...]] = Errand(self, workspace.network)
+        detector = self.detector
+        assert isinstance(detector, HasPyramid)
+        self._dissecting = self.derive(workspace.network, _on_pixels(detector.dissect))
+        self._enlarging = self.derive(workspace.network, _on_pixels(detector.image_pyramid))
 
     @property
     def _mode(self) -> int:
@@ -89,7 +95,7 @@ class PyramidView(StageView):
         return 0.35 if self._mode == _LEVELS else 0.0
 
     def bounds(self) -> np.ndarray | None:
-        if self._mode == _LEVELS or self.workspace.replay is None:
+        if self._mode == _LEVELS or self.workspace.trace is None:
             return None
         return (pyramid_layout if self._mode == _DIAGRAM else pyramid_rivals).board_for(self.trace.transform).bounds
 
@@ -108,11 +114,6 @@ class PyramidView(StageView):
             self._framed = self.workspace.photo
             self._fit()
 
-    def _job(self, name: Literal["dissect", "image_pyramid"]) -> Callable[[Progress], Any]:
-        detector, photo = self.detector, self.workspace.photo
-        assert isinstance(detector, HasPyramid) and photo is not None
-        return partial(getattr(detector, name), self.trace, photo.pixels)
-
     @remember_last
     def _layout(self, trace: Trace, parts: Dissection) -> DiagramLayout:
         return DiagramLayout(trace, parts)
@@ -126,13 +127,19 @@ class PyramidView(StageView):
         return Rivals(trace, parts, copies)
 
     @remember_last
-    def _members(self, replay: Replay, objects: Objects | None, kind: int, confidence: float) -> Members:
-        return belonging.members(replay, objects, kind, confidence)
+    def _members(self, replay: Replay, kind: int, confidence: float) -> Members:
+        return belonging.members(replay, kind, confidence)
+
+    @remember_last
+    def _labelled_members(self, trace: Trace, objects: Objects) -> Members:
+        return belonging.labelled_members(trace, objects)
 
     @property
     def members(self) -> Members:
         kind = self.kind.index if self._mode == _LEVELS else OBJECTS
-        return self._members(self.replay, self.workspace.objects, kind, self.workspace.confidence)
+        if kind == OBJECTS and (objects := self.workspace.objects):
+            return self._labelled_members(self.trace, objects)
+        return self._members(self.replay, kind, self.workspace.confidence if kind == OBJECTS else 0)
 
     def _shown_rows(self) -> np.ndarray:
         every = self._mode != _LEVELS or self.level.index == len(self.trace.levels)
@@ -173,17 +180,9 @@ class PyramidView(StageView):
             else:
                 self.workspace.select_source(int(self.members.sources[row_]))
 
-    def reads(self) -> tuple[object, ...]:
-        of_objects = self._mode != _LEVELS or self.kind.index == OBJECTS
-        if self._mode == _DIAGRAM or (of_objects and self.workspace.objects):
-            return ()
-        if of_objects:
-            return self.replay.detections, self.workspace.confidence
-        return (self.replay.proposals or self.replay.detections,)
-
     def refresh(self) -> None:
-        trace = self.trace
-        parts = None if self.mode.index == _LEVELS else self._dissecting.ask(trace, None, self._job("dissect"))
+        trace, photo = self.trace, self.workspace.photo
+        parts = None if self.mode.index == _LEVELS else self._dissecting.ask(trace, photo, subject=trace)
         mode, channel = self._mode, int(self.channel.value) if self.maps.index else None
         self.hint = _HINTS[mode]
         for control, shown in zip(self.controls[1:], (_DIAGRAM, _DIAGRAM, _LEVELS, _LEVELS), strict=True):
@@ -197,7 +196,7 @@ class PyramidView(StageView):
             self._show_counts()
         else:
             if parts:
-                self.rivals = self._rivals(trace, parts, self._enlarging.ask(trace, None, self._job("image_pyramid")))
+                self.rivals = self._rivals(trace, parts, self._enlarging.ask(trace, photo, subject=trace))
             self.title.setText("The time that each takes to make its maps of this photo")
             self.bars.show_bars(self.rivals.costs() if self.rivals else [])
 

@@ -101,9 +101,6 @@ class RoiView(StageView):
     def bounds(self) -> np.ndarray | None:
         return self._framed if self.zoomed.isChecked() else None
 
-    def reads(self) -> tuple[object, ...]:
-        return ()
-
     def follow(self) -> None:
         box = self.workspace.selected_region()
         if box is None or self._dragging:

@@ -69,9 +69,6 @@ class ScoresView(StageView):
             if label >= self.model.first_label:
                 self.workspace.select_source(self.selection.source, label)
 
-    def reads(self) -> tuple[object, ...]:
-        return (self.replay,)
-
     def click(self, point: np.ndarray, shift: bool) -> None:
         if (row := self.box_at(self._candidates.boxes, point)) is not None:
             self.workspace.select_source(int(self._candidates.sources[row]), int(self._candidates.labels[row]))

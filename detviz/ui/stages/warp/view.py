@@ -1,7 +1,6 @@
 """The CNN's input: a region beside its warped crop, and the labels that training gives to regions."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from detviz.training.region_labels import BATCH_NEGATIVES, BATCH_POSITIVES, FINE
 from detviz.training.svm import NEGATIVE_IOU
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.errands import targets_of
+from detviz.ui.stages.targets import targets_of
 from detviz.ui.stages.warp.crop_sheet import Crops, CropSheet
 from detviz.ui.stages.warp.overlap_plot import OverlapPlot
 from detviz.ui.theme import Ink
@@ -21,7 +20,7 @@ from detviz.ui.widgets.canvas import box_between
 from detviz.ui.widgets.layout import column, live_label, push_button
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
-from detviz.workspace.latest import Latest
+from detviz.workspace.jobs import Priority
 from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
@@ -50,6 +49,10 @@ def _groups(examples: RegionExamples) -> tuple[tuple[Ink, np.ndarray], ...]:
     return (theme.POSITIVE, examples.positive), (theme.IGNORED, examples.ignored), (theme.NEGATIVE, examples.negative)
 
 
+def _cut(warping: Warping, input_boxes: list[list[float]], title: str, inks: list[Ink], _: object) -> Crops:
+    return Crops.cut(warping, np.reshape(input_boxes, (-1, 4)), title, inks)
+
+
 class WarpView(StageView):
     about = (
         "Every region is stretched to the same square, whatever its shape, and goes through the CNN by itself. "
@@ -67,8 +70,7 @@ class WarpView(StageView):
         self.another = push_button("Draw another batch", "32 positives and 96 negatives, at random", self._draw_another)
         self.controls.append(self.another)
         self.seed = 0
-        self.crops = crops = Latest[Crops](workspace.compute, self.touched.emit)
-        self.destroyed.connect(lambda: crops.forget())
+        self.crops = self.derive(workspace.compute, _cut, priority=Priority.NOW, reports=True)
         self.sheet = CropSheet(self.touched.emit, self._pick_crop)
         self.scenes = (self, self.sheet)
         self.plot, self.plot_title = OverlapPlot(), live_label("heading")
@@ -81,8 +83,8 @@ class WarpView(StageView):
 
     @property
     def regions(self) -> Detections:
-        assert self.replay.proposals is not None
-        return self.replay.proposals.kept
+        assert self.workspace.proposals is not None
+        return self.workspace.proposals.kept
 
     @property
     def rules(self) -> tuple[RegionExamples, RegionExamples] | None:
@@ -158,9 +160,6 @@ class WarpView(StageView):
     def drag(self, start: np.ndarray, point: np.ndarray, finished: bool) -> None:
         self.workspace.select_drawn(box_between(start, point))
 
-    def reads(self) -> tuple[object, ...]:
-        return (self.regions,)
-
     def follow(self) -> None:
         """Turn to the SVM of the nearest object's class, unless one SVM's labels are being looked at."""
         objects, region = self.workspace.objects, self.workspace.selected_region()
@@ -193,9 +192,9 @@ class WarpView(StageView):
             boxes, title, inks = region[None], f"What the CNN gets: {warping.crop_size}×{warping.crop_size}", [_REGION]
         else:
             boxes, title, inks = np.zeros((0, 4)), "Click a region to see its crop", []
-        cut = partial(Crops.cut, warping, self.trace.transform.to_input(boxes), title, inks)
-        self.crops.ask((self.trace, None if batch is None else (examples, self.seed)), boxes.tobytes(), lambda _: cut())
-        self.sheet.crops = self.crops.value
+        subject = self.trace, None if batch is None else (examples, self.seed)
+        input_boxes = self.trace.transform.to_input(boxes).tolist()
+        self.sheet.crops = self.crops.ask(warping, input_boxes, title, inks, subject=subject)
 
     def draw(self, sketch: Sketch) -> None:
         examples, batch, (boxes, rows) = self.examples, self.batch, self._pickable()

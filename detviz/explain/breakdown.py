@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from detviz.evaluation.metrics import Metrics
 from detviz.explain.causes import Cause, Endings
 from detviz.explain.coverage import Coverage
 from detviz.explain.covering import rule_of
-from detviz.pipeline.memo import remember_last
+from detviz.explain.pool import Postprocessed
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.steps import StepKind
-from detviz.workspace.metrics import CandidatePool, Metrics
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +29,19 @@ class CauseBreakdown:
     """The object behind each row of `coverage`. One is absent while its photo waits to be traced for edited labels."""
 
     @classmethod
-    def of(cls, metrics: Metrics, pool: CandidatePool | None) -> Self:
+    def of(cls, metrics: Metrics, made: Postprocessed | None) -> Self:
+        """`made` is what gave the metrics' results; None for a file of detections."""
         matches = metrics.matches
-        if pool is None or metrics.settings is None:
+        if made is None:
             earlier = np.full(len(matches.labels), Cause.NO_BOX)
             return cls(metrics, None, Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
-        classes, states = pool.mapping.apply(pool.candidates.labels), pool.states(metrics.settings)
+        pool = made.pool
+        classes, states = pool.mapping.apply(pool.candidates.labels), made.nms.states
         endings = Endings.of(matches, pool.image_index, pool.candidates, classes, states)
         coverage, traced = pool.coverage
         earlier = np.full(len(matches.labels), Cause.WAITING)
         if coverage is not None:
-            earlier[traced] = coverage.causes(pool.model, *rule_of(matches), metrics.settings.score_floor)
+            earlier[traced] = coverage.causes(pool.model, *rule_of(matches), made.postprocess.floor)
         return cls(metrics, pool.model, endings, earlier, coverage, traced)
 
     def __post_init__(self) -> None:
@@ -50,7 +52,6 @@ class CauseBreakdown:
         """The objects, by the best score of a box that covers them."""
         return np.argsort(-self.endings.best_scores, kind="stable")
 
-    @remember_last
     def causes(self, confidence: float) -> np.ndarray:
         return self.endings.causes(confidence, self.earlier)
 
@@ -73,7 +74,7 @@ class CauseBreakdown:
         return covered | {"After NMS": self.endings.survived} if "nms_iou" in self.model.parameters else covered
 
     def covered(self, confidence: float) -> dict[str, np.ndarray]:
-        """By stage: whether a box of that stage covers each object. The last is the matcher's own verdict."""
+        """By stage: whether a box of that stage covers each object. The last is by the matches themselves."""
         return self._covered | {"Final": self.causes(confidence) == Cause.FOUND}
 
     @cached_property

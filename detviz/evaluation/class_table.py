@@ -6,9 +6,8 @@ import numpy as np
 
 from detviz.evaluation.errors import ErrorRows
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Matches
-from detviz.evaluation.ranking import rank
+from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.report import Report
-from detviz.workspace.metrics import Metrics
 
 COCO_AP = "AP 50:95"
 _HITS, _FALSE_ALARMS, _MISSES = _ALL = ("hits", "false alarms", "misses")
@@ -55,7 +54,7 @@ class ClassTable:
 
 
 def classes_in_use(matches: Matches) -> np.ndarray:
-    counts = np.bincount(matches.labels.classes), np.diff(rank(matches.results).class_starts)
+    counts = np.bincount(matches.labels.classes), np.diff(matches.ranking.class_starts)
     return np.union1d(*map(np.flatnonzero, counts))
 
 
@@ -66,7 +65,7 @@ def outcomes_in(column: str) -> tuple[str, ...]:
 
 def class_boxes(matches: Matches, number: int, outcomes: tuple[str, ...], confidence: float) -> ErrorRows:
     """Detections best first, then missed objects. For a class that the model lacks, all its objects."""
-    detections = rank(matches.results).of_class(number)
+    detections = matches.ranking.of_class(number)
     detections = detections[matches.results.scores[detections] >= confidence]
     wanted = [code for name, code in ((_HITS, HIT), (_FALSE_ALARMS, FALSE_ALARM)) if name in outcomes]
     detections = detections[np.isin(matches.outcome[detections], wanted, kind="sort")]

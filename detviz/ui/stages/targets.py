@@ -1,23 +1,10 @@
-"""Work that a stage's view sends to the background."""
-
-from shiboken6 import isValid
+"""A photo's labels as the targets of training, for the stages that show them."""
 
 from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
-from detviz.ui.stages.base import StageView
-from detviz.workspace.jobs import Priority, Worker
-from detviz.workspace.latest import Latest, Value
 from detviz.workspace.photo_matching import Objects
 
 NO_LABELS = "This photo has no labels. Open some, or draw boxes under Label, to see "
-
-
-class Errand(Latest[Value]):
-    """Gives way to the tracing of another photo, and keeps a failure as its `problem`."""
-
-    def __init__(self, view: StageView, worker: Worker) -> None:
-        # A view goes with its detector, perhaps before its work is done.
-        super().__init__(worker, lambda: view.touched.emit() if isValid(view) else None, Priority.SOON, quiet=True)
 
 
 def targets_of(trace: Trace, objects: Objects) -> Targets:

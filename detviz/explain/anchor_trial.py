@@ -5,14 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from detviz.detectors.capabilities import HasAnchorSizes
 from detviz.explain.anchor_fit import AnchorSet, shapes
-from detviz.workspace.causes.breakdown import CauseBreakdown
-from detviz.workspace.runner import Runner
-
-
-def own_anchors(runner: Runner | None) -> AnchorSet | None:
-    return runner.detector.anchor_sizes() if runner and isinstance(runner.detector, HasAnchorSizes) else None
+from detviz.explain.breakdown import CauseBreakdown
 
 
 @dataclass(frozen=True, eq=False)
