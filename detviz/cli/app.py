@@ -52,7 +52,7 @@ def show(
     process.tune_for_window()
     with process.making_lasting_objects():
         launch.check_qt(may_be_offscreen=screenshot is not None)
-        import_module("detviz.ui.shell.window")
+        import_module("detviz.ui.shell.actions")
         import_module("detviz.ui.stages.detections.view")
     launch.show(paths or (), model, labels, detections, stage, screenshot, device, force)
 

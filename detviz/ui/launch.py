@@ -44,12 +44,12 @@ def show(
         check_output(Path(screenshot), Output.SCREENSHOT, named, force)
     application = _application(check_qt(may_be_offscreen=screenshot is not None))
 
+    from detviz.ui.shell.actions import build_window
     from detviz.ui.shell.preloading import preload
     from detviz.ui.shell.screenshot import save_when_drawn
-    from detviz.ui.shell.window import Window
     from detviz.workspace.opening import Request
 
-    window = Window(device, remember=screenshot is None)
+    window = build_window(device, remember=screenshot is None)
     window.start(
         Request(named, Path(labels) if labels else None, Path(detections) if detections else None), detector, stage
     )

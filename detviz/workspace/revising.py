@@ -1,18 +1,23 @@
 """Changes to the dataset that may take too long for the window's thread."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Iterable
+from typing import Protocol
 
+from detviz.workspace.jobs import Worker
 from detviz.workspace.open_dataset import Dataset
-
-if TYPE_CHECKING:
-    from detviz.workspace.workspace import Workspace
 
 _FEW_PHOTOS = 500
 
 
+class DatasetHolder(Protocol):
+    dataset: Dataset
+    files: Worker
+
+    def set_dataset(self, dataset: Dataset, show: Hashable | None = None) -> None: ...
+
+
 def revise_dataset(
-    workspace: "Workspace",
+    workspace: DatasetHolder,
     key: str,
     revise: Callable[[Dataset], Dataset],
     title: str = "",
@@ -32,7 +37,7 @@ def revise_dataset(
     workspace.files.submit(key, lambda _: revise(before).prepared(), take, title)
 
 
-def close_photos(workspace: "Workspace", indexes: Iterable[int]) -> None:
+def close_photos(workspace: DatasetHolder, indexes: Iterable[int]) -> None:
     keys = [workspace.dataset.photos[index].key for index in indexes]
 
     def close(dataset: Dataset) -> Dataset:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Meta
@@ -14,9 +14,6 @@ from msgspec import Meta
 from detviz.datasets.files import absolute
 from detviz.pipeline.settings import Settings
 from detviz.workspace.open_dataset import Dataset
-
-if TYPE_CHECKING:
-    from detviz.workspace.workspace import Workspace
 
 USUAL_CONFIDENCE = USUAL_MATCH_IOU = 0.5
 
@@ -28,16 +25,6 @@ class DetectorTuning(msgspec.Struct, frozen=True, omit_defaults=True):
     settings: dict[str, Any] = {}
     confidence: float | None = None
 
-    @classmethod
-    def of(cls, workspace: "Workspace") -> Self:
-        model = workspace.model
-        usual = vars(model.defaults if model else Settings())
-        return cls(
-            _unless(model and model.input_size, workspace.input_size),
-            {name: value for name, value in vars(workspace.settings).items() if value != usual[name]},
-            _unless(model.confidence if model else USUAL_CONFIDENCE, workspace.confidence),
-        )
-
 
 class Tuning(msgspec.Struct, frozen=True, omit_defaults=True):
     detector: DetectorTuning = DetectorTuning()
@@ -46,20 +33,6 @@ class Tuning(msgspec.Struct, frozen=True, omit_defaults=True):
     """None for the one that the labels' format is scored by."""
     cap: Annotated[int, Meta(ge=1)] | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
-
-    @classmethod
-    def of(cls, workspace: "Workspace") -> Self:
-        return cls(
-            DetectorTuning.of(workspace),
-            workspace.match_iou,
-            _unless(workspace.usual_protocol, workspace.protocol),
-            workspace.cap,
-            "bfloat16" if workspace.precision == "bfloat16" else "float32",
-        )
-
-
-def _unless(default: object, value: Any) -> Any:
-    return None if value == default else value
 
 
 class StoredTuning(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -251,7 +251,7 @@ class Workspace:
 
     def use_runner(self, runner: Runner | None, keep_settings: bool = False) -> None:
         """Switch detector, keeping the photo and the selected object. None shows the detections file instead."""
-        tuning = DetectorTuning.of(self) if keep_settings else DetectorTuning()
+        tuning = self.tuning.detector if keep_settings else DetectorTuning()
         self._keep_selected_object()
         self._cancel_photo_work()
         self.runner, self.replay = runner, None
@@ -377,6 +377,19 @@ class Workspace:
         self.precision = precision
         self.announce(Change.THRESHOLDS)
 
+    @property
+    def tuning(self) -> Tuning:
+        """Every setting that is off its default."""
+        model = self.model
+        usual = vars(model.defaults if model else Settings())
+        detector = DetectorTuning(
+            _unless(model and model.input_size, self.input_size),
+            {name: value for name, value in vars(self.settings).items() if value != usual[name]},
+            _unless(model.confidence if model else USUAL_CONFIDENCE, self.confidence),
+        )
+        protocol, is_halved = _unless(self.usual_protocol, self.protocol), self.precision == "bfloat16"
+        return Tuning(detector, self.match_iou, protocol, self.cap, "bfloat16" if is_halved else "float32")
+
     def reset(self) -> None:
         """Every setting back to its default."""
         self.tune(Tuning())
@@ -441,6 +454,10 @@ class Workspace:
         else:
             return
         self.select(replace(self.selection, source=source, label=label))
+
+
+def _unless(default: object, value: Any) -> Any:
+    return None if value == default else value
 
 
 def _ignore(_: object) -> None:

@@ -13,8 +13,8 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication, QCheckBox, QTabBar
 
 from detviz.process import tune_for_window
+from detviz.ui.shell.actions import build_window
 from detviz.ui.shell.preloading import preload
-from detviz.ui.shell.window import Window
 from detviz.ui.widgets.canvas import Canvas
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.player import Player
@@ -30,7 +30,7 @@ def new_window():
     application = QApplication.instance() or QApplication([])
     application.setStyle("Fusion")
     tune_for_window()  # as the command does
-    window = Window("cpu", remember=False)
+    window = build_window("cpu", remember=False)
     window.scratch = tempfile.TemporaryDirectory()
     window.workspace.editor.journal.folder = Path(window.scratch.name)
     window.resize(1600, 1000)

@@ -19,7 +19,7 @@ from detviz.explain.pool import CandidatePool
 from detviz.explain.remedies import find_remedies
 from detviz.explain.summary import Summary, Upstream
 from detviz.explain.trail import Trail
-from detviz.pipeline.postprocess import Postprocess, class_mapping
+from detviz.pipeline.postprocess import Postprocess
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.photo_matching import PhotoMatcher, class_mapping
 

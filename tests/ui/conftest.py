@@ -7,7 +7,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from detviz.ui.shell.window import Window
+from detviz.ui.shell.actions import build_window
 from detviz.ui.widgets.controls import Slider
 from detviz.workspace.opening import Request
 
@@ -116,7 +116,7 @@ def launch(qtbot, detector_named):
     windows = []
 
     def launch(*paths, model="faster-rcnn", remember=False, **request):
-        windows.append(window := Window("cpu", remember=remember))
+        windows.append(window := build_window("cpu", remember=remember))
         qtbot.addWidget(window)
         window.start(Request(paths, **request), detector_named(model) if isinstance(model, str) else model)
         window.show()

@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu
 
-from detviz.ui.labelling.commands import label_actions
 from detviz.ui.pages.index import PLACES
 from detviz.ui.shell.help import show_page, show_shortcuts
+from detviz.ui.shell.label_menu import label_actions
+from detviz.ui.shell.window import Window
 from detviz.ui.widgets.action import Action, Submenu
 from detviz.ui.widgets.layout import literal
 
-if TYPE_CHECKING:
-    from detviz.ui.shell.window import Window
 
-
-def menus_of(window: "Window") -> dict[str, Sequence[Action | Submenu | None]]:
+def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
     """None is a separator."""
     workspace, intake, explorer, exporter = window.workspace, window.intake, window.explorer, window.exporter
     models, preferences = window.model_button, window.preferences
@@ -96,8 +93,9 @@ def menus_of(window: "Window") -> dict[str, Sequence[Action | Submenu | None]]:
     }
 
 
-def install(window: "Window") -> dict[str, QAction]:
-    made = {}
+def build_window(device: str | None = None, remember: bool = True) -> Window:
+    """A window with its menus and keys."""
+    window = Window(device, remember)
     for title, entries in menus_of(window).items():
         menu = window.menuBar().addMenu(title)
         for entry in entries:
@@ -107,12 +105,12 @@ def install(window: "Window") -> dict[str, QAction]:
                 submenu = menu.addMenu(entry.text)
                 submenu.aboutToShow.connect(partial(_refill, submenu, entry))
             else:
-                action = made[entry.text] = _add(menu, entry)
+                action = window.commands[entry.text] = _add(menu, entry)
                 if entry.checked:
                     menu.aboutToShow.connect(lambda action=action, checked=entry.checked: action.setChecked(checked()))
     for place in range(10):
         QShortcut(QKeySequence(str((place + 1) % 10)), window).activated.connect(partial(window.show_stage_at, place))
-    return made
+    return window
 
 
 def _add(menu: QMenu, entry: Action) -> QAction:

@@ -4,26 +4,24 @@ import io
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from detviz.datasets.notes import listed
 from detviz.datasets.outputs import Output, check_output, write_output
 from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
+from detviz.ui.shell.model_menu import ModelButton
 from detviz.ui.shell.svg import svg_of
 from detviz.ui.widgets.pictures import marked_picture
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.save_dialog import ask_where_to_save
 from detviz.workspace.exports import export_detections, is_exporting, settings_code
-
-if TYPE_CHECKING:
-    from detviz.ui.shell.window import Window
+from detviz.workspace.workspace import Workspace
 
 MOST_FRAMES = 80
 _FRAME_MS, _LAST_FRAME_MS = 700, 2000
@@ -44,9 +42,18 @@ def _write_animation(frames: list[Image.Image], out: Path) -> None:
 
 
 class Exporter(QObject):
-    def __init__(self, window: "Window") -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        workspace: Workspace,
+        models: ModelButton,
+        page: Callable[[], QWidget],
+        is_drawn: Callable[[], bool],
+    ) -> None:
+        """`page` gives the page on show, and `is_drawn` whether it is up to date."""
         super().__init__(window)
-        self.window, self.workspace = window, window.workspace
+        self.window, self.workspace = window, workspace
+        self._models, self._page, self._is_drawn = models, page, is_drawn
         self._under_way: set[Path] = set()
         self.recording = QTimer(self, interval=15)
         self.recording.timeout.connect(lambda: self._record())
@@ -67,19 +74,19 @@ class Exporter(QObject):
 
     def open_files(self) -> Iterator[Path]:
         """What the window is showing, which no export may replace."""
-        dataset, model = self.workspace.dataset, self.window.model_button.model
+        dataset, model = self.workspace.dataset, self._models.model
         yield from (entry.path for entry in dataset.photos if entry.path)
         yield from (table.source for table in (dataset.labels, dataset.results) if table is not None and table.source)
         yield from model_files(model)
 
     def copy_picture(self) -> None:
-        QGuiApplication.clipboard().setPixmap(self.window.page.grab())
-        self.window.status.showMessage("Copied the view", 2500)
+        QGuiApplication.clipboard().setPixmap(self._page().grab())
+        self.window.statusBar().showMessage("Copied the view", 2500)
 
     def copy_keywords(self) -> None:
         try:
             QGuiApplication.clipboard().setText(keywords := settings_code(self.workspace))
-            self.window.status.showMessage(f"Copied: {keywords}", 8000)
+            self.window.statusBar().showMessage(f"Copied: {keywords}", 8000)
         except InputError as error:
             self.workspace.notify(str(error))
 
@@ -96,7 +103,7 @@ class Exporter(QObject):
         return bool(unfinished)
 
     def save_picture(self, out: Path) -> None:
-        page = self.window.page
+        page = self._page()
         if out.suffix.lower() == ".svg":
             content = svg_of(page)
         else:
@@ -107,14 +114,14 @@ class Exporter(QObject):
         """Play the visible player from its start, in at most MOST_FRAMES even strides."""
         if (player := self._player()) is None:
             return
-        page, resting, frames = self.window.page, player.step, list[Image.Image]()
+        page, resting, frames = self._page(), player.step, list[Image.Image]()
         steps = np.unique(np.linspace(0, player.last, MOST_FRAMES).round().astype(int)).tolist()
 
         def record() -> None:
             if player not in self._players():
                 self.recording.stop()
                 self.workspace.notify(f"{out.name} was not written: the player went away during the recording.")
-            elif self.window.drawn():
+            elif self._is_drawn():
                 frames.append(_frame(page))
                 player.go(steps[len(frames)] if len(frames) < len(steps) else resting)
                 if len(frames) == len(steps):
@@ -131,7 +138,7 @@ class Exporter(QObject):
         )
 
     def _players(self) -> list[Player]:
-        return [player for player in self.window.page.findChildren(Player) if player.isVisible()]
+        return [player for player in self._page().findChildren(Player) if player.isVisible()]
 
     def _player(self) -> Player | None:
         if not (players := self._players()):
@@ -141,7 +148,7 @@ class Exporter(QObject):
         return players[0] if players else None
 
     def _wrote(self, out: Path, _: object = None) -> None:
-        self.window.status.showMessage(f"Wrote {out}", 4000)
+        self.window.statusBar().showMessage(f"Wrote {out}", 4000)
 
     def _write(self, out: Path, write: Callable[[], None]) -> None:
         self.workspace.files.write(

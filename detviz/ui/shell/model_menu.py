@@ -7,25 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolButton
 
 from detviz.detectors import catalogue
 from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
 from detviz.pipeline.head import Progress
 from detviz.ui.shell.assumptions_dialog import AssumptionsDialog
+from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
 from detviz.ui.widgets.layout import literal
 from detviz.workspace.dataset.class_map import no_common_class
 from detviz.workspace.events import Change
 from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
 from detviz.workspace.workspace import Workspace
-
-
-def pick_checkpoint(parent: QWidget, title: str) -> Path | None:
-    patterns = " ".join(f"*{suffix}" for suffix in catalogue.CHECKPOINT_SUFFIXES)
-    name = QFileDialog.getOpenFileName(parent, title, filter=f"Checkpoints ({patterns})")[0]
-    return Path(name) if name else None
-
 
 _FIRST_PHOTOS = 0.3  # seconds
 

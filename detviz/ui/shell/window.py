@@ -6,7 +6,7 @@ from types import TracebackType
 from typing import Any
 
 from PySide6.QtCore import QEvent, QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
 from detviz.paths import RESOURCES
@@ -15,12 +15,10 @@ from detviz.ui import theme
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.explorer.page import Explorer
 from detviz.ui.pages.index import PLACES, page_class
-from detviz.ui.shell import actions
 from detviz.ui.shell.export import Exporter
 from detviz.ui.shell.filmstrip import Filmstrip
 from detviz.ui.shell.help import show_page
 from detviz.ui.shell.intake import SAMPLES, Intake, paths_in
-from detviz.ui.shell.memory import Memory
 from detviz.ui.shell.model_menu import ModelButton
 from detviz.ui.shell.pacing import Pacer
 from detviz.ui.shell.status import Notices, StatusBar
@@ -31,6 +29,7 @@ from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.thresholds import Thresholds
 from detviz.workspace.events import Change
+from detviz.workspace.memory import Memory
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.opening import Opened, Request
 from detviz.workspace.refreshing import refresh
@@ -49,12 +48,12 @@ class Window(QMainWindow):
         super().__init__()
         self.setAcceptDrops(True)
         self.setWindowIcon(QIcon(str(RESOURCES / "icons" / "detviz.svg")))
-        self._memory = Memory(self, uses_file=remember)
+        self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self.workspace = workspace = Workspace(self._delivered.emit)
+        self._memory = Memory(workspace, uses_file=remember)
         self.preferences = self._memory.preferences
         self.set_theme(self.preferences.theme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
-        self._delivered.connect(self._call, Qt.ConnectionType.QueuedConnection)
-        self.workspace = workspace = Workspace(self._delivered.emit)
         self.failures: list[str] = []
         """What went wrong with the files and the detector that the window was asked to open."""
         self.wanted_stage = "detections"
@@ -69,7 +68,9 @@ class Window(QMainWindow):
         self.model_button = ModelButton(workspace, device)
         self.model_button.failed.connect(self._model_failed)
         self.intake.checkpoint_dropped.connect(self.model_button.choose)
-        self.exporter, self.tour = Exporter(self), Tour()
+        self.model_button.loaded.connect(lambda: self._memory.take_model(self.model_button.model))
+        self.exporter = Exporter(self, workspace, self.model_button, lambda: self.page, self.drawn)
+        self.tour = Tour()
         self.tour.stage_wanted.connect(self.show_stage)
         self.tour.ended.connect(lambda: setattr(self.preferences, "tour_seen", True))
         self.strip, self.filmstrip, self.explorer = Strip(), Filmstrip(workspace), Explorer(workspace)
@@ -87,10 +88,13 @@ class Window(QMainWindow):
         body = row(self.filmstrip, (self._middle, 1), sidebar, spacing=0)
         self.setCentralWidget(column(top, rule(), self.tour, self.notices, (body, 1), spacing=0))
         self.setStatusBar(self.status)
-        self.commands = actions.install(self)
+        self.commands: dict[str, QAction] = {}
+        """The menus' entries by their text, once `build_window` has added them."""
         room, usual = self.screen().availableSize(), QSize(1280, 720)
         self.resize(usual.expandedTo(room * 0.8).boundedTo(room - _TITLE_BAR) if remember else usual)
-        self._memory.attach()
+        self.restoreGeometry(self.preferences.geometry)
+        self.explorer.splitter.restoreState(self.preferences.splitter)
+        self.show_stage(self.preferences.stage)
         self.flush()
 
     def start(self, request: Request, detector: Any = None, stage: str | None = None) -> None:
@@ -228,6 +232,9 @@ class Window(QMainWindow):
             event.ignore()
             return
         if self.isVisible():
+            self.preferences.geometry = bytes(self.saveGeometry().data())
+            self.preferences.splitter = bytes(self.explorer.splitter.saveState().data())
+            self.preferences.stage = self.wanted_stage
             self._memory.store()
         self.hide()
         self.exporter.recording.stop()

@@ -10,7 +10,7 @@ from detviz.ui.widgets.pills import Pill, Pills
 from detviz.ui.widgets.prose import number_text
 from detviz.ui.widgets.thresholds import parameter_of
 from detviz.workspace.dataset.class_map import Corrections
-from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, Tuning
+from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU
 from detviz.workspace.workspace import Workspace
 
 
@@ -30,7 +30,7 @@ def _pill(text: str, default: object, reset: Callable[[], object]) -> Pill:
 
 def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
     """Those whose controls are always in view come last, as they may not fit."""
-    tuning, model = Tuning.of(workspace), workspace.model
+    tuning, model = workspace.tuning, workspace.model
     detector = tuning.detector
     if model and detector.input_size:
         reset = partial(workspace.set_input_size, None)

@@ -3,35 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detviz.datasets.classes import is_placeholder, match_classes
-from detviz.datasets.formats.coco_document import json_name
+from detviz.datasets.classes import match_classes
 from detviz.datasets.marks import Mark, Sheet, corners, same, without
-from detviz.datasets.tables import ImageEntry
 from detviz.datasets.write_back import document_of
-from detviz.errors import InputError
 from detviz.evaluation.matching import HIT
 from detviz.ops.boxes import iou
-from detviz.workspace.labelling.journal import Journal, Record, Records
+from detviz.workspace.labelling.host import Host
+from detviz.workspace.labelling.recorder import Recorder
 from detviz.workspace.labelling.saving import Saver
-from detviz.workspace.open_dataset import Dataset, Draft
+from detviz.workspace.open_dataset import Draft
 from detviz.workspace.photo_matching import class_mapping
-from detviz.workspace.revising import revise_dataset
 
-if TYPE_CHECKING:
-    from detviz.workspace.workspace import Workspace
-
-_AT_RISK = "Your edits are not safe from a crash until you save them (Ctrl+S)."
 _FLAGS = frozenset({"difficult", "crowd"})
 
 
-class Editor:
-    def __init__(self, workspace: "Workspace") -> None:
-        self.journal = Journal()
-        self._workspace = workspace
+class Editor(Recorder):
+    def __init__(self, workspace: Host) -> None:
+        super().__init__(workspace)
         self.saver = Saver(workspace, self)
 
     @property
@@ -156,11 +147,6 @@ class Editor:
         number = match_classes([name], known).targets[0]
         return name if number < 0 else known[number]
 
-    def _model_classes(self) -> tuple[str, ...]:
-        model = self._workspace.model
-        names = model.class_names[model.first_label :] if model else ()
-        return tuple(dict.fromkeys(name for name in names if not is_placeholder(name)))
-
     def _edit(self, sheet: Sheet | None, selected: int | None = None) -> None:
         if (draft := self.draft) and not same(sheet, draft.sheet):
             self._go(draft, sheet, (*draft.past, draft.sheet), (), selected)
@@ -185,48 +171,3 @@ class Editor:
             selected = sheet.index(record.added[0])
         self.show(before.with_drafts({photo: draft}, record.classes))
         workspace.select(replace(workspace.selection, truth=selected, drawn=None))
-
-    # For the saver too
-
-    def show(self, dataset: Dataset) -> None:
-        """A file's detections on a photo or of a class that the labels lacked were skipped, and count now."""
-        before = self._workspace.dataset
-        self._workspace.set_dataset(dataset)
-        if dataset.detections_file and _extent(dataset) != _extent(before):
-            revise_dataset(self._workspace, "detections", Dataset.with_detections_again)
-
-    def record(self, entry: ImageEntry, draft: Draft, before: Sheet | None, after: Sheet | None) -> Records:
-        """Hand an edit to the journal, which writes it at the next `settle`."""
-        assert entry.path
-        # With the detector's whole class list, a dog that it sees on a photo of cats counts as a false alarm.
-        labels, file = self._workspace.dataset.labels, entry.label_file
-        record = Record(
-            json_name(str(entry.path)),
-            draft.size,
-            without(before, after),
-            without(after, before),
-            self._model_classes() if labels is None or labels.source is None else (),
-            saved=tuple(Mark(mark.name, mark.box, mark.difficult, mark.crowd) for mark in draft.saved or ()),
-            label_file=json_name(file.path.name) if file and not file.is_implied else None,
-            turned=entry.turned if file else None,
-            fingerprint=draft.fingerprint,
-        )
-        return self.journal.add(entry.path, record)
-
-    def settle(self, outdated: Iterable[str]) -> None:
-        """Write the journal's new records, and drop these."""
-        problem, was_at_risk = "", any(notice.startswith(_AT_RISK) for notice in self._workspace.notices)
-        try:
-            self.journal.flush()
-        except InputError as error:
-            problem = f"They cannot be kept in {error}"
-        self.journal.forget(outdated)
-        self._workspace.files.submit("journal", lambda _: self.journal.sync(), lambda _: None)
-        if self.journal.unwritten:
-            self._workspace.notify(f"{_AT_RISK} {problem}")
-        elif was_at_risk:
-            self._workspace.withdraw(lambda notice: notice.startswith(_AT_RISK))
-
-
-def _extent(dataset: Dataset) -> tuple[int, tuple[str, ...]] | None:
-    return None if dataset.labels is None else (len(dataset.labels.images), dataset.labels.class_names)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from detviz.datasets.changes import changes_between, counterparts, merged
 from detviz.datasets.export import export_dataset
@@ -18,15 +17,13 @@ from detviz.datasets.tables import ImageEntry, LabelFile
 from detviz.datasets.write_back import Answers, Edits, Outcome, Saved, document_of, is_same_box, write_back
 from detviz.workspace.labelling.backups import Backups, Version
 from detviz.workspace.labelling.consent import Consent, home_of
+from detviz.workspace.labelling.host import Host
 from detviz.workspace.labelling.journal import edits_in
 from detviz.workspace.labelling.moves import renamed_folder
+from detviz.workspace.labelling.recorder import Recorder
 from detviz.workspace.labelling.restoring import RESTORED
 from detviz.workspace.open_dataset import Dataset, Draft, Origin
 from detviz.workspace.request import Request
-
-if TYPE_CHECKING:
-    from detviz.workspace.labelling.editor import Editor
-    from detviz.workspace.workspace import Workspace
 
 Done = Callable[[Outcome], object]
 _NOT_SAVED = "Some edits were not saved."
@@ -35,8 +32,8 @@ _MOST_VERSIONS = 15
 
 
 class Saver:
-    def __init__(self, workspace: "Workspace", editor: "Editor") -> None:
-        self._workspace, self._editor, self._consent = workspace, editor, Consent()
+    def __init__(self, workspace: Host, recorder: Recorder) -> None:
+        self._workspace, self._recorder, self._consent = workspace, recorder, Consent()
         self._chosen: tuple[Path, set[Path]] | None = None
 
     def unsaved(self, in_place: bool) -> list[Path]:
@@ -146,7 +143,7 @@ class Saver:
                 )
 
     def _edits(self, photos: Iterable[Path]) -> dict[Hashable, Edits]:
-        dataset, journal = self._workspace.dataset, self._editor.journal
+        dataset, journal = self._workspace.dataset, self._recorder.journal
         drafts = {photo: dataset.drafts[photo] for photo in photos}
         return {
             photo: Edits(dataset.entry(photo), *edits_in(journal.unsettled(draft.records), draft.saved))
@@ -166,7 +163,7 @@ class Saver:
             for file in files:
                 with suppress(OSError):  # the writing itself says what is wrong with a file
                     size = max(size, file.stat().st_size)
-            self._editor.journal.prune()
+            self._recorder.journal.prune()
             with backups.locked():
                 return write_in_subprocess(work, first, max(boxes, size // _BYTES_PER_BOX))
 
@@ -187,7 +184,7 @@ class Saver:
 
     def _take(self, written: Dataset, saved: Sequence[Saved]) -> None:
         """Bring the open photos up to date with their files, and with them their edits and histories."""
-        dataset, editor = self._workspace.dataset, self._editor
+        dataset, recorder = self._workspace.dataset, self._recorder
         drafts, entries, settled = {}, dict[Path, ImageEntry](), list[str]()
         for each in saved:
             photo = each.image.path
@@ -206,14 +203,14 @@ class Saver:
                 settled += now.records
                 draft = drafts[photo] = _rebased(now, then.sheet or (), each)
                 if draft.unsaved:
-                    drafts[photo] = replace(draft, records=editor.record(each.image, draft, draft.saved, draft.sheet))
+                    drafts[photo] = replace(draft, records=recorder.record(each.image, draft, draft.saved, draft.sheet))
         if entries:
             file = next(filter(None, (entry.label_file for entry in entries.values())))
             dataset = dataset.with_entries(entries, Origin(Request([file.path])))
         names = {mark.name for each in saved for mark in each.sheet}
-        editor.settle(settled)
+        recorder.settle(settled)
         if drafts:
-            editor.show(replace(dataset, typed_classes=dataset.typed_classes - names).with_drafts(drafts))
+            recorder.show(replace(dataset, typed_classes=dataset.typed_classes - names).with_drafts(drafts))
         if not self._workspace.dataset.unsaved:
             self._workspace.withdraw(lambda notice: notice.startswith(RESTORED))
 

@@ -8,10 +8,10 @@ from detviz.datasets.notes import counted
 from detviz.detectors import catalogue
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.compare.time_chart import TimeChart
-from detviz.ui.shell.model_menu import pick_checkpoint
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.changed_settings import ChangedSettings
+from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
 from detviz.ui.widgets.controls import Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
 from detviz.ui.widgets.inspector import Inspector

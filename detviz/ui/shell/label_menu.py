@@ -3,21 +3,18 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from detviz.ui.labelling.copies import ask_for_export, earlier_versions
 from detviz.ui.labelling.messages import say
 from detviz.ui.labelling.saving import QuitGuard, save
+from detviz.ui.shell.window import Window
 from detviz.ui.widgets.action import Action, Submenu
 from detviz.ui.widgets.layout import literal
 from detviz.workspace.questions import titles_of
 from detviz.workspace.request import Request
 
-if TYPE_CHECKING:
-    from detviz.ui.shell.window import Window
 
-
-def label_actions(window: "Window") -> list[Action | Submenu | None]:
+def label_actions(window: Window) -> list[Action | Submenu | None]:
     workspace, editor = window.workspace, window.workspace.editor
     QuitGuard(workspace, window)
 
@@ -85,7 +82,7 @@ def label_actions(window: "Window") -> list[Action | Submenu | None]:
     ]
 
 
-def _next_unsaved(window: "Window") -> None:
+def _next_unsaved(window: Window) -> None:
     workspace = window.workspace
     if places := sorted(workspace.dataset.index_of[photo] for photo in workspace.dataset.unsaved):
         workspace.go_to(next((place for place in places if place > (workspace.index or 0)), places[0]))

@@ -1,8 +1,7 @@
-"""Carries the window's state from one launch to the next, and settings from one opening of some data to the next."""
+"""Carries preferences from one launch to the next, and settings from one opening of some data to the next."""
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,34 +9,23 @@ from detviz.detectors import catalogue
 from detviz.workspace.events import Change
 from detviz.workspace.preferences import Preferences, settings_file
 from detviz.workspace.tuning import Data, DetectorTuning, StoredTuning, Tuning
-
-if TYPE_CHECKING:
-    from detviz.ui.shell.window import Window
+from detviz.workspace.workspace import Workspace
 
 
 class Memory:
     """Settings stay while any of the photos that they were set on is open, and come back with those photos."""
 
-    def __init__(self, window: "Window", uses_file: bool) -> None:
-        self._window, self._uses_file = window, uses_file
+    def __init__(self, workspace: Workspace, uses_file: bool) -> None:
+        self._workspace, self._uses_file = workspace, uses_file
         loaded = Preferences.load() if uses_file else None
-        self._is_foreign = uses_file and loaded is None
         self.preferences = loaded or Preferences(tour_seen=True)
         self._data, self._tuning, self._model = Data(), Tuning(), ""
         self._waiting: StoredTuning | None = None
         """This data's, for a detector that has yet to load."""
         self._tuned: list[tuple[Data, StoredTuning]] = []
-
-    def attach(self) -> None:
-        """Once the window has its parts."""
-        window, preferences = self._window, self.preferences
-        window.restoreGeometry(preferences.geometry)
-        window.explorer.splitter.restoreState(preferences.splitter)
-        window.show_stage(preferences.stage)
-        window.workspace.subscribe(self._follow)
-        window.model_button.loaded.connect(self._take_model)
-        if self._is_foreign:
-            window.workspace.notify(
+        workspace.subscribe(self._follow)
+        if uses_file and loaded is None:
+            workspace.notify(
                 f"{settings_file()} is from a later release, or damaged. It is left as it is, so this window's "
                 "settings will not be kept. Delete it to start afresh."
             )
@@ -49,23 +37,19 @@ class Memory:
         return name if name in catalogue.BUNDLED or file.is_file() else catalogue.DEFAULT
 
     def store(self) -> None:
-        window, preferences = self._window, self.preferences
-        preferences.geometry = bytes(window.saveGeometry().data())
-        preferences.splitter = bytes(window.explorer.splitter.saveState().data())
-        preferences.stage = window.wanted_stage
         self._put_away()
         if self._uses_file:
-            preferences.save(self._tuned)
+            self.preferences.save(self._tuned)
 
     def _follow(self, change: Change) -> None:
-        workspace = self._window.workspace
+        workspace = self._workspace
         if Change.DATASET in change and not self._data.is_in(workspace.dataset):
             self._change_data()
-        elif change & (Change.THRESHOLDS | Change.DATASET) and (tuning := Tuning.of(workspace)) != self._tuning:
+        elif change & (Change.THRESHOLDS | Change.DATASET) and (tuning := workspace.tuning) != self._tuning:
             self._data, self._tuning = Data.of(workspace.dataset), tuning
 
     def _change_data(self) -> None:
-        workspace, had_data = self._window.workspace, bool(self._data.keys)
+        workspace, had_data = self._workspace, bool(self._data.keys)
         self._put_away()
         self._data = Data.of(workspace.dataset)
         stored = self.preferences.tuning_for(self._data)
@@ -86,14 +70,15 @@ class Memory:
             self._tuned.append((self._data, self._data.stored(tuning, model)))
             self.preferences.keep(*self._tuned[-1])
 
-    def _take_model(self) -> None:
-        workspace, name = self._window.workspace, _name_of(self._window.model_button.model)
+    def take_model(self, model: object) -> None:
+        """A detector has loaded, or the detections file has taken its place."""
+        workspace, name = self._workspace, _name_of(model)
         self.preferences.model = name or self.preferences.model
         file = workspace.dataset.detections_file if workspace.shows_file else None
         self._model = _name_of(file.path) if file else name
         if self._waiting and self._model and self._waiting.model == self._model:
             waiting, self._waiting = self._waiting, None
-            workspace.tune(replace(Tuning.of(workspace), detector=waiting.tuning.detector))
+            workspace.tune(replace(workspace.tuning, detector=waiting.tuning.detector))
 
 
 def _name_of(model: object) -> str:
