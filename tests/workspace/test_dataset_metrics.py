@@ -1,5 +1,4 @@
 import csv
-import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -113,10 +112,9 @@ def test_matching_again_equals_matching_afresh(seed, tmp_path):
     paths = write_case(tmp_path, *random_case(seed, 12, 3, 8, 40, grid=4, score_digits=1))
     labels = detviz.load_labels(paths[0])
     results = replace(detviz.load_detections(paths[1], labels), lacking_classes=(1,) * (seed % 2))
+    again = None
     for protocol, cap in (("coco", None), ("coco", 5), ("voc", None)):
         for iou in np.random.default_rng(seed).permutation([0.05, 0.3, 0.5, 0.75, 1]):
-            again, afresh = (match(labels, each, protocol, iou, cap) for each in (results, replace(results)))
-            np.testing.assert_equal(vars(again), vars(afresh) | {"results": results})
-    alive = weakref.ref(results)
-    del results, again, afresh
-    assert alive() is None
+            again, afresh = (match(labels, results, protocol, iou, cap, after=each) for each in (again, None))
+            for name in ("outcome", "object", "iou", "taken_by", "counted", "notes", "ranked_outcomes"):
+                np.testing.assert_equal(getattr(again, name), getattr(afresh, name))
