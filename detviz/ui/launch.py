@@ -44,6 +44,8 @@ def show(
         check_output(Path(screenshot), Output.SCREENSHOT, named, force)
     application = _application(check_qt(may_be_offscreen=screenshot is not None))
 
+    from shiboken6 import isValid
+
     from detviz.ui.shell.actions import build_window
     from detviz.ui.shell.preloading import preload
     from detviz.ui.shell.screenshot import save_when_drawn
@@ -59,7 +61,7 @@ def show(
         return window
     preload(window)
     if _hand_loop_to_ipython() or application.thread().loopLevel():
-        _open_windows[:] = [*(other for other in _open_windows if other.isVisible()), window]
+        _open_windows[:] = [*(other for other in _open_windows if isValid(other) and other.isVisible()), window]
     else:
         previous, sys.excepthook = sys.excepthook, window.report_exception
         try:
