@@ -54,6 +54,7 @@ class ClassTable:
 
 
 def classes_in_use(matches: Matches) -> np.ndarray:
+    """The numbers of the classes that have an object or a detection."""
     counts = np.bincount(matches.labels.classes), np.diff(matches.ranking.class_starts)
     return np.union1d(*map(np.flatnonzero, counts))
 

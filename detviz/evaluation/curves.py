@@ -76,10 +76,12 @@ class Curve:
 
     @cached_property
     def precision(self) -> np.ndarray:
+        """After each of the N ranked detections."""
         return np.cumsum(self.hits) / np.arange(1, len(self) + 1)
 
     @cached_property
     def recall(self) -> np.ndarray:
+        """After each of the N ranked detections."""
         return np.cumsum(self.hits) / max(self.objects, 1)
 
     @cached_property

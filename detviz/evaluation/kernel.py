@@ -88,6 +88,7 @@ def find_pairs(
 
 
 def assign(pairs: CandidatePairs, thresholds: np.ndarray) -> Lanes:
+    """Let the detections take objects in turn, at T IoU thresholds in each area range."""
     ranges, count = np.arange(len(pairs.counted)), len(pairs.flags)
     first_lanes = 1 << ranges * len(thresholds)
     flags, objects, ious = (column.copy() for column in pairs[:3])

@@ -143,6 +143,7 @@ def ranking_of(results: Results, after: Matches | None) -> Ranking:
 
 
 def cap_note(results: Results, flags: np.ndarray, max_detections: int | None) -> str | None:
+    """Says how many detections the cap left out, if any. `flags` are the kernel's, one for each detection."""
     images = results.image_index[flags & OVER_CAP != 0]
     if not len(images):
         return None

@@ -30,6 +30,7 @@ PROTOCOLS = {
 
 
 def check_settings(protocol: str, iou: float | None, max_detections: int | None) -> Protocol:
+    """The protocol of this name. Raises an InputError for a bad name, IoU or cap."""
     if protocol not in PROTOCOLS:
         raise InputError(f"Unknown protocol {protocol!r}. Choose from {', '.join(PROTOCOLS)}.")
     if iou is not None and not 0 < iou <= 1:

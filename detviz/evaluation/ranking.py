@@ -39,6 +39,7 @@ class Ranking:
         return self.classes.take(self.by_score)
 
     def of_class(self, number: int) -> np.ndarray:
+        """The rows of one class's detections, best first."""
         starts = self.class_starts
         return self.by_class[starts[number] : starts[number + 1]] if number + 1 < len(starts) else self.by_class[:0]
 
@@ -49,6 +50,7 @@ def count_reaching(ranked_scores: np.ndarray, confidences: np.ndarray | float) -
 
 
 def rank(results: Results) -> Ranking:
+    """Sort N detections in every order that matching and the curves need."""
     tie_order, _ = group_rows(np.arange(len(results), dtype=np.int32), results.image_index)
     by_score = _by_score(results.scores, tie_order)
     by_class, class_starts = group_rows(by_score, results.classes)

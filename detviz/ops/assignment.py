@@ -61,6 +61,7 @@ class IouRule(NamedTuple):
     best: BestRule = "ties"
 
     def assign(self, references: np.ndarray, objects: np.ndarray) -> np.ndarray:
+        """For each of A×4 references, its object among N×4, or a negative code as `Overlaps.assign` gives."""
         return Overlaps.between(references, objects).assign(*self)
 
 

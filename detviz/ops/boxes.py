@@ -9,10 +9,12 @@ def sizes(boxes: np.ndarray) -> np.ndarray:
 
 
 def centres(boxes: np.ndarray) -> np.ndarray:
+    """…×4 boxes to their …×2 centres."""
     return boxes[..., :2] + 0.5 * sizes(boxes)
 
 
 def area(boxes: np.ndarray) -> np.ndarray:
+    """…×4 boxes to their … areas."""
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
@@ -41,4 +43,5 @@ def clip(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def contains(boxes: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Whether each of …×4 boxes holds an (x, y) point, edges included."""
     return np.asarray(((boxes[..., :2] <= point) & (point <= boxes[..., 2:])).all(axis=-1))

@@ -1,4 +1,4 @@
-"""How detviz compiles the loops that cannot be vectorised."""
+"""How detviz compiles the loops that cannot be vectorised. They release the GIL, so the window runs meanwhile."""
 
 import hashlib
 import pickle

@@ -40,6 +40,7 @@ def smooth_l1(errors: np.ndarray, beta: float) -> np.ndarray:
 
 
 def enclosing(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The …×4 smallest boxes that hold both of two …×4 boxes."""
     return np.concatenate([np.minimum(a[..., :2], b[..., :2]), np.maximum(a[..., 2:], b[..., 2:])], axis=-1)
 
 
@@ -57,4 +58,5 @@ def overlap_penalty(kind: OverlapLoss, predicted: np.ndarray, true: np.ndarray) 
 
 
 def overlap_loss(kind: OverlapLoss, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """1 − IoU plus the kind's penalty, for each pair of …×4 boxes."""
     return 1 - iou(predicted, true) + overlap_penalty(kind, predicted, true)

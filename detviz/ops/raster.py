@@ -1,4 +1,7 @@
-"""Draws in bulk what Qt would draw one call at a time. Pixels and colours are premultiplied ARGB words."""
+"""Draws in bulk what Qt would draw one call at a time. Pixels and colours are premultiplied ARGB words.
+
+Qt draws the same shapes in an SVG, and until these loops are compiled. tests/ui/test_drawing.py holds the two together.
+"""
 
 import numpy as np
 from numpy import uint32, uint64

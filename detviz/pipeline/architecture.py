@@ -25,7 +25,7 @@ class Block:
     inputs: tuple[str, ...]
     """The names of earlier blocks. A block with none reads the photo."""
     output: str
-    """What it gives, with its shape. A priors, R regions, K labels, N boxes."""
+    """What it gives, with its shape: A counts priors, R regions, K labels and N boxes."""
     stage: str
     """The stage that shows it."""
     lap: str | None = None

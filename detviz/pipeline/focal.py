@@ -29,9 +29,11 @@ class FocalParameters(NamedTuple):
         return (1.0, 1.0) if self.alpha is None else (self.alpha, 1 - self.alpha)
 
     def present(self, logits: np.ndarray) -> np.ndarray:
+        """The loss of each logit of a class that is there."""
         return self.weights[0] * focal(logits, self.gamma)
 
     def absent(self, logits: np.ndarray) -> np.ndarray:
+        """The loss of each logit of a class that is not there."""
         return self.weights[1] * focal(-logits, self.gamma)
 
     def by_class(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -41,6 +43,7 @@ class FocalParameters(NamedTuple):
         return losses
 
     def by_anchor(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """`by_class` summed over the K classes: N losses."""
         return np.concatenate([self.by_class(logits[part], labels[part]).sum(axis=1) for part in _parts(logits)])
 
 
@@ -78,6 +81,7 @@ class LogitHistogram:
 
     @classmethod
     def take(cls, logits: np.ndarray, best_logits: np.ndarray, assignment: np.ndarray, labels: np.ndarray) -> Self:
+        """From A×K logits, and each anchor's best logit, assigned object and label (-1 for background)."""
         background = np.where(sigmoid(best_logits) < EASY_SCORE, Group.EASY_BACKGROUND, Group.HARD_BACKGROUND)
         groups = np.select([assignment >= 0, assignment == NEGATIVE], [Group.FOREGROUND, background], Group.IGNORED)
         size = len(Group) * _BINS
@@ -111,5 +115,6 @@ class LogitHistogram:
         return sums / max(1, self.anchors[Group.FOREGROUND])
 
     def shares(self, focal_params: FocalParameters) -> np.ndarray:
+        """Each `Group`'s share of the loss."""
         losses = self.losses(focal_params)
         return losses / (losses.sum() or 1)

@@ -50,4 +50,5 @@ class Head(Protocol):
 
 
 def above_floor(ranked: Detections, floor: float) -> Detections:
+    """The start of some detections, best first, whose scores are over the floor."""
     return ranked[: np.count_nonzero(ranked.scores > floor)]

@@ -36,6 +36,7 @@ class Level:
         return (cells + self.centre) * np.tile(self.stride, cells.shape[-1] // 2)
 
     def to_cells(self, input_coordinates: np.ndarray) -> np.ndarray:
+        """…×2 points or …×4 boxes in this map's cells, where a cell's own point is a whole number."""
         return input_coordinates / np.tile(self.stride, input_coordinates.shape[-1] // 2) - self.centre
 
     @cached_property

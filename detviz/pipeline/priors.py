@@ -25,7 +25,7 @@ class PriorKind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """A priors. A prior's number is the `source` of every box that grows from it."""
+    """A detector's A priors on one photo. A prior's number is the `source` of every box that grows from it."""
 
     kind: PriorKind
     input_boxes: np.ndarray
@@ -67,6 +67,7 @@ class PriorGrid(Priors):
         return slice(int(self.starts[level]), int(self.starts[level + 1]))
 
     def level_of(self, sources: np.ndarray) -> np.ndarray:
+        """The level that each source lies on."""
         return np.searchsorted(self.starts, sources, side="right") - 1
 
     def as_map(self, values: np.ndarray, level: int) -> np.ndarray:

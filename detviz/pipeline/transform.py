@@ -22,9 +22,11 @@ class ImageTransform:
     """What the rest of the canvas holds, to follow “It is”."""
 
     def to_photo(self, input_coordinates: np.ndarray) -> np.ndarray:
+        """…×2 points or …×4 boxes, from input pixels to photo pixels."""
         return self.lengths_to_photo(self._shifted(input_coordinates, -1))
 
     def to_input(self, photo_coordinates: np.ndarray) -> np.ndarray:
+        """…×2 points or …×4 boxes, from photo pixels to input pixels."""
         return self._shifted(self.lengths_to_input(photo_coordinates), 1)
 
     def lengths_to_photo(self, input_lengths: np.ndarray) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""A view as SVG. Qt draws it, and what Qt leaves out or few viewers understand is put right afterwards."""
+"""A view as SVG. Qt draws it, and what Qt leaves out or few viewers understand is put right afterwards.
+
+The drawing is done at once, and the pictures in it are compressed on a worker, so that the window does not stop.
+"""
 
 import re
 from collections.abc import Callable, Iterator
