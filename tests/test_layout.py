@@ -13,7 +13,7 @@ SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text("utf-8") for pat
 
 
 def test_no_family_is_named_outside_the_detectors_and_their_training():
-    family = re.compile(r"r-?cnn|(?<!keras-)retina_?net|fcos|\bssd", re.IGNORECASE)
+    family = re.compile(r"r-?cnn|(?<!keras-)retina_?net|fcos|\bssd|\bdetr|\bowl", re.IGNORECASE)
     allowed = ("detectors/", "training/", "cli/train.py")
     assert [name for name, text in SOURCES.items() if family.search(text) and not name.startswith(allowed)] == []
 

@@ -17,7 +17,7 @@ from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
 from detviz.cli.explain import explain
 from detviz.cli.models import models
-from detviz.cli.options import DeviceOption, ForceOption
+from detviz.cli.options import DeviceOption, ForceOption, PromptOption
 from detviz.cli.terminal import printable
 from detviz.cli.train import train
 from detviz.errors import InputError, Occupied
@@ -40,6 +40,7 @@ def show(
     detections: Annotated[Path | None, typer.Option(help="A file of detections to show in place of a model's.")] = None,
     stage: Annotated[str | None, typer.Option(help=f"The stage to open on: {', '.join(STAGES)}.")] = None,
     screenshot: Annotated[Path | None, typer.Option(help="Save the window once results are drawn, then exit.")] = None,
+    prompt: PromptOption = None,
     device: DeviceOption = None,
     force: ForceOption = False,
 ) -> None:
@@ -54,7 +55,7 @@ def show(
         launch.check_qt(may_be_offscreen=screenshot is not None)
         import_module("detviz.ui.shell.actions")
         import_module("detviz.ui.stages.detections.view")
-    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force)
+    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force, prompt)
 
 
 class _Command(TyperCommand):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detviz.cli.model import load_model
-from detviz.cli.options import DeviceOption, ForceOption, ModelOption
+from detviz.cli.options import DeviceOption, ForceOption, ModelOption, PromptOption
 from detviz.detectors import catalogue
 from detviz.errors import InputError
 
@@ -33,6 +33,7 @@ def detect(
     model: ModelOption = catalogue.DEFAULT,
     score_floor: Annotated[float | None, typer.Option(help="Drop lower scores. By default, the model's own.")] = None,
     nms_iou: Annotated[float | None, typer.Option(min=0, max=1, help="By default, the model's own.")] = None,
+    prompt: PromptOption = None,
     device: DeviceOption = None,
     force: ForceOption = False,
 ) -> None:
@@ -53,7 +54,7 @@ def detect(
     settings = {
         name: value for name, value in (("score_floor", score_floor), ("nms_iou", nms_iou)) if value is not None
     }
-    class_names, found = detect_images(photos, load_model(model, device), **settings)
+    class_names, found = detect_images(photos, load_model(model, device, prompt=prompt), **settings)
     check_output(out, Output.DETECTIONS, force=force)  # a file may have arrived during the run
     save_detections(out, photos, class_names, found)
     typer.echo(f"Wrote {sum(map(len, found)):,} detections on {len(photos):,} photos to {out}", err=True)

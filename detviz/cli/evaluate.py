@@ -9,7 +9,14 @@ import typer
 
 from detviz.cli.detect import detect_images
 from detviz.cli.model import assumed_values, assumption_notes, load_model
-from detviz.cli.options import BoxFormatOption, ClassesOption, DeviceOption, LabelPixelsOption, PreferOption
+from detviz.cli.options import (
+    BoxFormatOption,
+    ClassesOption,
+    DeviceOption,
+    LabelPixelsOption,
+    PreferOption,
+    PromptOption,
+)
 from detviz.cli.terminal import print_notes, printable
 from detviz.errors import InputError
 
@@ -51,6 +58,7 @@ def evaluate(
     as_is: Annotated[
         bool, typer.Option("--as-is", help="Score the files as they are, even if another reading scores far higher.")
     ] = False,
+    prompt: PromptOption = None,
     device: DeviceOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -65,6 +73,8 @@ def evaluate(
 
     if (detections is None) == (model is None):
         raise InputError("Give either --detections or --model.")
+    if prompt is not None and model is None:
+        raise InputError("--prompt is for a --model that takes words.")
     check_settings(protocol, iou, max_detections)
     reading = Reading(
         box_format,
@@ -88,7 +98,7 @@ def evaluate(
         results = results if split is None else results.subset(whole.split_images(split))
     else:
         truth = _with_photos(truth)
-        detector = load_model(str(model), device, truth)
+        detector = load_model(str(model), device, truth, prompt)
         results = _run_model(truth, detector, reading)
     if len(truth.splits) > 1 and truth.split_holding(results.image_index) is None:
         truth = truth.noting(f"Scored the splits {', '.join(truth.splits)} together. Choose one with --split.")

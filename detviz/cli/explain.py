@@ -16,6 +16,7 @@ from detviz.cli.options import (
     LabelPixelsOption,
     ModelOption,
     PreferOption,
+    PromptOption,
 )
 from detviz.cli.terminal import print_notes, printable
 from detviz.detectors import catalogue
@@ -54,6 +55,7 @@ def explain(
     classes: ClassesOption = None,
     label_pixels: LabelPixelsOption = None,
     prefer: PreferOption = None,
+    prompt: PromptOption = None,
     device: DeviceOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list, one object for each labelled box.")] = False,
 ) -> None:
@@ -73,7 +75,7 @@ def explain(
 
     from detviz.evaluation.scoring import Scoring
 
-    detector = load_model(model, device, dataset.labels)
+    detector = load_model(model, device, dataset.labels, prompt)
     confidence = detector.info.confidence if confidence is None else confidence
     if not detector.info.scores_are_margins and not 0 <= confidence <= 1:
         raise InputError(f"--confidence must be between 0 and 1 for {detector.info.title}, not {confidence:g}.")

@@ -11,3 +11,6 @@ def models() -> None:
     print("\nFrom torchvision, downloaded on first use:")
     for entry in catalogue.TORCHVISION.values():
         print(f"  {entry.name:<39}{entry.summary}{' (downloaded)' * entry.downloaded}")
+    print("\nFrom Hugging Face, downloaded on first use. They need detviz[transformers]:")
+    for entry in catalogue.HUGGING_FACE.values():
+        print(f"  {entry.name:<39}{entry.summary}{' (downloaded)' * entry.downloaded}")

@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 ModelOption = Annotated[str, typer.Option("--model", help="A name from `detviz models`, or a checkpoint file.")]
+PromptOption = Annotated[
+    str | None, typer.Option(metavar='"A, B"', help="What to look for, with a model that takes words.")
+]
 ForceOption = Annotated[
     bool, typer.Option("--force", help="Replace the output even if detviz did not write it for this purpose.")
 ]

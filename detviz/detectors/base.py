@@ -27,6 +27,8 @@ class Detector(ABC):
     precision = "float32"
     assumptions: Assumptions | None = None
     """What was taken for granted about a checkpoint that does not record it."""
+    notes: tuple[str, ...] = ()
+    """Any other guess that loading had to make, as sentences for the user."""
     rival = catalogue.DEFAULT
     """The catalogue's name of the detector that is one idea away, to compare it with."""
 

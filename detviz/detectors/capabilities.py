@@ -3,15 +3,19 @@
 A detector has a capability by having its methods. `pixels` is always the H×W×3 photo that `trace` was made of.
 """
 
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from detviz.detectors.base import Detector
 from detviz.explain.anchor_fit import AnchorSet
 from detviz.pipeline.head import Progress
+from detviz.pipeline.hungarian import QueryMatching
 from detviz.pipeline.losses import Losses
 from detviz.pipeline.points import PointLabels
 from detviz.pipeline.pyramid import Copy, Dissection
+from detviz.pipeline.queries import QueryOutput
 from detviz.pipeline.region_head import Warping
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.targets import Targets
@@ -36,6 +40,23 @@ class HasLosses(Protocol):
 class HasPointLabels(Protocol):
     def label_points(self, trace: Trace, targets: Targets, textbook: bool = False) -> PointLabels:
         """The target that training gives each point. The textbook has no test of nearness to the centre."""
+
+
+@runtime_checkable
+class HasQueryMatching(Protocol):
+    def match_queries(self, output: QueryOutput, targets: Targets) -> QueryMatching:
+        """The query that training gives each target, by what one layer answered."""
+
+
+@runtime_checkable
+class HasPrompt(Protocol):
+    """Its classes are phrases, which `info.class_names` lists."""
+
+    is_prompted: bool
+    """False while it has the phrases that it starts with, which nobody chose."""
+
+    def with_prompt(self, prompt: str | Sequence[str]) -> Detector:
+        """The same network with other phrases. A photo whose trace is still in use needs no new pass."""
 
 
 @runtime_checkable

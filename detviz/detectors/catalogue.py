@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from detviz.detectors.huggingface.files import cached_folder
+
 DEFAULT = "faster-rcnn"
 CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
 PRECISIONS = ("float32", "bfloat16")
@@ -185,7 +187,28 @@ _PRETRAINED = (
 )
 TORCHVISION = {entry.name: entry for entry in _PRETRAINED}
 FAMILIES = tuple(dict.fromkeys(entry.family for entry in _PRETRAINED))
-ENTRIES: dict[str, Entry] = {**BUNDLED, **TORCHVISION}
+
+
+@dataclass(frozen=True)
+class Hosted(Entry):
+    """A model on Hugging Face, under its `name` there."""
+
+    megabytes: float
+    trait: str
+
+    @property
+    def downloaded(self) -> bool:
+        return cached_folder(self.name) is not None
+
+
+HUGGING_FACE = {
+    name: Hosted(name, title, f"{summary}, {megabytes} MB", megabytes, trait)
+    for name, title, summary, megabytes, trait in (
+        ("facebook/detr-resnet-50", "DETR ResNet-50", "COCO, a box from each of 100 queries", 159, "COCO"),
+        ("google/owlvit-base-patch32", "OWL-ViT B/32", "Finds whatever you name in words", 586, "any words"),
+    )
+}
+ENTRIES: dict[str, Entry] = {**BUNDLED, **TORCHVISION, **HUGGING_FACE}
 
 
 def family_titles() -> str:

@@ -15,6 +15,8 @@ from detviz.detectors.checkpoints import is_safetensors, read_checkpoint
 from detviz.detectors.download import fetch
 from detviz.detectors.fast_rcnn.detector import FastRcnnDetector
 from detviz.detectors.fast_rcnn.network import FastRCNN
+from detviz.detectors.huggingface import loading as huggingface
+from detviz.detectors.prompts import prompted
 from detviz.detectors.rcnn.detector import RcnnDetector
 from detviz.detectors.rcnn.network import RCNN
 from detviz.detectors.torchvision import builders, live
@@ -33,17 +35,26 @@ def load_detector(
     *,
     assumptions: Assumptions | None = None,
     precision: str = "float32",
+    prompt: str | Sequence[str] | None = None,
+    processor: object = None,
 ) -> Detector:
     """Load a catalogue name, a checkpoint file or a live torchvision detector, which is copied and left unchanged.
 
     `class_names` names the labels of a live module or a torchvision checkpoint in order, with or without the
     background. `assumptions` replace those made about such a checkpoint. `progress` follows a download.
+    A Transformers model comes as a Hugging Face name, a folder, or live with its `processor`. `prompt` gives the
+    phrases to look for, to one that takes words.
     """
+    if prompt is not None:
+        options = {"assumptions": assumptions, "precision": precision, "processor": processor}
+        return prompted(load_detector(model, device, class_names, progress, **options), prompt)  # type: ignore[arg-type]
     if precision not in catalogue.PRECISIONS:
         raise InputError(f"precision must be {' or '.join(catalogue.PRECISIONS)}, not {precision!r}")
     if isinstance(model, Detector):
         return model
     chosen = choose_device(device)
+    if huggingface.is_transformers_model(model):
+        return huggingface.load(model, chosen, class_names, progress, processor)
     if isinstance(model, nn.Module):
         detector = _load_live(model, class_names, chosen)
     elif isinstance(model, str) and model in catalogue.BUNDLED:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from detviz.detectors import catalogue
 from detviz.detectors.assumptions import path_beside
+from detviz.detectors.huggingface.files import files_of
 from detviz.paths import RESOURCES
 
 SHARED_TRUNK = "resnet18.safetensors"
@@ -17,6 +18,8 @@ def model_files(model: object) -> list[Path]:
     elif isinstance(model, str) and model in catalogue.TORCHVISION:
         weights = catalogue.TORCHVISION[model].path
     elif isinstance(model, str | PathLike):
+        if saved := files_of(model):
+            return saved
         weights = Path(model).absolute()
     else:
         return []

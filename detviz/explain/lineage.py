@@ -53,7 +53,17 @@ def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
             text += f", centerness {dense.centerness(source):.2f}"
         steps.append(("Point", "points", text, prior))
     elif kind is PriorKind.QUERY:
-        steps.append(("Query", "scores", f"number {source:,} of {len(trace.priors):,}", box))
+        text = f"number {source:,} of {len(trace.priors):,}"
+        if trace.queries and trace.queries.earlier:
+            first, last = (
+                layer.pair_scores(sources, np.array([label]), replay.settings)[0]
+                for layer in (trace.queries.earlier[0], trace.queries)
+            )
+            text += f", scoring {first:.2f} after the first layer and {last:.2f} after the last"
+        steps.append(("Query", "queries" if "queries" in stages else "scores", text, box))
+    if phrases := trace.phrases:
+        text = f"similarity {phrases.similarities[source, label]:.3f} with “{trace.model.class_names[label]}”"
+        steps.append(("Patch", "prompt", text, prior))
     if (head := trace.region_head) and (fate := replay.proposal_fate(source)):
         proposal, origin = head.regions(sources)[0], "a region"
         if rpn := trace.dense:

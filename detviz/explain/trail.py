@@ -233,7 +233,11 @@ class Trail:
         assert line is not None and early is not None
         seen, rows = early.seen[-1], early.covering(early.final)
         text = f"A box covers it (IoU {apart(seen.overlaps[rows[0], self.pad], self.least)}), but {line.text}."
-        if early.replay.trace.model.first_label:
+        if (queries := early.replay.trace.queries) and (
+            nothing := queries.no_object(seen.sources[rows[0]])
+        ) is not None:
+            text += f" “No object” gets {apart(nothing, 1)}."
+        elif early.replay.trace.model.first_label:
             text += f" Background gets {apart(early.replay.scores(seen.sources[rows[0]])[0], 1)}."
         return text
 

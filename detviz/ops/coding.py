@@ -58,6 +58,20 @@ class DistanceCoder:
         return np.tile(sizes(references), 2) if self.in_reference_sizes else 1.0
 
 
+@dataclass(frozen=True)
+class FractionCoder:
+    """(cx, cy, w, h): the centre and size as fractions of one `frame`, (width, height), whatever the reference."""
+
+    frame: tuple[float, float]
+
+    def encode(self, targets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        return np.concatenate([centres(targets), sizes(targets)], axis=-1) / np.array(self.frame * 2, np.float32)
+
+    def decode(self, offsets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        centre, half = offsets[..., :2], offsets[..., 2:] / 2
+        return np.concatenate([centre - half, centre + half], axis=-1) * np.array(self.frame * 2, np.float32)
+
+
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-logits))

@@ -8,6 +8,8 @@ STAGES = (
     "pyramid",
     "anchors",
     "points",
+    "queries",
+    "prompt",
     "proposals",
     "warp",
     "roi",

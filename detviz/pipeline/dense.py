@@ -9,7 +9,7 @@ from detviz.ops.coding import BoxCoder, sigmoid, softmax
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.fate import Fate, Outcome
 from detviz.pipeline.head import HeadResult, Progress, above_floor
-from detviz.pipeline.priors import PriorGrid, PriorKind, Priors
+from detviz.pipeline.priors import PriorGrid, Priors
 from detviz.pipeline.reuse import Reuse
 from detviz.pipeline.settings import Settings
 from detviz.pipeline.steps import Step, StepInfo, TopKScope
@@ -130,7 +130,7 @@ class DenseOutput:
             return Fate(Outcome.OUTSIDE_TOP_K, rank, settings.top_k, or_worse=or_worse, among=_AMONG[self.top_k_scope])
 
         *priors, regression, scores = infos
-        assert len(priors) == (self.priors.kind is not PriorKind.QUERY), "the steps must be those of dense_steps"
+        assert len(priors) == bool(self.priors.kind.stage), "the steps must be those of dense_steps"
         steps = [Step(info, lambda _: self.placed_priors) for info in priors]
         return HeadResult(
             [*steps, Step(regression, self._labelled), Step(scores, lambda _: candidates, fate)], candidates

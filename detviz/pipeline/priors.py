@@ -1,4 +1,4 @@
-"""What a detector's boxes grow from: anchors, points, regions or queries."""
+"""What a detector's boxes grow from: anchors, points, regions, queries or patches."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -16,11 +16,12 @@ class PriorKind(Enum):
     POINT = "point", "points", "points"
     REGION = "region", "regions", "proposals"
     QUERY = "query", "queries", None
+    PATCH = "patch", "patches", None
 
     def __init__(self, noun: str, plural: str, stage: str | None) -> None:
         self.noun, self.plural = noun, plural
         self.stage = stage
-        """The stage that shows where they lie. None for priors that have no place on the photo."""
+        """The stage that shows where they lie. None for priors whose boxes may lie anywhere on the photo."""
 
 
 @dataclass(frozen=True, eq=False)

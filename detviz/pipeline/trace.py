@@ -12,9 +12,11 @@ from detviz.pipeline.fate import Fate, Outcome
 from detviz.pipeline.head import Head, Progress
 from detviz.pipeline.level import Level
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.phrases import PhraseOutput
 from detviz.pipeline.postprocess import NmsResult, Postprocess
 from detviz.pipeline.priors import PriorGrid, Priors
 from detviz.pipeline.proposals import NetworkProposer
+from detviz.pipeline.queries import QueryOutput
 from detviz.pipeline.region_head import Pooling, RegionHead, Warping
 from detviz.pipeline.reuse import Reuse
 from detviz.pipeline.settings import Settings
@@ -74,6 +76,14 @@ class Trace:
         if (second := self.region_head) and isinstance(second.proposer, NetworkProposer):
             return second.proposer.output
         return self.head if isinstance(self.head, DenseOutput) else None
+
+    @property
+    def queries(self) -> QueryOutput | None:
+        return self.head if isinstance(self.head, QueryOutput) else None
+
+    @property
+    def phrases(self) -> PhraseOutput | None:
+        return self.head if isinstance(self.head, PhraseOutput) else None
 
     @property
     def region_head(self) -> RegionHead | None:

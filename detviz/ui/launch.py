@@ -30,13 +30,16 @@ def show(
     screenshot: AnyPath | None = None,
     device: str | None = None,
     force: bool = False,
+    prompt: str | None = None,
 ) -> "Window":
     """Open the window on photos, folders or a dataset; with none, on the sample photos.
 
     `detector` is a loaded detector or anything that `load_detector` takes. A script waits here until the window
     closes. IPython, and a program that runs Qt's event loop itself, get the window back at once. With `force`, a
-    `screenshot` may replace a file that is not an earlier one.
+    `screenshot` may replace a file that is not an earlier one. `prompt` is for a detector that takes words.
     """
+    if prompt is not None and detector is None:
+        raise InputError("A prompt needs a model that takes words, and `detviz models` lists one.")
     if stage not in (None, *STAGES):
         raise InputError(f"{stage}: no such stage. The stages are {', '.join(STAGES)}.")
     named = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
@@ -53,7 +56,10 @@ def show(
 
     window = build_window(device, remember=screenshot is None)
     window.start(
-        Request(named, Path(labels) if labels else None, Path(detections) if detections else None), detector, stage
+        Request(named, Path(labels) if labels else None, Path(detections) if detections else None),
+        detector,
+        stage,
+        prompt,
     )
     window.show()
     if screenshot is not None:

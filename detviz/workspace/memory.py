@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from detviz.detectors import catalogue
+from detviz.detectors.huggingface.files import files_of, is_hub_name
 from detviz.workspace.events import Change
 from detviz.workspace.preferences import Preferences, settings_file
 from detviz.workspace.tuning import Data, DetectorTuning, StoredTuning, Tuning
@@ -33,6 +34,8 @@ class Memory:
     def last_model(self) -> str:
         """The detector last used, unless it is gone or would have to be downloaded."""
         name = self.preferences.model
+        if name and files_of(name):
+            return name
         file = catalogue.TORCHVISION[name].path if name in catalogue.TORCHVISION else Path(name)
         return name if name in catalogue.BUNDLED or file.is_file() else catalogue.DEFAULT
 
@@ -83,6 +86,6 @@ class Memory:
 
 def _name_of(model: object) -> str:
     """Empty for a live model, which cannot be told from the next."""
-    if isinstance(model, str) and model in catalogue.ENTRIES:
+    if isinstance(model, str) and (model in catalogue.ENTRIES or is_hub_name(model)):
         return model
     return str(Path(model).absolute()) if isinstance(model, str | PathLike) else ""

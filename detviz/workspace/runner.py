@@ -17,6 +17,7 @@ from detviz.datasets.tables import ImageEntry
 from detviz.detectors.base import Detector
 from detviz.detectors.libraries import open_torchs_libraries
 from detviz.detectors.model_files import model_files
+from detviz.detectors.prompts import prompted
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Trace
@@ -30,7 +31,8 @@ _MOST_BYTES = 400 << 20
 
 
 def _weight(trace: Trace) -> int:
-    return sum(level.features.nbytes for level in trace.levels) + (trace.dense.logits.nbytes if trace.dense else 0)
+    outputs = trace.queries.nbytes if trace.queries else trace.dense.logits.nbytes if trace.dense else 0
+    return sum(level.features.nbytes for level in trace.levels) + outputs
 
 
 def _version_if_any(file: Path) -> Hashable:
@@ -55,17 +57,28 @@ class Runner:
         self._traces: OrderedDict[tuple[Hashable, int], Trace] = OrderedDict()
 
     @classmethod
-    def load(cls, model: str | PathLike[str] | Detector, progress: Progress, **options: Any) -> Self:
+    def load(
+        cls, model: str | PathLike[str] | Detector, progress: Progress, prompt: str | None = None, **options: Any
+    ) -> Self:
         files = {file: _version_if_any(file) for file in model_files(model)}  # first, as training may be writing them
         with warming_up():
             detector = (
                 model if isinstance(model, Detector) else _loading().load_detector(model, progress=progress, **options)
             )
+            detector = detector if prompt is None else prompted(detector, prompt)
             # A first run loads kernels and packs weights, which would otherwise pass for the first photo's time.
             size = _TRIAL_SIDE if detector.info.input_parameter else None
             detector.trace(np.zeros((_TRIAL_SIDE, _TRIAL_SIDE, 3), np.uint8), size)
         runner = cls(detector)
         runner._files = files
+        return runner
+
+    def prompted(self, phrases: tuple[str, ...], photo: Photo | None) -> Self:
+        """With other phrases, and with the trace of a photo that needs no new pass. Any thread may ask."""
+        runner = type(self)(prompted(self.detector, phrases))
+        runner._files = self._files
+        if photo and (earlier := self.cached(photo, None)):
+            runner.trace(photo.entry, earlier.model.input_size, lambda _: None, photo)
         return runner
 
     def changed_files(self) -> list[Path]:

@@ -3,7 +3,7 @@
 import copy
 import json
 import shutil
-from functools import cache
+from functools import cache, partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QCheckBox, QTabBar
 from seeded_networks import seeded_ssd
+from seeded_transformers import seeded_detector
 from toy_detectors import ColourDetector, QueryDetector
 
 from detviz import load_detector
@@ -29,6 +30,7 @@ from detviz.ui.widgets.player import Player
 PHOTO = RESOURCES / "samples" / "all-together.jpg"
 DETECTORS = {**dict.fromkeys(BUNDLED), "colours": ColourDetector, "queries": QueryDetector}
 DETECTORS["ssd"] = lambda: load_detector(seeded_ssd("ssdlite320_mobilenet_v3_large"), "cpu")
+DETECTORS |= {kind: partial(seeded_detector, kind) for kind in ("detr", "rt-detr", "owl-vit")}
 
 
 @pytest.fixture(scope="module", params=DETECTORS)

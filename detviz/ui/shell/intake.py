@@ -18,6 +18,7 @@ from detviz.datasets.images import IMAGE_SUFFIXES
 from detviz.datasets.names import YAML_SUFFIXES
 from detviz.datasets.notes import listed
 from detviz.detectors.catalogue import CHECKPOINT_SUFFIXES, is_checkpoint
+from detviz.detectors.huggingface.files import model_folder
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
 from detviz.ui.shell.question_dialog import QuestionDialog
@@ -88,7 +89,11 @@ class Intake(QObject):
 
     def open(self, request: Request) -> None:
         """Requests take turns, each adding to what the last one left."""
-        checkpoints = [path for path in request.paths if is_checkpoint(path) and not os.path.isdir(path)]  # noqa: PTH112
+        checkpoints = [
+            path
+            for path in request.paths
+            if (model_folder(path) if os.path.isdir(path) else is_checkpoint(path))  # noqa: PTH112
+        ]
         if checkpoints:
             request = replace(request, paths=[path for path in request.paths if path not in checkpoints])
             if others := listed(path.name for path in checkpoints[1:]):

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMenu, QToolButton
 
 from detviz.detectors import catalogue
 from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
+from detviz.detectors.huggingface.files import cached_folder, is_hub_name
 from detviz.pipeline.head import Progress
 from detviz.ui.shell.assumptions_dialog import AssumptionsDialog
 from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
@@ -35,7 +36,7 @@ class ModelButton(QToolButton):
         """What the detector in use was loaded from."""
         self._precision = workspace.precision
         """That of the last request to load."""
-        self._coming: tuple[Any, Assumptions | None] = None, None
+        self._coming: tuple[Any, Assumptions | None, str | None] = None, None, None
         self._corrected: Assumptions | None = None
         self._obstacle = ""
         self.dialog: AssumptionsDialog | None = None
@@ -48,19 +49,22 @@ class ModelButton(QToolButton):
         workspace.subscribe(self._keep_up)
         self.refresh()
 
-    def choose(self, model: Any, assumptions: Assumptions | None = None) -> None:
+    def choose(self, model: Any, assumptions: Assumptions | None = None, prompt: str | None = None) -> None:
         """Load whatever `load_detector` takes. The detector in use stays until the new one is ready."""
         self.workspace.downloads.cancel()
         entry = catalogue.TORCHVISION.get(model) if isinstance(model, str) else None
         if entry and not entry.downloaded:
             self._download(entry)
             return
-        self._coming, self._precision = (model, assumptions), self.workspace.precision
+        if is_hub_name(model) and not cached_folder(model):
+            self._download_hosted(model, prompt)
+            return
+        self._coming, self._precision = (model, assumptions, prompt), self.workspace.precision
         options = {"device": self.device, "precision": self._precision, "assumptions": assumptions}
 
         def load(progress: Progress) -> Runner | Contradiction:
             try:
-                return Runner.load(model, progress, **options)
+                return Runner.load(model, progress, prompt, **options)
             except Contradiction as contradiction:
                 return contradiction
 
@@ -130,6 +134,19 @@ class ModelButton(QToolButton):
             "model", partial(fetch, entry), lambda _: self.choose(entry.name), title, failed=self.failed.emit
         )
 
+    def _download_hosted(self, name: str, prompt: str | None) -> None:
+        def download(progress: Progress) -> Path:
+            from detviz.detectors.huggingface.download import fetch  # slow to import
+
+            return fetch(name, progress)
+
+        def load(folder: Path) -> None:
+            self.choose(name if cached_folder(name) else folder, prompt=prompt)  # as one that has no processor is
+
+        entry = catalogue.HUGGING_FACE.get(name)
+        title = f"Downloading {name}" + (f" ({entry.megabytes:.0f} MB)" if entry else "")
+        self.workspace.downloads.submit("model", download, load, title, failed=self.failed.emit)
+
     def _assumptions(self) -> Assumptions | None:
         runner = self.workspace.runner
         return runner.detector.assumptions if runner and isinstance(self.model, str | PathLike) else None
@@ -152,6 +169,7 @@ class ModelButton(QToolButton):
             self.workspace.notify(
                 f"Assumed for {Path(model).name}: {assumed.summary}. Model › Assumptions corrects them."
             )
+        self.workspace.notify(*outcome.detector.notes)
         self.loaded.emit()
 
     def _ask(self, checkpoint: Path, assumed: Assumptions, problem: str = "", outputs: int | None = None) -> None:
@@ -174,7 +192,12 @@ class ModelButton(QToolButton):
             if entry is next(iter(catalogue.TORCHVISION.values())):
                 menu.addSeparator()
                 menu.addAction("From torchvision, trained on COCO").setEnabled(False)
+            if entry is next(iter(catalogue.HUGGING_FACE.values())):
+                menu.addSeparator()
+                menu.addAction("From Hugging Face").setEnabled(False)
             detail = ""
+            if isinstance(entry, catalogue.Hosted):
+                detail = f"{entry.trait} · {entry.megabytes:.0f} MB{'' if entry.downloaded else ' to download'}"
             if isinstance(entry, catalogue.Pretrained):
                 detail = f"AP {entry.box_ap:.1f} · {entry.megabytes:.0f} MB{'' if entry.downloaded else ' to download'}"
             action = menu.addAction(f"{entry.title}\t{detail}", lambda name=entry.name: self.choose(name))  # type: ignore[misc]

@@ -21,6 +21,7 @@ from detviz.ui.shell.help import show_page
 from detviz.ui.shell.intake import SAMPLES, Intake, paths_in
 from detviz.ui.shell.model_menu import ModelButton
 from detviz.ui.shell.pacing import Pacer
+from detviz.ui.shell.prompt_field import PromptField
 from detviz.ui.shell.status import Notices, StatusBar
 from detviz.ui.shell.strip import Strip
 from detviz.ui.shell.tour import Tour
@@ -32,6 +33,7 @@ from detviz.workspace.events import Change
 from detviz.workspace.memory import Memory
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.opening import Opened, Request
+from detviz.workspace.prompting import Prompting
 from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos
 from detviz.workspace.workspace import Workspace
@@ -39,6 +41,7 @@ from detviz.workspace.workspace import Workspace
 _SIDEBAR_WIDTH = 340
 _TITLE_BAR = QSize(0, 32)
 _COUNTERPARTS = {"anchors": "points", "points": "anchors", "roi": "warp", "warp": "roi"}
+_COUNTERPARTS |= {"queries": "prompt", "prompt": "queries"}
 
 
 class Window(QMainWindow):
@@ -82,7 +85,8 @@ class Window(QMainWindow):
         self.page = self._add_page("explorer", self.explorer)
         self.places = {name: self._place_button(name) for name in PLACES}
         self.thresholds, self.notices, self.status = Thresholds(workspace), Notices(workspace), StatusBar(workspace)
-        sidebar = column((self._side, 1), rule(), self.thresholds, margin=12, spacing=8)
+        self.prompt = PromptField(Prompting(workspace))
+        sidebar = column(self.prompt, (self._side, 1), rule(), self.thresholds, margin=12, spacing=8)
         sidebar.setFixedWidth(_SIDEBAR_WIDTH)
         top = row(self.model_button, self.strip, None, row(*self.places.values(), spacing=2), margin=6, spacing=8)
         body = row(self.filmstrip, (self._middle, 1), sidebar, spacing=0)
@@ -97,7 +101,9 @@ class Window(QMainWindow):
         self.show_stage(self.preferences.stage)
         self.flush()
 
-    def start(self, request: Request, detector: Any = None, stage: str | None = None) -> None:
+    def start(
+        self, request: Request, detector: Any = None, stage: str | None = None, prompt: str | None = None
+    ) -> None:
         """Open the first files. Without a detector, the default one loads unless they bring detections."""
         self.wanted_stage = stage or self.wanted_stage
         if not (request.paths or request.labels or request.detections):
@@ -107,7 +113,7 @@ class Window(QMainWindow):
         else:
             self.intake.open(request)
         if detector is not None:
-            self.model_button.choose(detector)
+            self.model_button.choose(detector, prompt=prompt)
         self._detector_was_named = detector is not None
 
     @property
@@ -196,6 +202,8 @@ class Window(QMainWindow):
             self.setWindowTitle(f"{workspace.current.name} – detviz" if workspace.current else "detviz")
         if Change.NOTICES in change:
             self.notices.refresh()
+        if change & (Change.MODEL | Change.NOTICES):
+            self.prompt.refresh(change)
         self._turn_page()
         self.pacer.stop()  # the page is about to follow, whatever turning to it has asked for
         self.strip.show_state(

@@ -7,6 +7,7 @@ from detviz.ops.coding import DeltaCoder, sigmoid
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.fate import Fate, Outcome
 from detviz.pipeline.postprocess import NmsResult
+from detviz.pipeline.queries import QueryOutput
 from detviz.ui import theme
 from detviz.ui.widgets.prose import Markup, inked, join, link, note, paragraph, strong, table
 
@@ -38,6 +39,8 @@ def softmax(logits: np.ndarray, label: int) -> Markup:
 
 
 def class_score(dense: DenseOutput, source: int, label: int) -> Markup:
+    if isinstance(dense, QueryOutput) and dense.no_object_logits is not None:
+        return softmax(dense.all_logits[source], label)
     if dense.uses_softmax:
         return softmax(dense.logits[source], label)
     return join(f"σ({dense.logits[source, label]:.2f}) = ", strong(f"{sigmoid(dense.logits[source, label]):.3f}"))

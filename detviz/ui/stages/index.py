@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from detviz.datasets.notes import counted
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind
 from detviz.ui.stages.base import StageView
@@ -33,8 +34,10 @@ def count_of(stage: str, workspace: Workspace) -> str:
             return f"{len(trace.levels)} map{'s' * (len(trace.levels) > 1)}"
         case "pyramid":
             return f"{trace.levels[0].name}–{trace.levels[-1].name}"
-        case "anchors" | "points":
+        case "anchors" | "points" | "queries":
             return short_count(len(trace.priors))
+        case "prompt":
+            return counted(len(trace.model.class_names), "phrase")
         case "proposals" if replay.proposals:
             return short_count(len(replay.proposals.kept))
         case "roi" if trace.pooling:

@@ -80,6 +80,19 @@ def heat_image(values: np.ndarray, low: float, high: float, opacity: float = 1.0
     return image
 
 
+@cache
+def _glow_words() -> np.ndarray:
+    return premultiplied(heat_colours(), 0.9 * np.minimum(1, np.arange(256) / 110) ** 1.5)
+
+
+def glow_image(shares: np.ndarray) -> QImage:
+    """Heat from 0 to 1 that fades out towards 0, for a map that is bright in few places."""
+    steps = np.fmin(np.fmax(255 * shares, 0), 255)
+    image = QImage(shares.shape[1], shares.shape[0], QImage.Format.Format_ARGB32_Premultiplied)
+    _glow_words().take(steps.astype(np.intp, order="C"), out=words_of(image), mode="clip")
+    return image
+
+
 def fitted(width: float, height: float, room: QRectF) -> QRectF:
     """The largest rectangle of this shape that is centred in `room`."""
     scale = min(room.width() / width, room.height() / height)

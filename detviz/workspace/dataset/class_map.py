@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from detviz.datasets.notes import listed
+from detviz.detectors.capabilities import HasPrompt
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.revising import revise_dataset
@@ -25,6 +26,8 @@ def no_common_class(workspace: Workspace) -> str:
     """What to do where the detector has none of the labelled classes, so that nothing counts. Otherwise empty."""
     dataset, runner = workspace.dataset, workspace.runner
     if runner is None or dataset.labels is None or not len(dataset.labels):
+        return ""
+    if isinstance(runner.detector, HasPrompt):  # looking for something that has no labels is what words are for
         return ""
     model, assumed = runner.detector.info, runner.detector.assumptions
     if (class_mapping(dataset, model).targets >= 0).any():

@@ -69,8 +69,11 @@ class ComparePage(Page):
         self._build_sidebar()
 
     def _build_sidebar(self) -> None:
-        downloaded = [entry for entry in catalogue.TORCHVISION.values() if entry.downloaded]
-        entries = [*catalogue.BUNDLED.values(), *downloaded]
+        hosted: list[catalogue.Pretrained | catalogue.Hosted] = [
+            *catalogue.TORCHVISION.values(),
+            *catalogue.HUGGING_FACE.values(),
+        ]
+        entries = [*catalogue.BUNDLED.values(), *(entry for entry in hosted if entry.downloaded)]
         self._models: list[str | Path] = [entry.name for entry in entries]
         titles = [*(entry.title for entry in entries), "Your checkpoint…"]
         self.second = Menu("On the right", "The second detector. It keeps its own default thresholds", titles)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from detviz.ops.boxes import centres
-from detviz.ops.coding import DeltaCoder, DistanceCoder
+from detviz.ops.coding import DeltaCoder, DistanceCoder, FractionCoder
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.priors import PriorKind
+from detviz.pipeline.queries import QueryOutput
 from detviz.pipeline.region_head import RegionHead, Warping
 from detviz.ui import theme
 from detviz.ui.stages import formulas
@@ -154,6 +155,8 @@ def _describe_region(head: RegionHead, source: int, label: int, score: float) ->
 
 def _describe_position(dense: DenseOutput, source: int, label: int, score: float, use_centerness: bool) -> Markup:
     rows, kind = [("Class score", formulas.class_score(dense, source, label))], dense.priors.kind
+    if isinstance(dense, QueryOutput) and (nothing := dense.no_object(source)) is not None:
+        rows.append(("No object", join(f"{nothing:.3f}")))
     if dense.centerness_logits is not None:
         alone, centerness = (
             dense.class_scores(dense.keys[source, label]),
@@ -169,5 +172,8 @@ def _describe_position(dense: DenseOutput, source: int, label: int, score: float
         return join(table(rows), heading("Regression from ", prior), regression)
     if isinstance(dense.coder, DistanceCoder):
         return join(table(rows), paragraph("The box is four distances from ", prior, "."))
+    if isinstance(dense.coder, FractionCoder):
+        fractions = "centre ({:.3f}, {:.3f}) and size {:.3f} × {:.3f}".format(*dense.offsets[source])
+        return join(table(rows), paragraph(f"Its {kind.noun} gives the box outright, in fractions: {fractions}."))
     offsets = ", ".join(f"{offset:.3f}" for offset in dense.offsets[source])
     return join(table(rows), paragraph("The box comes from four numbers of ", prior, f": {offsets}."))

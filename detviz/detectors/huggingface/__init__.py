@@ -1,0 +1,1 @@
+"""What the detectors that run on Transformers share."""
