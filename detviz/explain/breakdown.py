@@ -36,8 +36,7 @@ class CauseBreakdown:
             earlier = np.full(len(matches.labels), Cause.NO_BOX)
             return cls(metrics, None, Endings.of_file(matches), earlier, None, np.zeros(0, np.int64))
         pool = made.pool
-        classes, states = pool.mapping.apply(pool.candidates.labels), made.nms.states
-        endings = Endings.of(matches, pool.image_index, pool.candidates, classes, states)
+        endings = Endings.of(matches, made.nms, pool.mapping.apply(pool.candidates.labels))
         coverage, traced = pool.coverage
         earlier = np.full(len(matches.labels), Cause.WAITING)
         if coverage is not None:

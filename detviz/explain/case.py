@@ -72,8 +72,12 @@ class Case:
 
     @cached_property
     def endings(self) -> Endings:
-        one_photo = np.zeros(len(self.candidates), np.int32)
-        return Endings.of(self.matches, one_photo, self.candidates, self.classes, self.states)
+        return Endings.of(self.matches, self.replay.nms, self.classes) if self.replay else Endings.of_file(self.matches)
+
+    @cached_property
+    def final_scores(self) -> np.ndarray:
+        """The candidates' after NMS, in float64, as they are held against the confidence."""
+        return (self.replay.nms.scores if self.replay else self.candidates.scores).astype(np.float64)
 
     def wanted(self, index: int) -> np.ndarray:
         """The detector's labels that count as an object's class."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from detviz.evaluation.matching import Matches
 from detviz.explain.covering import ANY, OWN, RIVAL, best_covering
-from detviz.pipeline.detections import Detections
 from detviz.pipeline.model import ModelInfo
-from detviz.pipeline.postprocess import State
+from detviz.pipeline.postprocess import NmsResult, State
+from detviz.pipeline.settings import Settings
 from detviz.pipeline.steps import StepKind
 
 
@@ -84,7 +84,7 @@ LOST_AT = {
 """The cause of a miss whose last covering box goes at a step of each kind, up to the scores."""
 
 
-def possible_causes(model: ModelInfo | None) -> list[Cause]:
+def possible_causes(model: ModelInfo | None, settings: Settings | None = None) -> list[Cause]:
     """Those that a detector can have, in pipeline order; for None, those of a file of detections."""
     causes = {Cause.WRONG_CLASS, Cause.CONFIDENCE, Cause.DETECTION_LIMIT, Cause.TAKEN}
     if model is None:
@@ -92,7 +92,7 @@ def possible_causes(model: ModelInfo | None) -> list[Cause]:
     causes |= {Cause.NOT_COVERED, *(LOST_AT[step.kind] for step in model.head_steps[1:])}
     causes |= {Cause.TOO_SMALL} if model.prior.stage else set()
     causes |= {Cause.TOP_K} if {"top_k", "multi_label"} & model.parameters.keys() else set()
-    return sorted({*causes, Cause.SUPPRESSED} if "nms_iou" in model.parameters else causes)
+    return sorted({*causes, Cause.SUPPRESSED} if (settings or model.defaults).nms != "none" else causes)
 
 
 # The first of these that holds a confident box decides. An object's own box goes before a neighbour's that also
@@ -121,26 +121,37 @@ class Endings:
     """Their scores; NaN, which reaches no confidence, where there is none."""
 
     @classmethod
-    def of(
-        cls, matches: Matches, image_index: np.ndarray, candidates: Detections, classes: np.ndarray, states: np.ndarray
-    ) -> Self:
+    def of(cls, matches: Matches, nms: NmsResult, classes: np.ndarray) -> Self:
         """`classes` are the candidates' as the labels number them. The kept ones of a labelled class were matched."""
-        offered = np.flatnonzero((states == State.KEPT) & (classes >= 0))
-        assert len(offered) == len(matches.results)
-        # A box that the matcher set against no object either touches none of its class, or lies past COCO's cap.
-        states = states.copy()
-        states[offered[matches.object < 0]] = State.OVER_LIMIT
-        rows = best_covering(matches, image_index, candidates.boxes, candidates.scores, classes, states)
-        scores = np.full(rows.shape, np.nan, order="F")
-        scores[rows >= 0] = candidates.scores[rows[rows >= 0]]
-        return cls(matches, offered, rows, scores)
+        boxes, offered = nms.candidates.boxes, nms.kept_rows[classes[nms.kept_rows] >= 0]
+        image_index = np.zeros(len(boxes), np.int32) if nms.image_index is None else nms.image_index
+        endings = cls._of(matches, offered, image_index, boxes, nms.scores, classes, nms.states)
+        if nms.decay:  # a box that Soft-NMS has lowered also counts as suppressed, at the score that it had before
+            states = np.where(nms.scores < nms.candidates.scores, State.SUPPRESSED, State.UNDER_FLOOR)
+            rows = best_covering(matches, image_index, boxes, nms.candidates.scores, classes, states)
+            for column in (ANY + State.SUPPRESSED, OWN + State.SUPPRESSED):
+                endings.rows[:, column] = rows[:, column]
+                endings.scores[:, column] = np.append(nms.candidates.scores, np.nan)[rows[:, column]]
+        return endings
 
     @classmethod
     def of_file(cls, matches: Matches) -> Self:
         """A file holds final boxes only."""
-        results = matches.results
-        found = Detections(results.boxes, results.scores, results.classes, np.arange(len(results)))
-        return cls.of(matches, results.image_index, found, results.classes, np.full(len(found), State.KEPT))
+        found = matches.results
+        columns = found.image_index, found.boxes, found.scores, found.classes, np.full(len(found), State.KEPT)
+        return cls._of(matches, np.arange(len(found)), *columns)
+
+    @classmethod
+    def _of(cls, matches: Matches, offered: np.ndarray, *columns: np.ndarray) -> Self:
+        image_index, boxes, scores, classes, states = columns
+        assert len(offered) == len(matches.results)
+        # A box that the matcher set against no object either touches none of its class, or lies past COCO's cap.
+        states = states.copy()
+        states[offered[matches.object < 0]] = State.OVER_LIMIT
+        rows = best_covering(matches, image_index, boxes, scores, classes, states)
+        best = np.full(rows.shape, np.nan, order="F")
+        best[rows >= 0] = scores[rows[rows >= 0]]
+        return cls(matches, offered, rows, best)
 
     @cached_property
     def best_scores(self) -> np.ndarray:

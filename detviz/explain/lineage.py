@@ -93,6 +93,8 @@ def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
     row = nms.candidates.row_of(source, label)
     victims = np.zeros(0, np.int64) if row is None else nms.victims(row)
     text = fate_text(replay.fate(source, label)).removeprefix("is ")
+    if row is not None and nms.decay and nms.scores[row] < nms.candidates.scores[row] and nms.suppressor[row] < 0:
+        text = f"lowered from {nms.candidates.scores[row]:.2f} to {nms.scores[row]:.2f}; {text}"
     if len(victims):
         text += f"; it suppressed {counted(len(victims), 'box')}"
     ending = replay.steps[len(replay.box_steps) + 1].info  # NMS, or the limit where there is none

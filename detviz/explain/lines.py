@@ -55,6 +55,8 @@ def fate_text(fate: Fate, suppressor: str = "a better box") -> str:
             return f"is {fate.value:.3g} px across, under the least of {fate.limit:.3g}"
         case Outcome.SUPPRESSED:
             return f"is suppressed by {suppressor} (IoU {apart(fate.value, fate.limit)}, limit {plain(fate.limit)})"
+        case Outcome.DECAYED:
+            return f"is lowered under the floor of {plain(fate.limit)} by {suppressor}"
         case Outcome.OVER_LIMIT:
             return f"ranks {fate.value:,.0f}, and the first {fate.limit:,.0f} are kept"
         case Outcome.KEPT:

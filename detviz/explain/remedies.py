@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from detviz.pipeline.fate import Outcome
 from detviz.pipeline.head import Progress
 from detviz.pipeline.postprocess import State
 from detviz.pipeline.priors import PriorKind
-from detviz.pipeline.settings import Parameter
+from detviz.pipeline.settings import NMS_NAMES, PARAMETERS, NmsMethod, Parameter
 from detviz.pipeline.trace import Replay, Trace
 
 Retrace = Callable[[int], Trace]
@@ -33,8 +34,8 @@ _ENLARGEMENTS = (1.5, 2)
 class Remedy:
     setting: str
     """A field of Settings, `confidence` or `input_size`."""
-    value: float
-    current: float
+    value: Any
+    current: Any
     noun: str
     """What to call the setting."""
     added_boxes: int = field(default=0, compare=False)
@@ -42,6 +43,8 @@ class Remedy:
 
     @property
     def advice(self) -> str:
+        if self.setting == "nms":
+            return f"use {NMS_NAMES[self.value]}"
         before, after = (f"{n:,}" if isinstance(n, int) else plain(n) for n in (self.current, self.value))
         return f"{'raise' if self.value > self.current else 'lower'} the {self.noun} from {before} to {after}"
 
@@ -69,6 +72,8 @@ def find_remedies(
         mildest = sorted(suggestions[setting], reverse=setting.drops is Outcome.BELOW_FLOOR)[:_TRIES]
         pushed = (_push(trail, case.replay, setting, source, label, progress) for _, source, label in mildest)
         remedies += [remedy] if (remedy := next(filter(None, pushed), None)) else []
+    if trail.cause is Cause.SUPPRESSED:
+        remedies += _spare(trail, case.replay, progress)
     if retrace and not remedies:
         remedies += _enlarge(trail, case.replay, retrace, input_size or case.replay.trace.model.input_size, progress)
     return remedies
@@ -82,10 +87,10 @@ def _below(score: float) -> float:
 
 
 def _shown(case: Case, confidence: float) -> int:
-    return int(np.count_nonzero(case.candidates.scores[case.states == State.KEPT].astype(np.float64) >= confidence))
+    return int(np.count_nonzero(case.final_scores[case.states == State.KEPT] >= confidence))
 
 
-def _checked(trail: Trail, replay: Replay, setting: Parameter, value: float, current: float) -> Remedy | None:
+def _checked(trail: Trail, replay: Replay, setting: Parameter, value: object, current: object) -> Remedy | None:
     """The remedy, if the matcher finds the object in the replay that it leads to."""
     case = trail.case.at(replay)
     if not case.matches.found(trail.confidence)[trail.index]:
@@ -150,6 +155,16 @@ def _push(
             if remedy := _checked(trail, moved, setting, suggestion[1], current):
                 return remedy
     return None
+
+
+def _spare(trail: Trail, replay: Replay, progress: Progress | None) -> list[Remedy]:
+    """The next gentler kind of NMS that finds the object."""
+    methods: list[NmsMethod] = ["agnostic", "greedy", "soft"]
+    for method in methods[methods.index(replay.settings.nms) + 1 :]:
+        gentler = replay.trace.replay(replay.settings, after=replay, progress=progress, nms=method)
+        if remedy := _checked(trail, gentler, PARAMETERS["nms"], method, replay.settings.nms):
+            return [remedy]
+    return []
 
 
 def _enlarge(trail: Trail, replay: Replay, retrace: Retrace, current: int, progress: Progress | None) -> list[Remedy]:

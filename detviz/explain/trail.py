@@ -11,6 +11,7 @@ from detviz.explain.coverage import Coverage, LabelledBoxes, follow
 from detviz.explain.covering import RIVAL, rule_of, touching
 from detviz.explain.early_trail import EarlyTrail
 from detviz.explain.lines import Line, apart, fate_text, plain
+from detviz.ops.boxes import iou
 from detviz.pipeline.postprocess import State
 from detviz.pipeline.steps import NMS
 
@@ -98,11 +99,11 @@ class Trail:
     def _best(self, among: np.ndarray) -> int | None:
         return int(np.where(among, self._scores, -np.inf).argmax()) if among.any() else None
 
-    def _score(self, row: int) -> str:
-        return apart(self._scores[row], self.confidence)
+    def _score(self, row: int, final: bool = False) -> str:
+        return apart((self.case.final_scores if final else self._scores)[row], self.confidence)
 
-    def _called(self, row: int) -> str:
-        return f"{self.case.label_name(row)} at {self._score(row)}"
+    def _called(self, row: int, final: bool = False) -> str:
+        return f"{self.case.label_name(row)} at {self._score(row, final)}"
 
     def _iou(self, row: int) -> str:
         return apart(self._overlaps[row], self.least)
@@ -117,7 +118,8 @@ class Trail:
     def _late_lines(self) -> list[Line]:
         case, covering, confidence = self.case, self._covering, plain(self.confidence)
         confident = covering & (self._scores >= self.confidence)
-        survivors, kept = confident & (case.states != State.SUPPRESSED), confident & (case.states == State.KEPT)
+        survivors = confident & (case.states != State.SUPPRESSED) & (case.final_scores >= self.confidence)
+        kept = survivors & (case.states == State.KEPT)
         lines = [self._scores_line()]
         text = "nothing is left"
         if (row := self._best(covering)) is not None:
@@ -135,7 +137,7 @@ class Trail:
         if self.cause in (Cause.FOUND, Cause.TAKEN, Cause.DETECTION_LIMIT):
             row = self._decisive
         if row is not None:
-            text = f"{self._score(row)} {self._ending(row)}"
+            text = f"{self._score(row, final=True)} {self._ending(row)}"
         stage = "detections" if kept.any() else "nms" if has_nms else "scores"
         return [*lines, self._line("Detections", stage, kept, text, row)]
 
@@ -168,14 +170,26 @@ class Trail:
     def _nms_text(self, row: int | None) -> str:
         if row is None or self.case.replay is None:
             return "nothing is left"
-        fate = self.case.replay.nms.fate(row)
-        if fate.by is None:
+        if (rival := self.case.replay.nms.main_rival(row)) is None:
             return f"{self._score(row)} survives, at IoU {self._iou(row)} with it"
-        return f"{self._score(row)} {fate_text(fate, self._score(fate.by))}"
+        return f"{self._score(row)} {self._suppression(row, rival, self._score(rival, final=True))}"
+
+    def _suppression(self, row: int, rival: int, rival_name: str) -> str:
+        """What NMS did to a box, to follow its name."""
+        assert self.case.replay is not None
+        nms = self.case.replay.nms
+        if nms.decay is None:
+            return fate_text(nms.fate(row), rival_name)
+        overlap = iou(*nms.candidates.nms_boxes[[row, rival]])
+        return f"is lowered to {self._score(row, final=True)}, most of all by {rival_name} (IoU {overlap:.2f})"
+
+    def _result(self, row: int) -> int:
+        """A final box's row in the matches."""
+        return int(np.flatnonzero(self.case.endings.offered == row)[0])
 
     def _matched_object(self, row: int) -> int:
         """The object that a final box was set against; -1 past COCO's cap."""
-        return int(self.case.matches.object[np.searchsorted(self.case.endings.offered, row)])
+        return int(self.case.matches.object[self._result(row)])
 
     def _ending(self, row: int) -> str:
         """What the limit and the matcher did to a covering box that survived NMS."""
@@ -188,7 +202,7 @@ class Trail:
             return (
                 f"is a hit, at IoU {self._iou(row)}" if self.cause is Cause.FOUND else "lies on it, and is not counted"
             )
-        overlap = case.matches.iou[np.searchsorted(case.endings.offered, row)]
+        overlap = case.matches.iou[self._result(row)]
         kind = "another" if case.matches.counted[other] else "an ignored"
         return f"goes to {kind} {self.name} (IoU {overlap:.2f}, with this one {self._iou(row)})"
 
@@ -210,7 +224,7 @@ class Trail:
             case Cause.BACKGROUND | Cause.TOP_K:
                 return self._unscored_sentence()
         assert row is not None
-        opening = f"Found as {self._called(row)}"
+        opening = f"Found as {self._called(row, final=self.cause not in (Cause.CONFIDENCE, Cause.SUPPRESSED))}"
         match self.cause:
             case Cause.FOUND:
                 return f"{opening}, with IoU {self._iou(row)}."
@@ -223,9 +237,10 @@ class Trail:
                 return f"{opening} (IoU {self._iou(row)}), under the confidence of {confidence}.{also}"
             case Cause.SUPPRESSED:
                 assert case.replay is not None
-                fate = case.replay.nms.fate(row)
-                assert fate.by is not None
-                return f"{opening}, then {fate_text(fate, f'the {self._called(fate.by)}').removeprefix('is ')}."
+                by = case.replay.nms.main_rival(row)
+                assert by is not None
+                text = self._suppression(row, by, f"the {self._called(by, final=True)}")
+                return f"{opening}, then {text.removeprefix('is ')}."
         return f"{opening}, but that box {self._ending(row)}."
 
     def _unscored_sentence(self) -> str:
@@ -245,13 +260,14 @@ class Trail:
         """The detection of its class that the user sees on it, and wonders about."""
         if not self.cause.is_miss or self.cause in (Cause.TAKEN, Cause.DETECTION_LIMIT):
             return ""
-        shown = self._of_class & (self._scores >= self.confidence) & (self.case.states == State.KEPT)
+        shown = self._of_class & (self.case.final_scores >= self.confidence) & (self.case.states == State.KEPT)
         overlaps = np.where(shown, self._overlaps, 0)
         if not self.least / 2 <= overlaps.max(initial=0) < self.least:
             return ""
         row = int(overlaps.argmax())
         replay = self.case.replay if self.cause is Cause.SUPPRESSED else None
-        which = "That box" if replay and replay.nms.suppressor[self._decisive] == row else f"The {self._called(row)}"
+        is_rival = replay and self._decisive is not None and replay.nms.main_rival(self._decisive) == row
+        which = "That box" if is_rival else f"The {self._called(row, final=True)}"
         return f" {which} overlaps the object by only {self._iou(row)}."
 
     def _culprit(self) -> tuple[np.ndarray, str] | None:
@@ -259,8 +275,9 @@ class Trail:
         if row is not None and self.cause is Cause.TAKEN:
             return case.matches.labels.boxes[self._matched_object(row)], "the neighbour"
         if row is not None and self.cause is Cause.SUPPRESSED and case.replay:
-            by = int(case.replay.nms.suppressor[row])
-            return case.candidates.boxes[by], f"suppressor {self._score(by)}"
+            by = case.replay.nms.main_rival(row)
+            assert by is not None
+            return case.candidates.boxes[by], f"suppressor {self._score(by, final=True)}"
         if self.cause is Cause.PROPOSAL_NMS and (early := self.early) and (proposals := early.replay.proposals):
             before = (early.lost_at(self.cause) or 1) - 1
             source = early.seen[before].sources[early.covering(before)[0]]

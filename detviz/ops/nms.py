@@ -1,6 +1,7 @@
-"""Greedy non-maximum suppression that records who removed whom."""
+"""Non-maximum suppression, greedy and soft, that records who removed whom."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,40 @@ def suppress(boxes: np.ndarray, groups: np.ndarray, iou_limit: float) -> tuple[n
     Returns, per box, the row of the kept box that removed it (or SURVIVED) and their IoU.
     As in torchvision, a box goes when its IoU is strictly above the limit.
     """
-    # NumPy sorts 16-bit keys by radix.
-    order = np.argsort(groups.astype(np.uint16) if groups.max(initial=0) < 1 << 16 else groups, kind="stable")
-    limit = _at_most(iou_limit)
+    order, limit = _grouped(groups), _at_most(iou_limit)
     return _suppress(np.array(boxes, dtype=np.float32, order="C"), groups[order].astype(np.int64), order, limit)
+
+
+class Decay(NamedTuple):
+    """Soft-NMS's rule: a kept box multiplies the score of each that overlaps it by exp(−IoU²/σ)."""
+
+    sigma: float
+    origin: float = 0
+    """What scores sink towards, and are measured from. One that is lower already stays as it is."""
+
+    def lower(self, scores: np.ndarray, squared_overlaps: np.ndarray) -> np.ndarray:
+        """N scores after kept boxes whose IoUs with them have these N sums of squares."""
+        return scores + np.maximum(scores - self.origin, 0) * np.expm1(-squared_overlaps / self.sigma)
+
+
+def soften(
+    boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray, decay: Decay, floor: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Soft-NMS within each group: keep the best box, lower the others' scores, drop those at the floor, and repeat.
+
+    Returns, per box, the row of the kept box that took it down to the floor (or SURVIVED), their IoU, and its last
+    score as float32. A box that starts at or under the floor is left alone.
+    """
+    order = _grouped(groups)
+    order = order[scores[order] > floor]
+    rule = float(decay.sigma), float(decay.origin), np.float32(floor)
+    boxes = np.array(boxes, np.float32, order="C")
+    return _soften(boxes, np.array(scores, np.float32), groups[order].astype(np.int64), order, *rule)
+
+
+def _grouped(groups: np.ndarray) -> np.ndarray:
+    # NumPy sorts 16-bit keys by radix.
+    return np.argsort(groups.astype(np.uint16) if groups.max(initial=0) < 1 << 16 else groups, kind="stable")
 
 
 def first_covering(objects: np.ndarray, boxes: np.ndarray, iou: float) -> np.ndarray:
@@ -99,3 +130,45 @@ def _suppress(
             kept_rows[count] = row
             count += 1
     return suppressor, overlap
+
+
+@compiled(error_model="numpy")
+def _soften(
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    groups: np.ndarray,
+    queue: np.ndarray,
+    sigma: float,
+    origin: float,
+    floor: np.float32,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Lowers `scores` in place, and uses `queue` up."""
+    suppressor = np.full(len(boxes), SURVIVED, dtype=np.int64)
+    overlap = np.zeros(len(boxes), dtype=np.float32)
+    kept = np.empty((5, 1), dtype=np.float32)
+    start = 0
+    while start < len(queue):
+        following, best = start, queue[start]
+        while following < len(queue) and groups[following] == groups[start]:
+            best = queue[following] if scores[queue[following]] > scores[best] else best
+            following += 1
+        end = following
+        while end > start:
+            kept[0, 0], kept[1, 0], kept[2, 0], kept[3, 0], kept[4, 0] = _with_area(boxes, best)
+            waiting, next_best = start, -1
+            for row in queue[start:end]:
+                if row == best:
+                    continue
+                shared = _overlap(_with_area(boxes, row), kept, 0)
+                if shared > 0 and scores[row] > origin:
+                    scores[row] = origin + (scores[row] - origin) * np.exp(-shared * shared / sigma)
+                if scores[row] <= floor:
+                    suppressor[row], overlap[row] = best, shared
+                    continue
+                queue[waiting] = row
+                waiting += 1
+                if next_best < 0 or scores[row] > scores[next_best]:
+                    next_best = row
+            end, best = waiting, next_best
+        start = following
+    return suppressor, overlap, scores

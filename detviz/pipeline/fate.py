@@ -10,6 +10,7 @@ class Outcome(Enum):
     OUTSCORED = "outscored by another class"
     TOO_SMALL = "too small"
     SUPPRESSED = "suppressed"
+    DECAYED = "decayed to the floor"
     OVER_LIMIT = "over the limit"
     KEPT = "kept"
 
@@ -43,6 +44,9 @@ class Fate:
                 return f"dropped: clipped to the photo, it is {self.value:.3g} px across (least {self.limit:.3g})"
             case Outcome.SUPPRESSED:
                 return f"suppressed by box {(self.by or 0) + 1} at IoU {self.value:.2f} (limit {self.limit:.2f})"
+            case Outcome.DECAYED:
+                by = (self.by or 0) + 1
+                return f"dropped: box {by} lowers its score to {self.value:.3f}, under the floor of {self.limit:.3g}"
             case Outcome.OVER_LIMIT:
                 return f"cut: it ranks {self.value:,.0f}, and the best {self.limit:,.0f} are kept"
             case Outcome.KEPT:

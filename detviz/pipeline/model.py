@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from detviz.ops.assignment import IouRule
-from detviz.pipeline.architecture import Architecture
+from detviz.pipeline.architecture import STAGES, Architecture
 from detviz.pipeline.postprocess import Postprocess
 from detviz.pipeline.priors import PriorKind
 from detviz.pipeline.settings import INPUT_SIZE, MARGIN_RANGE, Parameter, Settings
@@ -35,6 +35,10 @@ class ModelInfo:
     @cached_property
     def stages(self) -> tuple[str, ...]:
         return self.architecture.stages
+
+    def stages_at(self, settings: Settings) -> tuple[str, ...]:
+        """With NMS's too, where the settings give it to a detector that has none of its own."""
+        return tuple(stage for stage in STAGES if stage in self.stages or (stage == "nms" and settings.nms != "none"))
 
     @cached_property
     def steps(self) -> tuple[StepInfo, ...]:

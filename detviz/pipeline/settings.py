@@ -7,7 +7,8 @@ from typing import Annotated, Literal, get_args
 from detviz.errors import InputError
 from detviz.pipeline.fate import Outcome
 
-NmsMethod = Literal["greedy", "agnostic", "none"]
+NmsMethod = Literal["greedy", "agnostic", "soft", "none"]
+NMS_NAMES = {"greedy": "NMS per class", "agnostic": "NMS across classes", "soft": "Soft-NMS", "none": "no NMS"}
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,14 @@ class Settings:
     max_detections: Annotated[
         int, _count("Detections kept", "The most boxes that the model returns for a photo", 1000, Outcome.OVER_LIMIT)
     ] = 100
-    nms: Annotated[NmsMethod, Parameter("NMS", "Within each class, across classes, or not at all")] = "greedy"
+    nms: Annotated[NmsMethod, Parameter("NMS", "Within each class, across classes, Soft-NMS, or none")] = "greedy"
+    soft_sigma: Annotated[
+        float,
+        Parameter("Soft-NMS σ", "Overlaps cost exp(−IoU²/σ): a larger σ is gentler", 0.02, 4, logarithmic=True),
+    ] = 0.5
+    soft_origin: Annotated[
+        float, Parameter("Soft-NMS origin", "What scores decay towards. Margins can be negative, and go lower than 0")
+    ] = 0.0
 
     def __post_init__(self) -> None:
         for name, parameter in PARAMETERS.items():
@@ -111,6 +119,10 @@ class Settings:
                 raise InputError(f"{name} cannot be negative ({value})")
             if parameter.drops is Outcome.BELOW_FLOOR and math.isnan(value):
                 raise InputError(f"{name} must be a number")
+        if not self.soft_sigma > 0:
+            raise InputError(f"soft_sigma must be above 0, not {self.soft_sigma}")
+        if not math.isfinite(self.soft_origin):
+            raise InputError("soft_origin must be a number")
         if self.nms not in get_args(NmsMethod):
             raise InputError(f"nms must be one of {', '.join(get_args(NmsMethod))}, not {self.nms!r}")
 

@@ -13,6 +13,7 @@ from detviz.errors import InputError
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.head import Progress
 from detviz.pipeline.postprocess import Postprocess
+from detviz.pipeline.settings import NMS_NAMES
 from detviz.workspace.dataset_run import summarise
 from detviz.workspace.jobs import Priority
 from detviz.workspace.workspace import Workspace
@@ -61,6 +62,8 @@ def settings_code(workspace: Workspace) -> str:
     runner, settings, confidence = workspace.runner, workspace.settings, workspace.confidence
     if runner is None or not isinstance(detector := runner.detector, HasSettingsCode):
         raise InputError("Only a detector that one of torchvision's builders can make has such settings.")
+    if settings.nms != (usual := runner.detector.info.defaults.nms):
+        raise InputError(f"Its library has no argument for {NMS_NAMES[settings.nms]}. Go back to {NMS_NAMES[usual]}.")
     # A floor keeps the scores above it, and detviz draws those that reach the confidence.
     floor = max(confidence if confidence == round(confidence, 3) else confidence - 1e-5, settings.score_floor)
     return detector.settings_code(

@@ -32,8 +32,8 @@ class Setup(NamedTuple):
     def taking(self, remedy: Remedy) -> "Setup":
         change = {remedy.setting: remedy.value}
         if remedy.setting in self._fields:
-            return self._replace(**change)  # type: ignore[arg-type]
-        return self._replace(settings=replace(self.settings, **change))  # type: ignore[arg-type]
+            return self._replace(**change)
+        return self._replace(settings=replace(self.settings, **change))
 
     def pool(self, summaries: Mapping[Hashable, Summary]) -> CandidatePool:
         assert self.runner is not None and self.dataset.labels is not None

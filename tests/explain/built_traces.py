@@ -1,5 +1,7 @@
 """Traces built by hand on a 128×128 photo, so that an object is lost exactly where a test wants it lost."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from detviz.datasets.classes import match_classes
@@ -70,7 +72,7 @@ def with_rpn(proposed, answers):
 
 
 def with_search(regions, answers):
-    proposer = SearchProposer(TRANSFORM, np.array(regions, np.float32), None)
+    proposer = SearchProposer(TRANSFORM, SimpleNamespace(boxes=np.array(regions, np.float32)))
     return _two_stage(("proposals", "roi"), search_steps(), proposer, len(regions), answers)
 
 

@@ -163,6 +163,19 @@ def test_a_built_miss_gets_its_cause_its_numbers_and_its_remedies(name):
     assert {remedy.setting: remedy.value for remedy in find_remedies(trail)} == remedies
 
 
+def test_soft_nms_spares_a_neighbour_or_is_named_for_lowering_it():
+    left, right = (32, 32, 64, 64), (42, 32, 74, 64)  # IoU 11/21, for a factor of 0.578
+    trace, dogs = one_stage({ON_DOG: ((0.95, 0.01), left), BESIDE_DOG: ((0.9, 0.01), right)}), labels_of(left, right)
+    remedies = find_remedies(Trail(case(trace, dogs), 1, 0.5))
+    assert [remedy.advice for remedy in remedies] == ["raise the NMS IoU from 0.50 to 0.53", "use Soft-NMS"]
+    soft = case(trace, dogs, nms="soft")
+    assert Trail(soft, 1, 0.5).explanation().text == "Found as dog at 0.52, with IoU 1.00."
+    lowered = Trail(soft, 1, 0.6).explanation()
+    assert lowered.cause is Cause.SUPPRESSED and [line.title for line in lowered.lines if line.lost] == ["NMS"]
+    assert lowered.text == "Found as dog at 0.90, then lowered to 0.52, most of all by the dog at 0.95 (IoU 0.52)."
+    assert [(remedy.setting, remedy.value) for remedy in find_remedies(Trail(soft, 1, 0.6))] == [("confidence", 0.51)]
+
+
 def test_every_cause_has_a_case():
     assert {expected[0] for _, expected in CASES.values()} == {cause for cause in Cause if cause.is_miss}
 

@@ -90,6 +90,7 @@ def test_every_miss_has_one_cause_and_every_remedy_recovers_it(test_labels, dete
     for scoring, settings in (
         (Scoring("coco", 0.85, 2), replace(model.defaults, nms_iou=0.2, score_floor=floor)),
         (Scoring("voc", 0.7, None), replace(model.defaults, max_detections=1)),
+        (Scoring("voc", 0.7, None), replace(model.defaults, nms="soft", soft_sigma=0.1)),
     ):
         objects = [dataset.labels.subset([image]) for image in range(len(traces))]
         cases = [

@@ -144,6 +144,8 @@ def test_every_stage_with_every_control(user, detector):
             for menu in visible(side, Menu):
                 menu.combo.setCurrentIndex(menu.combo.count() - 1)
                 menu.combo.activated.emit(menu.combo.count() - 1)
+                user.settle()
+            user.workspace.change(nms=detector.info.defaults.nms)
             for slider in visible(side, Slider):
                 offered.add(slider.name)
                 # Not to more regions or another input, which would only run the network for longer.
@@ -211,7 +213,7 @@ def test_the_photo_the_metrics_and_the_exports_agree(user, tmp_path):
     workspace, exporter = user.workspace, user.window.exporter
     floor = float(np.median(workspace.replay.nms.candidates.scores))
     for number, settings in enumerate(
-        [{}, {"nms_iou": 0.8, "max_detections": 4, "score_floor": floor}, {"nms": "agnostic"}]
+        [{}, {"nms_iou": 0.8, "max_detections": 4, "score_floor": floor}, {"nms": "agnostic"}, {"nms": "soft"}]
     ):
         workspace.change(**settings)
         exporter.save_detections(out := tmp_path / f"{number}.json")

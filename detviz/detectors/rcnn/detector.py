@@ -19,7 +19,7 @@ from detviz.pipeline.head import Progress
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind
 from detviz.pipeline.region_head import Warping
-from detviz.pipeline.settings import INPUT_SIZE
+from detviz.pipeline.settings import INPUT_SIZE, MARGIN_RANGE
 from detviz.pipeline.steps import search_steps
 from detviz.pipeline.trace import Trace
 from detviz.pipeline.transform import ImageTransform
@@ -80,7 +80,7 @@ class RcnnDetector(TorchDetector):
             prior=PriorKind.REGION,
             head_steps=search_steps(margins=True),
             class_names=spec.class_names,
-            defaults=search_defaults(spec),
+            defaults=replace(search_defaults(spec), soft_origin=MARGIN_RANGE[0]),
             input_size=spec.max_size,
             input_parameter=replace(INPUT_SIZE, tip=_LONGER_SIDE),
             confidence=spec.confidence,

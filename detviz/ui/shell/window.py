@@ -119,7 +119,7 @@ class Window(QMainWindow):
     @property
     def stages(self) -> tuple[str, ...]:
         model = self.workspace.model
-        return model.stages if model else ("detections",)
+        return model.stages_at(self.workspace.settings) if model else ("detections",)
 
     def settled(self) -> bool:
         """Whether all background work is done and drawn."""
@@ -196,8 +196,8 @@ class Window(QMainWindow):
         workspace, change, self._changes = self.workspace, self._changes, Change.NOTHING
         if change & (Change.MODEL | Change.DATASET):
             self.model_button.refresh()
-            self.strip.set_stages(self.stages)
             self.thresholds.follow_model()
+        self.strip.set_stages(self.stages)
         if Change.PHOTO in change:
             self.setWindowTitle(f"{workspace.current.name} – detviz" if workspace.current else "detviz")
         if Change.NOTICES in change:

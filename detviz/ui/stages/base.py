@@ -11,6 +11,7 @@ from detviz.detectors.base import Detector
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorGrid
+from detviz.pipeline.settings import NMS_NAMES, PARAMETERS
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.widgets.camera import Camera
@@ -54,6 +55,7 @@ class StageView(QObject, Scene):
         """Set by a view that frames something other than the whole photo."""
         self.pointer: np.ndarray | None = None
         self._bound: dict[str, Slider] = {}
+        self._nms_method: Menu | None = None
 
     @property
     def replay(self) -> Replay:
@@ -117,6 +119,8 @@ class StageView(QObject, Scene):
     def show_settings(self) -> None:
         for name, slider in self._bound.items():
             slider.show_value(getattr(self.workspace.settings, name))
+        if self._nms_method:
+            self._nms_method.show_index(list(NMS_NAMES).index(self.workspace.settings.nms))
 
     def add_setting(self, name: str) -> Slider:
         self._bound[name] = setting_slider(self.workspace, name)
@@ -129,6 +133,13 @@ class StageView(QObject, Scene):
             for parameter in step.parameters if step.stage in stages else ():
                 if parameter.drops:
                     self.add_setting(parameter.name)
+
+    def add_nms_method(self) -> Menu:
+        methods, parameter = list(NMS_NAMES), PARAMETERS["nms"]
+        names = [name[0].upper() + name[1:] for name in NMS_NAMES.values()]
+        self._nms_method = self.add_menu(parameter.title, parameter.tip, names)
+        self._nms_method.chosen.connect(lambda index: self.workspace.change(nms=methods[index]))
+        return self._nms_method
 
     def add_slider(self, slider: Slider) -> Slider:
         slider.moved.connect(self.touched)

@@ -5,7 +5,7 @@ from functools import partial
 
 from detviz.datasets.notes import counted
 from detviz.evaluation.protocols import COCO_MAX_DETECTIONS
-from detviz.pipeline.settings import Settings
+from detviz.pipeline.settings import NMS_NAMES, Settings
 from detviz.ui.widgets.pills import Pill, Pills
 from detviz.ui.widgets.prose import number_text
 from detviz.ui.widgets.thresholds import parameter_of
@@ -51,6 +51,9 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
         reset = partial(workspace.change, **{name: default})
         if name == "use_centerness":
             yield name, _pill("Centerness off", "on", reset)
+        elif name == "nms":
+            text = NMS_NAMES[detector.settings[name]]
+            yield name, _pill(text[0].upper() + text[1:], NMS_NAMES[default], reset)
         else:
             parameter = parameter_of(model, name)
             now, usual = (

@@ -47,9 +47,9 @@ class Thresholds(QWidget):
         low, high = confidence_range(model)
         self.confidence.set_range(low, high, model.confidence if model else 0.5)
         self.nms_iou.set_range(0, 1, (model.defaults if model else Settings()).nms_iou)
-        self.nms_iou.setEnabled(model is not None and "nms_iou" in model.parameters)
 
     def refresh(self) -> None:
         self.confidence.show_value(self.workspace.confidence)
+        self.nms_iou.setEnabled(bool(self.workspace.model) and self.workspace.settings.nms in ("greedy", "agnostic"))
         self.nms_iou.show_value(self.workspace.settings.nms_iou)
         self.match_iou.show_value(self.workspace.match_iou)

@@ -109,7 +109,7 @@ class MissesTab(QWidget):
         confidence, model, among = self.workspace.confidence, breakdown.model, breakdown.of_class(chosen_class)
         causes, covered = breakdown.causes(confidence), breakdown.covered(confidence)
         counts, measured = np.bincount(causes[among], minlength=len(Cause)), among & breakdown.counted
-        self._causes, self._stages = possible_causes(model), list(covered)
+        self._causes, self._stages = possible_causes(model, self.workspace.settings), list(covered)
         picked = self.picked
         if picked is None or picked not in (*self._causes, *self._stages):
             picked = max(self._causes, key=lambda cause: counts[cause])

@@ -1,135 +1,30 @@
 """Non-maximum suppression, one kept box at a time."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
-from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import intersection, iou
-from detviz.ops.nms import SURVIVED
+from detviz.pipeline.memo import remember_last
 from detviz.pipeline.postprocess import NmsResult
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
+from detviz.ui.stages.nms.queue import JUST_KEPT, LOWERED, WAITING, Queue
+from detviz.ui.stages.nms.round import NmsRound
 from detviz.ui.widgets.layout import column
 from detviz.ui.widgets.player import Player
-from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph, table
+from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph, strong, table
 from detviz.ui.widgets.sketch import Sketch
-from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.workspace import Workspace
 
-_JUST_KEPT = theme.SELECTED.named("just kept")
 _KEPT_EARLIER = theme.POSITIVE.named("kept earlier")
-_WAITING = theme.CANDIDATE.named("waiting")
 _MOST_LISTED = 8
-
-
-@dataclass(frozen=True, eq=False)
-class NmsRound:
-    """One moment of an NMS pass over some `rows`: after `number` boxes have been kept."""
-
-    nms: NmsResult
-    rows: np.ndarray
-    number: int
-
-    @cached_property
-    def survivors(self) -> np.ndarray:
-        return self.rows[self.nms.suppressor[self.rows] == SURVIVED]
-
-    @property
-    def kept(self) -> int | None:
-        return int(self.survivors[self.number - 1]) if 0 < self.number <= len(self.survivors) else None
-
-    @cached_property
-    def queue(self) -> np.ndarray:
-        """What was still undecided when this step began, best first."""
-        suppressor = self.nms.suppressor[self.rows]
-        return self.rows[np.where(suppressor == SURVIVED, self.rows, suppressor) >= (self.kept or 0)]
-
-    @cached_property
-    def victims(self) -> np.ndarray:
-        return self.queue[:0] if self.kept is None else self.nms.victims(self.kept)
-
-    @property
-    def waiting(self) -> np.ndarray:
-        if self.kept is None:
-            return self.queue
-        return self.queue[(self.queue != self.kept) & (self.nms.suppressor[self.queue] != self.kept)]
-
-
-def _line_tops(height: float) -> tuple[float, ...]:
-    return 2, height - 52, height - 36, height - 19
-
-
-@stamp(most_kept=128)
-def _card(painter: QPainter, room: QRectF, texts: tuple[str, ...], bar_height: float, has_focus: bool) -> None:
-    colours, card, word = theme.colours(), room.adjusted(1, 1, -1, -1), texts[-1]
-    ink = {"keep": _JUST_KEPT, "drop": theme.SUPPRESSED, "wait": _WAITING}[word].on_panel()
-    painter.setFont(theme.font(11))
-    painter.setPen(QPen(QColor(colours.text)) if has_focus else Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(colours.raised))
-    painter.drawRoundedRect(card, 4, 4)
-    painter.fillRect(QRectF(card.left() + 11, room.height() - 55 - bar_height, card.width() - 22, bar_height), ink)
-    for top, text in zip(_line_tops(room.height()), texts, strict=True):
-        painter.setPen(ink if text is word else QColor(colours.text))
-        painter.drawText(QRectF(card.left(), top, card.width(), 16), Qt.AlignmentFlag.AlignCenter, text)
-
-
-class Queue(QWidget):
-    """The sorted queue as cards: rank, score, and IoU with the box just kept."""
-
-    picked = Signal(int)
-    _LEFT, _CARD = 40, 42
-
-    def __init__(self) -> None:
-        super().__init__(toolTip="The queue, best first. Click a card to select its box")
-        self.step: NmsRound | None = None
-        self.compared: int | None = None
-
-    def rows(self) -> np.ndarray:
-        return (
-            self.step.queue[: max(0, (self.width() - self._LEFT - 36) // self._CARD)] if self.step else np.zeros(0, int)
-        )
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if (step := self.step) is None:
-            return
-        colours, candidates, bottom = theme.colours(), step.nms.candidates, self.height()
-        low, high = min(0, candidates.scores.min(initial=0)), max(1, candidates.scores.max(initial=1))
-        with QPainter(self) as painter:
-            painter.setFont(theme.font(11))
-            painter.setPen(QColor(colours.muted))
-            for name, top in zip(("box", "score", "IoU"), _line_tops(bottom), strict=False):
-                painter.drawText(QRectF(0, top, self._LEFT, 16), Qt.AlignmentFlag.AlignVCenter, name)
-            rows = self.rows()
-            if more := len(step.queue) - len(rows):
-                rest = QRectF(self._LEFT + len(rows) * self._CARD, 0, 40, bottom)
-                painter.drawText(rest, Qt.AlignmentFlag.AlignCenter, f"+{more:,}")
-            kept, scores = step.kept, candidates.scores[rows]
-            overlaps = iou(candidates.boxes[rows], candidates.boxes[kept or 0]).tolist() if len(rows) else []
-            heights = np.maximum(1, (bottom - 76) * (scores - low) / (high - low)).round().tolist()
-            for place, (row, score) in enumerate(zip(rows.tolist(), scores.tolist(), strict=True)):
-                removed = kept is not None and step.nms.suppressor[row] == kept
-                compared = kept not in (None, row) and candidates.labels[row] == candidates.labels[kept]
-                word = "keep" if row == kept else "drop" if removed else "wait"
-                texts = f"{row + 1}", f"{score:.2f}", f"{overlaps[place]:.2f}" if compared else "–", word
-                card = QRectF(self._LEFT + place * self._CARD, 0, self._CARD - 1, bottom)
-                _card(painter, card, texts, heights[place], row == self.compared)
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        place = int((event.position().x() - self._LEFT) // self._CARD)
-        if 0 <= place < len(self.rows()):
-            self.picked.emit(int(self.rows()[place]))
 
 
 class NmsView(StageView):
     dim = 0.35
     about = (
-        "Many boxes find the same object, so NMS keeps the best in the queue and drops those that overlap it too much. "
-        "It repeats until the queue is empty."
+        "Many boxes find the same object, so NMS keeps the best in the queue, drops those that overlap it too much, "
+        "and repeats. Soft-NMS lowers their scores instead, which spares neighbours in a crowd."
     )
     hint = "Space plays · comma and full stop step · hover a dropped box for its overlap"
 
@@ -142,6 +37,7 @@ class NmsView(StageView):
             )
             self.which.chosen.connect(self.follow)
             self.rpn_iou = self.add_setting("proposal_nms_iou")
+        self.method, self.sigma = self.add_nms_method(), self.add_setting("soft_sigma")
         self.floor, self.limit = self.add_setting("score_floor"), self.add_setting("max_detections")
         self.one_group = self.add_switch("", "Boxes of different groups never suppress one another", True)
         self.one_group.clicked.connect(self.follow)
@@ -167,14 +63,24 @@ class NmsView(StageView):
         )
 
     def _step(self, number: int) -> NmsRound:
-        labels = self.nms.candidates.labels
-        if self.one_group.isChecked() and len(labels):
-            return NmsRound(self.nms, np.flatnonzero(labels == labels[self._selected_row() or 0]), number)
-        return NmsRound(self.nms, np.arange(len(labels)), number)
+        groups = self.nms.groups
+        is_one = self.one_group.isChecked() and len(groups)
+        return self._round(self.nms, int(groups[self._selected_row() or 0]) if is_one else None, number)
+
+    @remember_last
+    def _round(self, nms: NmsResult, group: int | None, number: int) -> NmsRound:
+        rows = np.arange(len(nms.groups)) if group is None else np.flatnonzero(nms.groups == group)
+        return NmsRound(nms, rows, number)
 
     def _name(self, row: int) -> str:
-        label, score = self.nms.candidates.labels[row], self.nms.candidates.scores[row]
+        label, score = self.nms.candidates.labels[row], self.step.before[row]
         return f"{self.trace.levels[label].name if self._is_rpn else self.model.class_names[label]} {score:.2f}"
+
+    def _effect(self, row: int) -> str:
+        """What the box just kept does to another."""
+        step, boxes = self.step, self.nms.candidates.nms_boxes
+        overlap = f"IoU {iou(boxes[row], boxes[step.kept]):.2f}"
+        return f"{overlap}: {step.before[row]:.2f} › {step.after[row]:.2f}" if self.nms.decay else f"drop: {overlap}"
 
     def _pick(self, row: int) -> None:
         candidates = self.nms.candidates
@@ -185,9 +91,11 @@ class NmsView(StageView):
     def follow(self) -> None:
         """Go to the step that decided the selection."""
         survivors, row = self._step(0).survivors, self._selected_row()
-        decisive = 0 if row is None else self.nms.survivors[self.nms.round_of(row)]
+        decisive = 0 if row is None else self.nms.rounds[row]
+        if row is not None and self.nms.decay and (rival := self.nms.main_rival(row)) is not None:
+            decisive = self.nms.rounds[rival]
         self.player.pause()
-        self.player.show_step(int(np.searchsorted(survivors, decisive)) + 1, len(survivors))
+        self.player.show_step(int(np.searchsorted(self.nms.rounds[survivors], decisive)) + 1, len(survivors))
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         rows = self._step(0).rows
@@ -196,16 +104,18 @@ class NmsView(StageView):
 
     def refresh(self) -> None:
         self.one_group.setText(f"Only the selection's {'level' if self._is_rpn else 'class'}")
-        for slider in (self.floor, self.limit):
-            slider.setVisible(not self._is_rpn)
+        for control in (self.method, self.floor, self.limit):
+            control.setVisible(not self._is_rpn)
+        self.sigma.setVisible(self.nms.decay is not None)
+        self.one_group.setVisible(self.nms.postprocess.nms != "agnostic")
         if self.rpn_iou:
             self.rpn_iou.setVisible(self._is_rpn)
         self.step = self._step(self.player.step)
         if len(self.step.survivors) != self.player.last:
             self.player.show_step(self.player.step, len(self.step.survivors))
             self.step = self._step(self.player.step)
-        # The dropped box whose overlap is shown: the one under the pointer, or selected, or first in the queue.
-        victims, selected = self.step.victims, self._selected_row()
+        # The affected box whose overlap is shown: the one under the pointer, or selected, or first in the queue.
+        victims, selected = self.step.affected, self._selected_row()
         hovered = self.box_at(self.nms.candidates.boxes[victims], self.pointer)
         usual = selected if selected in victims else next(iter(victims), None)
         self.compared = usual if hovered is None else victims[hovered]
@@ -214,16 +124,17 @@ class NmsView(StageView):
 
     def draw(self, sketch: Sketch) -> None:
         step, boxes = self.step, self.nms.candidates.boxes
-        sketch.boxes(boxes[step.waiting], _WAITING, 1, 0.55)
+        sketch.boxes(boxes[step.waiting], WAITING, 1, 0.55)
         sketch.boxes(boxes[step.survivors[: max(0, step.number - 1)]], _KEPT_EARLIER, 1.5)
         if step.kept is None:
             return
+        sketch.boxes(boxes[np.setdiff1d(step.affected, step.victims)], LOWERED, 1, 0.8)
         sketch.boxes(boxes[step.victims], theme.SUPPRESSED, 1, 0.7)
-        sketch.label(boxes[step.kept], f"keep {self._name(step.kept)}", _JUST_KEPT, first=True)
-        if self.compared is not None:
-            sketch.boxes(intersection(boxes[step.kept], boxes[self.compared]), theme.SELECTED.named(""), 0, fill=0.2)
-            sketch.tagged(boxes[self.compared], f"drop: IoU {self.nms.overlap[self.compared]:.2f}", theme.SUPPRESSED)
-        sketch.boxes(boxes[step.kept], _JUST_KEPT, 2.5)
+        sketch.label(boxes[step.kept], f"keep {self._name(step.kept)}", JUST_KEPT, first=True)
+        if (row := self.compared) is not None:
+            sketch.boxes(intersection(boxes[step.kept], boxes[row]), theme.SELECTED.named(""), 0, fill=0.2)
+            sketch.tagged(boxes[row], self._effect(row), theme.SUPPRESSED if row in step.victims else LOWERED)
+        sketch.boxes(boxes[step.kept], JUST_KEPT, 2.5)
 
     def describe(self) -> Markup:
         step, nms = self.step, self.nms
@@ -231,35 +142,44 @@ class NmsView(StageView):
             return paragraph("No box passes the floor, so NMS has nothing to do.")
         if step.kept is None:
             return join(heading("Before the first step"), paragraph(f"{len(step.rows):,} boxes wait, sorted by score."))
-        victims, candidates = step.victims, nms.candidates
+        action = f"It drops {len(step.victims):,} that overlap it by more than {nms.iou_limit:.2f}"
+        remark = f"This model drops at IoU > {nms.iou_limit:.2f}; the textbook at IoU ≥ {nms.iou_limit:.2f}."
+        if nms.decay:
+            action = f"It lowers {len(step.affected):,} scores, {len(step.victims):,} of them under the floor"
+            remark = "The queue is sorted again after every step. The NMS IoU plays no part."
+        elif nms.postprocess.nms == "none":
+            action, remark = "NMS is off, so it drops none", ""
         text = join(
             heading(f"Step {step.number}: keep box {step.kept + 1}, {self._name(step.kept)}"),
-            paragraph(
-                f"It drops {len(victims):,} that overlap it by more than {nms.iou_limit:.2f}; "
-                f"{len(step.waiting):,} still wait."
-            ),
+            paragraph(f"{action}; {len(step.waiting):,} still wait."),
         )
-        if nms.round_of(step.kept) >= nms.limit:
+        if nms.rounds[step.kept] >= nms.limit:
             text = join(text, formulas.fate_line(nms.fate(step.kept), nms))
         if self.compared is not None:
-            text = join(
-                text,
-                heading(f"Against box {self.compared + 1}, {self._name(self.compared)}"),
-                formulas.overlap(candidates.boxes[step.kept], candidates.boxes[self.compared]),
+            text = join(text, self._describe_pair(step.kept, self.compared), self._list_affected())
+        return join(text, note(remark))
+
+    def _describe_pair(self, kept: int, row: int) -> Markup:
+        boxes, decayed = self.nms.candidates.nms_boxes[[kept, row]], Markup()
+        if decay := self.nms.decay:
+            score, factor = f"{self.step.before[row]:.3f}", f"exp(−{iou(*boxes):.3f}² / {decay.sigma:g})"
+            if origin := decay.origin:
+                score = f"{origin:g} + ({score} {'+' if origin < 0 else '−'} {abs(origin):g})"
+            decayed = paragraph(f"{score} × {factor} = ", strong(f"{self.step.after[row]:.3f}"))
+        return join(heading(f"Against box {row + 1}, {self._name(row)}"), decayed, formulas.overlap(*boxes))
+
+    def _list_affected(self) -> Markup:
+        rows, candidates = self.step.affected, self.nms.candidates
+        listed = [
+            (
+                link(
+                    f"/{candidates.sources[row]}" + ("" if self._is_rpn else f"/{candidates.labels[row]}"),
+                    f"box {row + 1}",
+                ),
+                self._name(row),
+                self._effect(row).removeprefix("drop: "),
             )
-            listed = [
-                (
-                    link(
-                        f"/{candidates.sources[row]}" + ("" if self._is_rpn else f"/{candidates.labels[row]}"),
-                        f"box {row + 1}",
-                    ),
-                    self._name(row),
-                    f"IoU {nms.overlap[row]:.3f}",
-                )
-                for row in victims[:_MOST_LISTED]
-            ]
-            more = note(f"and {len(victims) - _MOST_LISTED:,} more") if len(victims) > _MOST_LISTED else ""
-            text = join(text, heading("Dropped in this step"), table(listed), more)
-        return join(
-            text, note(f"This model drops at IoU > {nms.iou_limit:.2f}; the textbook at IoU ≥ {nms.iou_limit:.2f}.")
-        )
+            for row in rows[:_MOST_LISTED]
+        ]
+        more = note(f"and {len(rows) - _MOST_LISTED:,} more") if len(rows) > _MOST_LISTED else ""
+        return join(heading(f"{'Lowered' if self.nms.decay else 'Dropped'} in this step"), table(listed), more)

@@ -50,6 +50,8 @@ class ScoresView(StageView):
                 "Those that pass the floor become candidates."
             )
         self.add_settings("scores", *["detections"] * ("nms" not in self.model.stages))
+        if "nms" not in self.model.stages:
+            self.add_nms_method()
         self.bars, self.bars_title = Bars(name_width=70, column_width=150), live_label("heading")
         self.bars.picked.connect(self._pick_class)
         self.panel = column(self.bars_title, (self.bars, 1))
