@@ -43,6 +43,7 @@ def show(
     prompt: PromptOption = None,
     device: DeviceOption = None,
     force: ForceOption = False,
+    present: Annotated[bool, typer.Option("--present", help="Open on the view as a slide, in full screen.")] = False,
 ) -> None:
     """Open the window."""
     from detviz.ui import launch
@@ -55,7 +56,7 @@ def show(
         launch.check_qt(may_be_offscreen=screenshot is not None)
         import_module("detviz.ui.shell.actions")
         import_module("detviz.ui.stages.detections.view")
-    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force, prompt)
+    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force, prompt, present)
 
 
 class _Command(TyperCommand):

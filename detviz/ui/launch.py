@@ -31,12 +31,14 @@ def show(
     device: str | None = None,
     force: bool = False,
     prompt: str | None = None,
+    present: bool = False,
 ) -> "Window":
     """Open the window on photos, folders or a dataset; with none, on the sample photos.
 
     `detector` is a loaded detector or anything that `load_detector` takes. A script waits here until the window
     closes. IPython, and a program that runs Qt's event loop itself, get the window back at once. With `force`, a
     `screenshot` may replace a file that is not an earlier one. `prompt` is for a detector that takes words.
+    `present` opens on the view as a slide.
     """
     if prompt is not None and detector is None:
         raise InputError("A prompt needs a model that takes words, and `detviz models` lists one.")
@@ -61,6 +63,7 @@ def show(
         stage,
         prompt,
     )
+    window.present(present, full_screen=screenshot is None)
     window.show()
     if screenshot is not None:
         save_when_drawn(window, Path(screenshot), stage, force)

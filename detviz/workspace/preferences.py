@@ -36,6 +36,10 @@ class Preferences(msgspec.Struct, forbid_unknown_fields=True):
     """The latest first."""
     recent: list[str] = []
     tour_seen: bool = False
+    collapsed: list[str] = []
+    """The names of the panels that are folded away."""
+    text_scale: Annotated[float, msgspec.Meta(ge=1, le=2)] = 1.0
+    left_off_slides: list[str] = []
 
     def __post_init__(self) -> None:
         for stored in self.tunings:

@@ -54,6 +54,8 @@ class Workspace:
         self.protocol = "coco"
         self.cap: int | None = None
         """COCO's limit on the detections of one photo and class that count; None for its usual 100."""
+        self.textbook = False
+        """Whether views show the textbook's form of a method, where the model's differs. No result depends on it."""
         self.current: ImageEntry | None = None
         self.photo: Photo | None = None
         self.replay: Replay | None = None
@@ -389,6 +391,10 @@ class Workspace:
         )
         protocol, is_halved = _unless(self.usual_protocol, self.protocol), self.precision == "bfloat16"
         return Tuning(detector, self.match_iou, protocol, self.cap, "bfloat16" if is_halved else "float32")
+
+    def set_textbook(self, textbook: bool) -> None:
+        self.textbook = textbook
+        self.announce(Change.THRESHOLDS)
 
     def reset(self) -> None:
         """Every setting back to its default."""

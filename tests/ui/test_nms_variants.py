@@ -34,7 +34,7 @@ def test_the_player_decays_the_scores_down_to_those_of_the_detections(launch):
         if (row := view.compared) is not None:
             decayed = step.before[row] * np.exp(-(iou(*nms.candidates.boxes[[row, step.kept]]) ** 2) / 0.5)
             assert step.after[row] == pytest.approx(decayed, abs=1e-5)
-            assert f"/ 0.5) = {step.after[row]:.3f}" in user.inspector
+            assert user.window.explorer.formula.lines[-1].endswith(f"/ 0.5) = {step.after[row]:.3f}")
 
 
 def test_a_detector_without_nms_gains_the_stage_with_the_setting(launch):

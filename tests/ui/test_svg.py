@@ -32,7 +32,11 @@ def test_tags_axes_and_titles_stay_text(launch, tmp_path):
     user = launch(SAMPLES / "cat.jpg")
     tag = user.tags()[0]
     texts = {text.strip() for text in exported(user, tmp_path).itertext()}
-    assert {tag, "hit", "0.25", "recall", user.window.explorer.curve.title.text()} <= texts
+    assert {tag, "hit", "Detections"} <= texts
+    user.go("proposals")
+    assert {"100", "recall", user.view.recall_title.text()} <= {
+        text.strip() for text in exported(user, tmp_path).itertext()
+    }
 
 
 def test_a_zoomed_view_holds_only_the_part_of_the_photo_that_it_shows(launch, tmp_path):
@@ -41,9 +45,10 @@ def test_a_zoomed_view_holds_only_the_part_of_the_photo_that_it_shows(launch, tm
     np.testing.assert_array_equal(pictures_in(exported(user, tmp_path))[0], pixels)
     user.canvas.camera.look_at(np.array([150.0, 100, 200, 140]))
     user.settle()
-    room = user.canvas.rect().toRectF()
-    left, top = np.floor(user.canvas.to_photo(room.topLeft())).astype(int)
-    right, bottom = np.ceil(user.canvas.to_photo(room.bottomRight())).astype(int)
+    with user.window.presenter.showing() as slide, slide.as_figure():
+        room = user.canvas.rect().toRectF()
+        left, top = np.floor(user.canvas.to_photo(room.topLeft())).astype(int)
+        right, bottom = np.ceil(user.canvas.to_photo(room.bottomRight())).astype(int)
     (part,) = pictures_in(exported(user, tmp_path))
     assert part.size < pixels.size / 10
     np.testing.assert_array_equal(part, pixels[top:bottom, left:right])
@@ -54,11 +59,13 @@ def test_the_drawing_looks_like_the_view_without_lines_that_viewers_scale(launch
     user = launch()
     user.go(place)
     assert not exported(user, tmp_path).findall(".//*[@vector-effect]")
-    drawn = blank_image(*user.window.page.size().toTuple(), 1, opaque=True)
+    drawn = blank_image(960, 540, 1, opaque=True)
+    with user.window.presenter.showing() as slide:
+        shown = slide.picture(960)
     with QPainter(drawn) as painter:
         QSvgRenderer(str(tmp_path / "view.svg")).render(painter)
     # In blocks of pixels, since the renderer's font and thin lines differ from the window's.
-    first, second = (Image.fromarray(pixels_of(each)).reduce(12) for each in (drawn, user.window.page.grab().toImage()))
+    first, second = (Image.fromarray(pixels_of(each)).reduce(12) for each in (drawn, shown))
     assert np.mean(np.abs(np.array(first, int) - second).max(axis=-1) > 40) < 0.02
 
 

@@ -141,9 +141,9 @@ def test_views_export_as_png_svg_and_animation_with_names_as_text(launch, tmp_pa
     for suffix in ("png", "svg"):
         user.window.exporter.save_picture(tmp_path / f"view.{suffix}")
     user.command("Copy the view")
-    size = user.window.page.size()
-    assert Image.open(tmp_path / "view.png").size == size.toTuple()
-    assert QGuiApplication.clipboard().image().size() == size
+    assert (
+        Image.open(tmp_path / "view.png").size == QGuiApplication.clipboard().image().size().toTuple() == (2560, 1440)
+    )
     assert any(name in (text or "") for text in ElementTree.parse(tmp_path / "view.svg").getroot().itertext())
 
     player = user.go("nms").player

@@ -1,11 +1,13 @@
 """What the window needs from a page."""
 
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
@@ -40,6 +42,23 @@ class Page(QWidget):
 
     def follow(self, change: Change) -> None:
         """Catch up with all that has changed since the last call. A hidden page is not called."""
+
+    def exhibit(self, title: str) -> Exhibit:
+        """What Present and an export show of it, after `follow`. By default, all that `fill` has put in."""
+        return Exhibit(title, self._content, is_wide=True, source=self.source())
+
+    @cached_property
+    def _content(self) -> QWidget:
+        layout = self.layout()
+        item = layout.itemAt(0) if layout else None
+        content = item.widget() if item else None
+        assert content is not None
+        return content
+
+    def source(self) -> str:
+        """Whose detections these are."""
+        model, file = self.workspace.model, self.workspace.dataset.detections_file
+        return model.title if model else file.path.name if file else ""
 
     def zoom(self, factor: float) -> None:
         """For a page that shows a photo."""

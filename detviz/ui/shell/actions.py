@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QMenu
 from detviz.ui.pages.index import PLACES
 from detviz.ui.shell.help import show_page, show_shortcuts
 from detviz.ui.shell.label_menu import label_actions
+from detviz.ui.shell.panels import PANELS, TEXT_SCALES
+from detviz.ui.shell.slide import PARTS
 from detviz.ui.shell.window import Window
 from detviz.ui.widgets.action import Action, Submenu
 from detviz.ui.widgets.layout import literal
@@ -18,7 +20,7 @@ from detviz.ui.widgets.layout import literal
 def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
     """None is a separator."""
     workspace, intake, explorer, exporter = window.workspace, window.intake, window.explorer, window.exporter
-    models, preferences = window.model_button, window.preferences
+    models, preferences, presenter, panels = window.model_button, window.preferences, window.presenter, window.panels
 
     def recent() -> list[Action]:
         return [Action(literal(name), "", partial(intake.open_paths, [Path(name)])) for name in preferences.recent]
@@ -27,6 +29,20 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
         return [
             Action(name.capitalize(), "", partial(window.set_theme, name), partial(name.__eq__, preferences.theme))
             for name in ("system", "light", "dark")
+        ]
+
+    def slide_parts() -> list[Action]:
+        return [
+            Action(title, "", partial(presenter.toggle_part, part), partial(bool, part not in presenter.left_off))
+            for part, title in PARTS.items()
+        ]
+
+    def text_sizes() -> list[Action]:
+        return [
+            Action(
+                f"{scale:.0%}", "", partial(panels.set_text_scale, scale), partial(scale.__eq__, preferences.text_scale)
+            )
+            for scale in TEXT_SCALES
         ]
 
     return {
@@ -40,6 +56,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Action("Export the view…", "Ctrl+E", exporter.ask_for_picture),
             Action("Copy the view", "Ctrl+Shift+C", exporter.copy_picture),
             Action("Export the player as an animation…", "Ctrl+Shift+E", exporter.ask_for_animation),
+            Submenu("Show on slides and figures", slide_parts),
             Action("Export the detections…", "Ctrl+D", exporter.ask_for_detections),
             None,
             Action("Close photo", "Ctrl+W", window.close_photo),
@@ -59,7 +76,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
                 lambda: workspace.precision == "bfloat16",
             ),
             None,
-            Action("Stop", "Esc", workspace.cancel),
+            Action("Stop", "Esc", window.stop),
             Action("Run again", "F5", window.run_again),
             None,
             Action("Raise confidence", "]", partial(window.thresholds.confidence.nudge, 1)),
@@ -82,6 +99,17 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Action("Zoom to the selection", "Z", explorer.zoom_to_selection),
             Action("Fit the photo", "F", lambda: window.page.fit()),
             None,
+            Action("Present", "F11", lambda: window.present(not presenter.is_on)),
+            Action(
+                "Textbook form", "T", lambda: workspace.set_textbook(not workspace.textbook), lambda: workspace.textbook
+            ),
+            None,
+            *(
+                Action(panel.title, panel.key, partial(panels.toggle, name), partial(panels.is_shown, name))
+                for name, panel in PANELS.items()
+            ),
+            Action("Only the figure", "Ctrl+0", panels.toggle_all),
+            Submenu("Text size", text_sizes),
             Submenu("Appearance", appearances),
         ],
         "&Help": [
@@ -106,6 +134,7 @@ def build_window(device: str | None = None, remember: bool = True) -> Window:
                 submenu.aboutToShow.connect(partial(_refill, submenu, entry))
             else:
                 action = window.commands[entry.text] = _add(menu, entry)
+                window.addAction(action)  # its key still works when Present hides the menus
                 if entry.checked:
                     menu.aboutToShow.connect(lambda action=action, checked=entry.checked: action.setChecked(checked()))
     for place in range(10):

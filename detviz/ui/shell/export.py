@@ -9,13 +9,14 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtWidgets import QMainWindow
 
 from detviz.datasets.notes import listed
 from detviz.datasets.outputs import Output, check_output, write_output
 from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
 from detviz.ui.shell.model_menu import ModelButton
+from detviz.ui.shell.presenter import Presenter
 from detviz.ui.shell.svg import svg_of
 from detviz.ui.widgets.pictures import marked_picture
 from detviz.ui.widgets.player import Player
@@ -24,11 +25,12 @@ from detviz.workspace.exports import export_detections, is_exporting, settings_c
 from detviz.workspace.workspace import Workspace
 
 MOST_FRAMES = 80
-_FRAME_MS, _LAST_FRAME_MS = 700, 2000
+FIGURE_WIDTH, ANIMATION_WIDTH = 2560, 1280
+_FRAME_MS, _LAST_FRAME_MS = 1200, 3000  # long enough to read what has changed in a caption
 
 
-def _frame(widget: QWidget) -> Image.Image:
-    image = widget.grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
+def _frame(picture: QImage) -> Image.Image:
+    image = picture.convertToFormat(QImage.Format.Format_RGB888)
     return Image.frombytes(
         "RGB", (image.width(), image.height()), bytes(image.constBits()), "raw", "RGB", image.bytesPerLine()
     )
@@ -47,13 +49,15 @@ class Exporter(QObject):
         window: QMainWindow,
         workspace: Workspace,
         models: ModelButton,
-        page: Callable[[], QWidget],
+        presenter: Presenter,
+        show_slide: Callable[[bool], object],
         is_drawn: Callable[[], bool],
     ) -> None:
-        """`page` gives the page on show, and `is_drawn` whether it is up to date."""
+        """`show_slide` puts the slide in the window or takes it out. `is_drawn` tells whether it is up to date."""
         super().__init__(window)
         self.window, self.workspace = window, workspace
-        self._models, self._page, self._is_drawn = models, page, is_drawn
+        self._models, self._presenter, self._show_slide, self._is_drawn = models, presenter, show_slide, is_drawn
+        self._unfinished = ""
         self._under_way: set[Path] = set()
         self.recording = QTimer(self, interval=15)
         self.recording.timeout.connect(lambda: self._record())
@@ -80,7 +84,8 @@ class Exporter(QObject):
         yield from model_files(model)
 
     def copy_picture(self) -> None:
-        QGuiApplication.clipboard().setPixmap(self._page().grab())
+        with self._presenter.showing() as slide:
+            QGuiApplication.clipboard().setImage(slide.picture(FIGURE_WIDTH))
         self.window.statusBar().showMessage("Copied the view", 2500)
 
     def copy_keywords(self) -> None:
@@ -103,34 +108,42 @@ class Exporter(QObject):
         return bool(unfinished)
 
     def save_picture(self, out: Path) -> None:
-        page = self._page()
-        if out.suffix.lower() == ".svg":
-            content = svg_of(page)
-        else:
-            content = partial(marked_picture, page.grab().toImage(), Output.VIEW.marker)
+        with self._presenter.showing() as slide:
+            if out.suffix.lower() == ".svg":
+                with slide.as_figure():
+                    content = svg_of(slide)
+            else:
+                content = partial(marked_picture, slide.picture(FIGURE_WIDTH), Output.VIEW.marker)
         self._write(out, lambda: write_output(out, Output.VIEW, content()))
 
     def save_animation(self, out: Path) -> None:
-        """Play the visible player from its start, in at most MOST_FRAMES even strides."""
+        """Play the slide's player from its start, in at most MOST_FRAMES even strides. The window shows it too."""
         if (player := self._player()) is None:
             return
-        page, resting, frames = self._page(), player.step, list[Image.Image]()
+        resting, frames, was_presenting = player.step, list[Image.Image](), self._presenter.is_on
         steps = np.unique(np.linspace(0, player.last, MOST_FRAMES).round().astype(int)).tolist()
 
         def record() -> None:
             if player not in self._players():
-                self.recording.stop()
-                self.workspace.notify(f"{out.name} was not written: the player went away during the recording.")
+                self.stop_recording()
             elif self._is_drawn():
-                frames.append(_frame(page))
+                frames.append(_frame(self._presenter.slide.picture(ANIMATION_WIDTH)))
                 player.go(steps[len(frames)] if len(frames) < len(steps) else resting)
                 if len(frames) == len(steps):
                     self.recording.stop()
                     self._write(out, lambda: _write_animation(frames, out))
+            if not self.recording.isActive():
+                self._show_slide(was_presenting)
 
-        self._record = record
+        self._record, self._unfinished = record, out.name
+        self._show_slide(True)
         player.go(0)
         self.recording.start()
+
+    def stop_recording(self) -> None:
+        if self.recording.isActive():
+            self.recording.stop()
+            self.workspace.notify(f"{self._unfinished} was not written: the player went away during the recording.")
 
     def _ask(self, output: Output, title: str, kinds: dict[str, str], name: Path, save: Callable[[Path], None]) -> None:
         ask_where_to_save(
@@ -138,7 +151,8 @@ class Exporter(QObject):
         )
 
     def _players(self) -> list[Player]:
-        return [player for player in self._page().findChildren(Player) if player.isVisible()]
+        with self._presenter.showing() as slide:
+            return [player for player in slide.findChildren(Player) if player.isVisible()]
 
     def _player(self) -> Player | None:
         if not (players := self._players()):

@@ -21,16 +21,19 @@ class Presenter(QGraphicsView):
 
     left = Signal()
 
-    def __init__(self, workspace: Workspace, thresholds: Thresholds, exhibit: Callable[[], Exhibit]) -> None:
-        super().__init__(acceptDrops=False, alignment=Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignLeft)
+    def __init__(
+        self, workspace: Workspace, thresholds: Thresholds, exhibit: Callable[[], Exhibit], left_off: list[str]
+    ) -> None:
+        """`left_off` names some of the slide's PARTS, and is changed in place."""
+        super().__init__(alignment=Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignLeft)
+        self.setAcceptDrops(False)  # they are the window's
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setScene(QGraphicsScene(self))
         self._workspace, self._thresholds, self._exhibit = workspace, thresholds, exhibit
         self.is_on = False
-        self.left_off: list[str] = []
-        """Which of the slide's PARTS."""
+        self.left_off = left_off
         self.adapt: Callable[[Exhibit], Exhibit] | None = None
         """For whatever leads through the views, such as a lesson, to put in its own words and controls."""
 
@@ -55,6 +58,10 @@ class Presenter(QGraphicsView):
         if self.is_on:
             exhibit = self._exhibit()
             self.slide.show_exhibit(self.adapt(exhibit) if self.adapt else exhibit, self.left_off)
+
+    def toggle_part(self, part: str) -> None:
+        self.left_off[:] = sorted({*self.left_off} ^ {part})
+        self.refresh()
 
     def restyle(self) -> None:
         if "slide" in vars(self):

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QHBoxLayout,
+    QLayout,
     QSizePolicy,
     QTabBar,
     QVBoxLayout,
@@ -96,12 +97,17 @@ class Slide(QWidget):
         self._controls.setSpacing(30)
         self._body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         fill(self, column(self._header, (self._body, 1), self._footer, spacing=0))
+        if layout := self.layout():
+            layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)  # what it borrows never changes its size
 
     def show_exhibit(self, exhibit: Exhibit, left_off: Collection[str] = ()) -> None:
         """`left_off` names some of PARTS."""
         controls = [getattr(self._thresholds, each) if isinstance(each, str) else each for each in exhibit.controls]
         aside = None if "aside" in left_off else exhibit.aside
-        wanted = [(exhibit.figure, self._figures), *([(aside, self._asides)] if aside else [])]
+        wanted: list[tuple[QWidget, QBoxLayout]] = [
+            (exhibit.figure, self._figures),
+            *([(aside, self._asides)] if aside else []),
+        ]
         wanted += [(control, self._controls) for control in controls]
         if [widget for widget, _ in wanted] != [loan.widget for loan in self._loans]:
             self._borrow(wanted)
@@ -151,6 +157,7 @@ class Slide(QWidget):
         hidden, size = [each for each in (*clickable, self._footer) if each.isVisible()], self.size()
         for each in hidden:
             each.hide()
+        self.formula.finish()
         self.resize(SIZE)
         self.lay_out()
         try:

@@ -1,8 +1,11 @@
 """What the window says about itself: notices at the top, and work in progress at the bottom."""
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QProgressBar, QStatusBar, QWidget
+from collections.abc import Callable
 
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QProgressBar, QStatusBar, QToolButton, QWidget
+
+from detviz.ui.widgets.changed_settings import ChangedSettings
 from detviz.ui.widgets.layout import configured, live_label, plain_label, tool_button
 from detviz.workspace.workspace import Workspace
 
@@ -47,7 +50,10 @@ class StatusBar(QStatusBar):
         self.progress = configured(QProgressBar(textVisible=False), maximumWidth=120)
         self.stop = tool_button("stop", "Stop (Esc)", workspace.cancel)
         self.setFixedHeight(26)
-        self.addWidget(self.hint, 1)
+        self.changed = ChangedSettings(workspace, most_lines=1)
+        """For views without the curve, which has its own."""
+        self.addWidget(self.hint, 3)
+        self.addWidget(self.changed, 2)
         for widget in (self.activity, self.progress, self.stop):
             self.addPermanentWidget(widget)
         # Polled, so that workers need not know of the window and short jobs never flash up.
@@ -55,6 +61,10 @@ class StatusBar(QStatusBar):
         timer.timeout.connect(self.poll)
         timer.start()
         self.poll()
+
+    def add_button(self, icon: str, tip: str, clicked: Callable[[], object]) -> QToolButton:
+        self.addPermanentWidget(button := tool_button(icon, tip, clicked))
+        return button
 
     def poll(self) -> None:
         job, dataset_run = self.workspace.activity, self.workspace.dataset_run

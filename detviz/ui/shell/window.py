@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from types import TracebackType
 from typing import Any
 
@@ -21,11 +22,14 @@ from detviz.ui.shell.help import show_page
 from detviz.ui.shell.intake import SAMPLES, Intake, paths_in
 from detviz.ui.shell.model_menu import ModelButton
 from detviz.ui.shell.pacing import Pacer
+from detviz.ui.shell.panels import Panels
+from detviz.ui.shell.presenter import Presenter
 from detviz.ui.shell.prompt_field import PromptField
 from detviz.ui.shell.status import Notices, StatusBar
 from detviz.ui.shell.strip import Strip
 from detviz.ui.shell.tour import Tour
 from detviz.ui.stages.index import count_of
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
 from detviz.ui.widgets.thresholds import Thresholds
@@ -38,7 +42,6 @@ from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos
 from detviz.workspace.workspace import Workspace
 
-_SIDEBAR_WIDTH = 340
 _TITLE_BAR = QSize(0, 32)
 _COUNTERPARTS = {"anchors": "points", "points": "anchors", "roi": "warp", "warp": "roi"}
 _COUNTERPARTS |= {"queries": "prompt", "prompt": "queries"}
@@ -72,7 +75,6 @@ class Window(QMainWindow):
         self.model_button.failed.connect(self._model_failed)
         self.intake.checkpoint_dropped.connect(self.model_button.choose)
         self.model_button.loaded.connect(lambda: self._memory.take_model(self.model_button.model))
-        self.exporter = Exporter(self, workspace, self.model_button, lambda: self.page, self.drawn)
         self.tour = Tour()
         self.tour.stage_wanted.connect(self.show_stage)
         self.tour.ended.connect(lambda: setattr(self.preferences, "tour_seen", True))
@@ -87,10 +89,17 @@ class Window(QMainWindow):
         self.thresholds, self.notices, self.status = Thresholds(workspace), Notices(workspace), StatusBar(workspace)
         self.prompt = PromptField(Prompting(workspace))
         sidebar = column(self.prompt, (self._side, 1), rule(), self.thresholds, margin=12, spacing=8)
-        sidebar.setFixedWidth(_SIDEBAR_WIDTH)
         top = row(self.model_button, self.strip, None, row(*self.places.values(), spacing=2), margin=6, spacing=8)
-        body = row(self.filmstrip, (self._middle, 1), sidebar, spacing=0)
-        self.setCentralWidget(column(top, rule(), self.tour, self.notices, (body, 1), spacing=0))
+        body = row(photos := row(self.filmstrip), (self._middle, 1), sidebar, spacing=0)
+        self.presenter = Presenter(workspace, self.thresholds, self._exhibit, self.preferences.left_off_slides)
+        self.presenter.left.connect(lambda: self.present(False))
+        self.presenter.hide()
+        self._top, self._body = column(top, rule(), self.tour, spacing=0), body
+        self._state_to_return_to = self.windowState()
+        self.setCentralWidget(column(self._top, self.notices, (body, 1), (self.presenter, 1), spacing=0))
+        self.exporter = Exporter(self, workspace, self.model_button, self.presenter, self.show_slide, self.drawn)
+        self.panels = Panels(self.preferences, self.status, photos, self.explorer, sidebar)
+        self.status.add_button("present", "Present (F11)", lambda: self.present(True))
         self.setStatusBar(self.status)
         self.commands: dict[str, QAction] = {}
         """The menus' entries by their text, once `build_window` has added them."""
@@ -133,6 +142,35 @@ class Window(QMainWindow):
     def set_theme(self, name: theme.Name) -> None:
         self.preferences.theme = name
         self._restyle()
+
+    def present(self, on: bool, full_screen: bool = True) -> None:
+        """Show the view as a slide, on the whole screen, or go back to the usual window."""
+        if on == self.presenter.is_on:
+            return
+        if not on:
+            self.exporter.stop_recording()
+            self.setWindowState(self._state_to_return_to)
+        elif full_screen:
+            self._state_to_return_to = self.windowState()
+            self.setWindowState(self.windowState() | Qt.WindowState.WindowFullScreen)
+        self.show_slide(on)
+
+    def show_slide(self, on: bool) -> None:
+        """In the window as large as it is."""
+        if on and not self.isFullScreen():
+            self._state_to_return_to = self.windowState()
+        for part in (self.menuBar(), self._top, self._body, self.status):
+            part.setHidden(on)
+        self.presenter.setVisible(on)
+        self.presenter.turn(on)
+        self.pacer.ask()
+
+    def stop(self) -> None:
+        """Leave Present, or else stop the detector."""
+        if self.presenter.is_on:
+            self.present(False)
+        else:
+            self.workspace.cancel()
 
     def start_tour(self) -> None:
         if not self.workspace.dataset.photos:
@@ -215,6 +253,13 @@ class Window(QMainWindow):
         unseen, self._unseen[self.page] = self._unseen[self.page], Change.NOTHING
         self.page.follow(unseen)
         self.status.hint.setText(self.page.hint)
+        self.status.changed.setVisible(self.page is self.explorer and not self.explorer.curve.isVisibleTo(self.page))
+        self.status.changed.refresh()
+        self.presenter.refresh()
+
+    def _exhibit(self) -> Exhibit:
+        exhibit = self.page.exhibit(PLACES[self.place].title if self.place else "")
+        return exhibit if self.prompt.isHidden() else replace(exhibit, controls=[self.prompt, *exhibit.controls[:1]])
 
     def event(self, event: QEvent) -> bool:
         if event.type() != QEvent.Type.UpdateRequest or not self.centralWidget():
@@ -240,6 +285,7 @@ class Window(QMainWindow):
             event.ignore()
             return
         if self.isVisible():
+            self.present(False)
             self.preferences.geometry = bytes(self.saveGeometry().data())
             self.preferences.splitter = bytes(self.explorer.splitter.saveState().data())
             self.preferences.stage = self.wanted_stage
@@ -288,6 +334,7 @@ class Window(QMainWindow):
         for plot in self.findChildren(Plot):
             plot.restyle()
         if self.centralWidget():
+            self.presenter.restyle()
             self._changed(Change.THRESHOLDS | Change.METRICS)
 
     def _call(self, call: Callable[[], None]) -> None:

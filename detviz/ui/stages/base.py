@@ -1,7 +1,7 @@
 """What the window needs from a stage's view, and the controls that views share."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -17,6 +17,8 @@ from detviz.ui import theme
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Scene
 from detviz.ui.widgets.controls import Choice, Menu, Slider, switch
+from detviz.ui.widgets.formula import Formula
+from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.prose import Markup
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import setting_slider
@@ -32,6 +34,17 @@ class StageView(QObject, Scene):
 
     When anything that it last read from `self.workspace` has changed, the window calls `follow` (if the selection or
     the photo is new), `refresh`, `describe` and `draw`. A view that reads `trace` but not `replay` sits out a drag.
+
+    The same view is a slide in Present and in exports, laid out at 960×540. It needs no code of its own for that:
+
+    - What leads is the photo under `draw`, or else `figure`. `panel` is the second figure: about 480×200 in the window,
+      and on a slide 310×200 beside the photo, or 130 high under a wide figure.
+    - `formula` is typeset, with the selection's numbers. Hovering a term lights its `place` on the photo. For anything
+      else, look at `lit` in `refresh` or `draw`.
+    - `caption` is all the prose that a slide has, and each frame of an animation has its own.
+    - `key_controls` are the only controls on a slide. An export has none.
+    - Where the textbook's form differs from the model's, set `has_textbook`, and show the one that `textbook` asks for,
+      named as such. There is one switch for all views.
     """
 
     needs_trace: ClassVar[bool] = True
@@ -39,6 +52,10 @@ class StageView(QObject, Scene):
     """What the stage does, in two sentences."""
     hint = ""
     """What the mouse does here."""
+    has_textbook = False
+    """Whether the switch between the model and the textbook changes anything here."""
+    shows_curve = False
+    """Whether the precision-recall curve of the open photos bears on this stage."""
     touched = Signal()
     """The view's own state changed."""
     stage_wanted = Signal(str)
@@ -48,7 +65,15 @@ class StageView(QObject, Scene):
         self.watched = Watched(workspace)
         self.workspace = cast(Workspace, self.watched)
         self.controls: list[QWidget] = []
+        self.figure: QWidget | None = None
+        """A diagram or a plot that leads in place of the photo. Set it in `__init__`."""
         self.panel: QWidget | None = None
+        self.shows: Literal["photo", "figure", "both"] = "photo"
+        """What gets the large room. `refresh` may change it. With both, the photo has a third."""
+        self.presents_panel = True
+        """Whether `panel` goes on slides. `refresh` may change it."""
+        self.lit = ""
+        """The name of the formula's term that is under the mouse."""
         self.scenes: Sequence[Scene] = ()
         """Canvases to show side by side, in place of the view itself."""
         self.camera: Camera | None = None
@@ -89,6 +114,10 @@ class StageView(QObject, Scene):
     def selection(self) -> Selection:
         return self.workspace.selection
 
+    @property
+    def textbook(self) -> bool:
+        return self.workspace.textbook
+
     def derive(self, worker: Worker, work: Callable[..., Value], **options: Any) -> Derived[Value]:
         """Background work that redraws the view when it is done, and ends with the view."""
         derived = Derived(worker, work, self.touched.emit, **options)
@@ -103,6 +132,19 @@ class StageView(QObject, Scene):
 
     def describe(self) -> Markup:
         return Markup()
+
+    def formula(self) -> Formula | None:
+        """Called after `refresh`. `widgets/formula.py` has an example, and `worked` for sums that check by hand."""
+        return None
+
+    def caption(self) -> str:
+        """What is to be seen now, in plain text of 200 characters at most."""
+        return self.about
+
+    def key_controls(self) -> Sequence[QWidget | str]:
+        """One, or two: from `controls` or `panel`, or the window's "confidence", "nms_iou" or "match_iou"."""
+        player = getattr(self, "player", None)
+        return [player] if isinstance(player, Player) else self.controls[:1]
 
     def activate(self, target: str) -> None:
         """A link in the description was clicked. Its target is a stage's name, and optionally `/source/label`."""

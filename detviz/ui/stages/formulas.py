@@ -9,6 +9,7 @@ from detviz.pipeline.fate import Fate, Outcome
 from detviz.pipeline.postprocess import NmsResult
 from detviz.pipeline.queries import QueryOutput
 from detviz.ui import theme
+from detviz.ui.widgets.formula import Formula, Term, bracketed, frac, words, worked
 from detviz.ui.widgets.prose import Markup, inked, join, link, note, paragraph, strong, table
 
 
@@ -56,6 +57,51 @@ def overlap(first: np.ndarray, second: np.ndarray) -> Markup:
             ("IoU", join(f"{shared:,.0f} / {a + b - shared:,.0f} = ", strong(f"{iou(first, second):.3f}"))),
         ]
     )
+
+
+def iou_formula(
+    first: Term, second: Term, title: str = "", verdict: str = "", note: str = "", measured: np.ndarray | None = None
+) -> Formula:
+    """Of the boxes at two terms' places, or of the 2×4 `measured` where those are others, such as unclipped ones.
+
+    `verdict` is LaTeX to follow the result, such as `> 0.50`.
+    """
+    assert first.place is not None and second.place is not None
+    shared = Term("intersection: the area that both cover", None, intersection(first.place, second.place))
+    union = Term("union: the area that either covers", None, np.stack([first.place, second.place]))
+    pair = (first.place, second.place) if measured is None else measured
+    areas = area(intersection(*pair)), area(pair[0]), area(pair[1])
+    both, a, b, result = worked(lambda both, a, b: both / (a + b - both or 1), *areas, least=0)
+    symbols = frac(shared(r"A \cap B"), union(r"A \cup B"))
+    letters = frac(shared(r"A \cap B"), first("A") + " + " + second("B") + " - " + shared(r"A \cap B"))
+    numbers = frac(shared(both), f"{first(a)} + {second(b)} - {shared(both)}")
+    lines = [f"{words('IoU')} = {symbols} = {letters}", f"= {numbers} = {result} {verdict}"]
+    return Formula(lines, [first, second, shared, union], title, note)
+
+
+def regression_formula(
+    input_reference: np.ndarray, offsets: np.ndarray, coder: DeltaCoder, before: Term, after: Term, textbook: bool
+) -> Formula:
+    """How four offsets move the box P to G. A network may give a multiple of t, where the textbook's gives t."""
+    (x, y), (width, height) = centres(input_reference), sizes(input_reference)
+    ts, lines = (offsets / coder.weights).tolist(), []
+    for axis, side, start, length, t in (("x", "w", x, width, ts[0]), ("y", "h", y, height, ts[1])):
+        p, size, shift, result = worked(lambda p, size, t: p + size * t, start, length, t, places=1, least=1)
+        symbols = f"{before(f'P_{axis}')} + {before(f'P_{side}')} t_{axis}"
+        numbers = rf"{before(p)} + {before(size)} \cdot {bracketed(shift)}"
+        lines.append(f"{after(f'G_{axis}')} = {symbols} = {numbers} = {after(result)}")
+    for side, length, t in (
+        ("w", width, min(ts[2], coder.max_log_scale)),
+        ("h", height, min(ts[3], coder.max_log_scale)),
+    ):
+        size, power, result = worked(lambda size, t: size * np.exp(t), length, t, places=1, least=1)
+        symbols, numbers = f"{before(f'P_{side}')} e^{{t_{side}}}", rf"{before(size)} \cdot e^{{{power}}}"
+        lines.append(f"{after(f'G_{side}')} = {symbols} = {numbers} = {after(result)}")
+    note = "Centre and size in input pixels, before clipping."
+    if set(coder.weights) != {1}:
+        weights = ", ".join(f"{weight:g}" for weight in coder.weights)
+        note += " The textbook's network outputs t itself." if textbook else f" The network outputs t × ({weights})."
+    return Formula(lines, [before, after], "Box regression", note)
 
 
 def fate_line(fate: Fate, nms: NmsResult, labelled: bool = True) -> Markup:

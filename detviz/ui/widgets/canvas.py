@@ -1,9 +1,10 @@
 """A photo that zooms and pans, under whatever a scene draws on it."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
@@ -11,9 +12,10 @@ from detviz.ops.boxes import area, contains
 from detviz.ui import theme
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.captions import Captions
+from detviz.ui.widgets.formula import Term
 from detviz.ui.widgets.pictures import blank_image, rgb_image, words_of
 from detviz.ui.widgets.sketch import Sketch
-from detviz.ui.widgets.stamps import paints_pixels
+from detviz.ui.widgets.stamps import paints_pixels, pixel_ratio
 
 _CLICK_SLACK = 4
 
@@ -69,6 +71,10 @@ class Canvas(QWidget):
         self.camera.moved.connect(self.update)
         self.scene: Scene | None = None
         self.message = ""
+        self.lit: Term | None = None
+        """The formula's term under the mouse."""
+        self.text_scale = 1.0
+        """Enlarges tags, lines and the legend."""
         self.captions: Captions | None = None
         self._previews: tuple[np.ndarray, ...] = ()
         self._images: dict[int, QImage] = {}
@@ -101,23 +107,28 @@ class Canvas(QWidget):
         return self._photo_box if bounds is None else bounds
 
     def to_photo(self, position: QPointF) -> np.ndarray:
-        scale, shift = self.camera.projection(self.whole(), self.size())
+        scale, shift = self.camera.projection(self.whole(), self._room)
         if self.scene:
             self.scene.reach = 7 / scale
-        return (np.array([position.x(), position.y()]) - shift) / scale
+        return (np.array([position.x(), position.y()]) / self.text_scale - shift) / scale
 
     def to_screen(self, point: np.ndarray) -> QPointF:
-        scale, shift = self.camera.projection(self.whole(), self.size())
-        return QPointF(*(point * scale + shift))
+        scale, shift = self.camera.projection(self.whole(), self._room)
+        return QPointF(*(point * scale + shift)) * self.text_scale
+
+    @property
+    def _room(self) -> QSize:
+        return QSize(math.ceil(self.width() / self.text_scale), math.ceil(self.height() / self.text_scale))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
+            painter.scale(self.text_scale, self.text_scale)
             if not paints_pixels(painter):
                 self._paint_backdrop(self._sketch(painter))
                 self._paint_overlay(painter)
                 return
             # By way of an image of its own, whose pixels the compiled loops can reach.
-            backdrop = self._cached_backdrop()
+            backdrop = self._cached_backdrop(pixel_ratio(painter))
             np.copyto(words_of(self._frame), words_of(backdrop))
             with QPainter(self._frame) as on_frame:
                 self._paint_overlay(on_frame)
@@ -127,17 +138,19 @@ class Canvas(QWidget):
         sketch = self._sketch(painter)
         if self.scene and self._previews:
             self.scene.draw(sketch)
+            if self.lit and self.lit.place is not None:
+                sketch.spotlight(self.lit.place, self.lit.ink or theme.SELECTED, self.whole())
             sketch.captions.paint(painter)
         self.captions = sketch.captions
         if self.message:
             self._paint_message(painter)
 
     def _sketch(self, painter: QPainter) -> Sketch:
-        return Sketch(painter, QRectF(self.rect()), *self.camera.projection(self.whole(), self.size()))
+        return Sketch(painter, QRectF(QPointF(), self._room), *self.camera.projection(self.whole(), self._room))
 
-    def _cached_backdrop(self) -> QImage:
-        shape = self.width(), self.height(), self.devicePixelRatioF()
-        scale, shift = self.camera.projection(self.whole(), self.size())
+    def _cached_backdrop(self, ratio: float) -> QImage:
+        shape = self._room.width(), self._room.height(), ratio
+        scale, shift = self.camera.projection(self.whole(), self._room)
         key = (shape, scale, *shift, self.scene and (self.scene.dim, self.scene.scenery()), theme.colours())
         if shape != self._shape:
             self._shape = shape
@@ -149,10 +162,14 @@ class Canvas(QWidget):
         return self._backdrop
 
     def _paint_backdrop(self, sketch: Sketch) -> None:
-        sketch.painter.fillRect(self.rect(), QColor(theme.colours().backdrop))
+        sketch.painter.fillRect(sketch.screen, QColor(theme.colours().backdrop))
         if not self._previews:
             return
-        wanted = sketch.scale * self._photo_box[2] * self.devicePixelRatioF()
+        wanted = (
+            sketch.scale
+            * self._photo_box[2]
+            * max(pixel_ratio(sketch.painter), 1 if paints_pixels(sketch.painter) else 2)
+        )
         index = max((i for i, pixels in enumerate(self._previews) if pixels.shape[1] >= wanted), default=0)
         if index not in self._images:
             self._images[index] = rgb_image(self._previews[index])
@@ -165,7 +182,7 @@ class Canvas(QWidget):
     def _paint_message(self, painter: QPainter) -> None:
         painter.setFont(theme.font(14))
         flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-        room = QRectF(self.rect()).adjusted(50, 0, -50, 0)
+        room = QRectF(QPointF(), self._room).adjusted(50, 0, -50, 0)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QColor(theme.colours().border))
         painter.setBrush(QColor(theme.colours().panel))

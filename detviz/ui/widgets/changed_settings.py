@@ -24,6 +24,10 @@ class ChangedSettings(Pills):
         self.show_pills([pill for name, pill in _changed(self._workspace) if self._only is None or name in self._only])
 
 
+def changed_texts(workspace: Workspace) -> list[str]:
+    return [pill.text for _, pill in _changed(workspace)]
+
+
 def _pill(text: str, default: object, reset: Callable[[], object]) -> Pill:
     return Pill(text, f"Click to go back to the default, {default}", reset)
 

@@ -1,13 +1,14 @@
 r"""A formula with the selection's own numbers, whose terms stand for parts of the picture.
 
-    shared = Term("intersection", theme.SELECTED, place=intersection(first, second))
-    top, bottom, result = worked(operator.truediv, 171.2, 187.9)
-    Formula([rf"\mathrm{{IoU}} = {frac(shared('I'), 'U')} = {frac(shared(top), bottom)} = {result}"], [shared])
+shared = Term("intersection", theme.SELECTED, place=intersection(first, second))
+top, bottom, result = worked(operator.truediv, 171.2, 187.9)
+Formula([rf"\mathrm{{IoU}} = {frac(shared('I'), 'U')} = {frac(shared(top), bottom)} = {result}"], [shared])
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from detviz.ui.theme import Ink
 
 OPEN, NAMED, CLOSE = "\x02", "\x03", "\x04"
 """Round a term in a line: OPEN, its name, NAMED, its LaTeX, CLOSE."""
-_MOST_PLACES = 9
+_MOST_PLACES = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def bracketed(number: str) -> str:
     return f"({number})" if number.startswith("-") else number
 
 
-def worked(work: Callable[..., float], *operands: float, places: int = 3, least: int = 2) -> tuple[str, ...]:
+def worked(work: Callable[..., float], *operands: SupportsFloat, places: int = 3, least: int = 2) -> tuple[str, ...]:
     """The operands and then the result, printed so that the sum checks by hand.
 
     The result has `places` decimals. The operands have `least`, or as many more as `work` needs to give that result.

@@ -13,7 +13,7 @@ from detviz.ui.widgets.formula import Formula
 from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Priority, Worker
 
-_LINE_GAP, _COLUMN_GAP = 9, 44
+_LINE_GAP, _COLUMN_GAP = 14, 44
 _WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignTop
 
 
@@ -30,13 +30,17 @@ class FormulaView(QWidget):
         """Lines of a new shape are typeset on `worker`, and follow a moment later."""
         super().__init__()
         self.setMouseTracking(True)
-        self.type_size, self.text_size = type_size, text_size
+        self._type_size, self._text_size, self.text_scale = type_size, text_size, 1.0
         self.formula: Formula | None = None
         """The one on show."""
         self.hovered = ""
         self._wanted: Formula | None = None
         self._lines: list[typesetting.Outlines] = []
         self._setter = Derived(worker, _set_lines, self._take, Priority.NOW, reports=True)
+
+    @property
+    def text_size(self) -> int:
+        return round(self._text_size * self.text_scale)
 
     def show_formula(self, formula: Formula | None) -> None:
         self._wanted = formula
@@ -52,6 +56,12 @@ class FormulaView(QWidget):
             self.update()
         self.formula = formula
 
+    def finish(self) -> None:
+        """Typeset now what the worker has yet to, for an export."""
+        for line in self._wanted.lines if self._wanted else ():
+            typesetting.set_line(typesetting.parse(line).template)
+        self.show_formula(self._wanted)
+
     def _take(self) -> None:
         if not self._setter.problem:
             self.show_formula(self._wanted)
@@ -65,7 +75,7 @@ class FormulaView(QWidget):
 
         def scale_of(flow: tuple[QRectF, list[QTransform]]) -> float:
             fitting = min(room.width() / flow[0].width(), room.height() / flow[0].height())
-            return min(self.type_size / typesetting.SIZE, fitting)
+            return min(self._type_size * self.text_scale / typesetting.SIZE, fitting)
 
         whole, places = flow = max(flows, key=scale_of)
         scale = max(scale_of(flow), 0.01)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QRegion
 
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.captions import MOST_TAGS, Captions
@@ -122,6 +122,18 @@ class Sketch:
     def ring(self, box: np.ndarray, ink: Ink) -> None:
         """An outline just outside a box, which leaves the box's own line and colour to be seen."""
         self.boxes(box + np.array([-4, -4, 4, 4]) / self.scale, ink)
+
+    def spotlight(self, place: np.ndarray, ink: Ink, within: np.ndarray) -> None:
+        """Darkens all of the box `within` but a box or a point, or N of either."""
+        place = np.asarray(place, np.float64)
+        if is_points := place.shape[-1] == 2:
+            place = np.tile(place, 2) + np.array([-9, -9, 9, 9]) / self.scale
+        boxes, dark = place.reshape(-1, 4), QRegion(self.rectangle(within).intersected(self.screen).toRect())
+        for box in boxes:
+            dark -= self.rectangle(box).intersected(self.screen).toAlignedRect()
+        for part in dark:  # type: ignore[attr-defined]
+            self.painter.fillRect(part, QColor(0, 0, 0, 140))
+        self.boxes(boxes, ink.named("", dashed=False), 2.5, fill=0 if is_points else 0.12)
 
     def crowd(self, boxes: np.ndarray, ink: Ink, opacity: float, units: ArrayLike = 1, origin: ArrayLike = 0) -> None:
         """Any number of outlines, each of `opacity`. A point p of `boxes` lies at origin + p × units on the photo."""

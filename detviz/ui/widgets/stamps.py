@@ -17,6 +17,11 @@ def paints_pixels(painter: QPainter) -> bool:
     return painter.paintEngine().type() == _RASTER
 
 
+def pixel_ratio(painter: QPainter) -> float:
+    """Device pixels to one of the painter's own: more than the screen's ratio on an enlarged slide."""
+    return painter.deviceTransform().m11()
+
+
 class Stamp:
     """`draw(painter, room, *what)` fills a room at the origin, and depends on `what` and the theme alone."""
 
@@ -29,7 +34,7 @@ class Stamp:
 
     def repeat(self, painter: QPainter, corners: list[QPointF], width: float, height: float, *what: Hashable) -> None:
         if paints_pixels(painter):
-            picture = self.picture(width, height, painter.device().devicePixelRatioF(), *what)
+            picture = self.picture(width, height, pixel_ratio(painter), *what)
             for corner in corners:
                 painter.drawImage(corner, picture)
             return

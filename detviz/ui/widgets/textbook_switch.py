@@ -3,7 +3,9 @@
 from detviz.ui.widgets.controls import Choice
 from detviz.workspace.workspace import Workspace
 
-_TIP = "Show what this model really does, or the textbook's form where the two differ (T). The detections stay as they are"
+_TIP = (
+    "Show what this model really does, or the textbook's form where the two differ (T). The detections stay as they are"
+)
 
 
 class TextbookSwitch(Choice):

@@ -6,6 +6,7 @@ number each glyph belongs to.
 """
 
 import re
+import threading
 from functools import cache
 from typing import NamedTuple
 
@@ -46,6 +47,7 @@ class _Setting(NamedTuple):
 
 
 _settings: dict[str, _Setting] = {}
+_reading_font = threading.Lock()
 
 
 def parse(latex: str) -> Line:
@@ -107,7 +109,8 @@ def _glyphs(latex: str) -> tuple[QRectF, list[tuple[str, QPainterPath, QTransfor
     """The frame, and each glyph's or rule's colour, outline and place."""
     import ziamath  # it reads its font on import
 
-    drawing = ziamath.Latex(latex, size=SIZE).svgxml()
+    with _reading_font:
+        drawing = ziamath.Latex(latex, size=SIZE).svgxml()
     symbols = {f"#{symbol.get('id')}": symbol for symbol in drawing.iter("symbol")}
     glyphs = []
     for element in drawing:

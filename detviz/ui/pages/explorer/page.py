@@ -12,13 +12,18 @@ from detviz.ui.stages.base import StageView
 from detviz.ui.stages.index import title_of, view_class
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Canvas
+from detviz.ui.widgets.exhibit import Exhibit
+from detviz.ui.widgets.formula import Formula
+from detviz.ui.widgets.formula_view import FormulaView
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, plain_label, row, rule, tool_button
 from detviz.ui.widgets.prose import Markup, note
+from detviz.ui.widgets.textbook_switch import TextbookSwitch
 from detviz.workspace.events import Change
 from detviz.workspace.workspace import Workspace
 
 _ALWAYS_SHOWN = Change.PHOTO | Change.MODEL | Change.SELECTION | Change.DATASET
+_SIDE_FORMULA_HEIGHT = 110
 _EMPTY = (
     "Drop photos or a folder here, or press Ctrl+O.\nLabels beside them are found, and give a precision-recall curve."
 )
@@ -40,14 +45,23 @@ class Explorer(Page):
         self._no_panel = QWidget()
         self.panels = QStackedWidget()
         self.panels.addWidget(self._no_panel)
-        dock = row((self.curve, 2), (self.panels, 3), margin=8, spacing=14)
-        dock.setProperty("role", "panel")
-        dock.setMinimumHeight(170)
+        self.figures = QStackedWidget()
+        self.picture = row((self.figures, 2), (self.canvases[0], 1), (self.canvases[1], 1), spacing=1)
+        self.formula: Formula | None = None
+        # The formula lies under the photo, or in the sidebar where the curve has that place.
+        self.formula_views = FormulaView(workspace.compute), FormulaView(workspace.compute, type_size=16)
+        self.formula_views[1].setFixedHeight(_SIDE_FORMULA_HEIGHT)
+        for each in self.formula_views:
+            each.lit.connect(self.light)
+        self.is_dock_wanted = True
+        self.dock = row((self.curve, 2), (self.formula_views[0], 2), (self.panels, 3), margin=8, spacing=14)
+        self.dock.setProperty("role", "panel")
+        self.dock.setMinimumHeight(170)
         self.splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=1, childrenCollapsible=False)
-        self.splitter.addWidget(row((self.canvases[0], 1), (self.canvases[1], 1), spacing=1))
-        self.splitter.addWidget(dock)
+        self.splitter.addWidget(column(self.picture))
+        self.splitter.addWidget(self.dock)
         self.splitter.setStretchFactor(0, 1)
-        self.splitter.setSizes([380, 220])
+        self.splitter.setSizes([400, 200])
         fill(self, self.splitter)
         workspace.subscribe(self._detach_outdated)
 
@@ -59,7 +73,10 @@ class Explorer(Page):
         controls = QWidget()
         controls.setLayout(self._controls)
         more = tool_button("book-open-outline", "Read about this stage (F1)", self.help_wanted.emit)
-        self.sidebar = column(row(self.title, None, more), self.about, controls, rule(), (self.inspector, 1))
+        self.textbook = TextbookSwitch(workspace, named=False)
+        self.textbook.setFixedWidth(140)
+        heading = row(self.title, None, self.textbook, more)
+        self.sidebar = column(heading, self.about, controls, rule(), self.formula_views[1], (self.inspector, 1))
 
     def show_stage(self, stage: str) -> None:
         self.stage, self.manual = stage, f"stages/{stage}"
@@ -68,6 +85,36 @@ class Explorer(Page):
     def touch(self) -> None:
         self._stale = True
         self.touched.emit()
+
+    def light(self, term: str) -> None:
+        if self.view:
+            self.view.lit = term
+            self.touch()
+
+    def set_text_scale(self, scale: float) -> None:
+        for prose in (self.about, self.inspector):
+            prose.setStyleSheet(f"font-size: {round(12 * scale)}px")
+        for drawn in (*self.canvases, *self.formula_views):
+            drawn.text_scale = scale
+            drawn.update()
+
+    def exhibit(self, title: str) -> Exhibit:
+        view, current = self.view, self.workspace.current
+        source = " · ".join(filter(None, [self.source(), current.name if current else ""]))
+        if view is None:
+            return Exhibit(self.title.text(), self.picture, self.about.text(), source=source)
+        return Exhibit(
+            self.title.text(),
+            self.picture,
+            view.caption(),
+            self.panels if view.panel and view.presents_panel else self.curve if view.shows_curve else None,
+            self.formula,
+            view.key_controls(),
+            view.shows != "photo" or len(view.scenes) > 1,
+            source,
+            view.has_textbook,
+            self.light,
+        )
 
     def zoom(self, factor: float) -> None:
         self.canvases[0].camera.zoom(self.canvases[0].whole(), factor)
@@ -103,10 +150,32 @@ class Explorer(Page):
         self.hint = view.hint if view else ""
         waiting = not view and workspace.current and not (workspace.obstacle or workspace.matched)
         self.inspector.present(note("Waiting for the detector…") if waiting else view.describe() if view else Markup())
+        self.formula = view.formula() if view else None
+        self._arrange()
         photo = workspace.photo
         for canvas in self.canvases:
+            canvas.lit = self.formula.term(view.lit) if view and self.formula else None
             canvas.message = "" if view else workspace.obstacle or ("" if workspace.current else _EMPTY)
             canvas.set_photo(*((photo.previews, photo.size) if photo else ((),)))
+
+    def _arrange(self) -> None:
+        """Only what bears on the stage gets room. While the next photo is on its way, all stays where it is."""
+        view, _ = self._views.get(self.stage, (None, None))
+        shows_curve = view.shows_curve if view else self.stage == "detections"
+        for each, is_its_turn in zip(self.formula_views, (not shows_curve, shows_curve), strict=True):
+            each.show_formula(self.formula if is_its_turn else None)
+            if self.view or not view:
+                each.setVisible(is_its_turn and self.formula is not None)
+        self.curve.setVisible(shows_curve)
+        self.panels.setVisible(shows_curve or bool(view and view.panel))
+        is_dock_used = shows_curve or bool(view and view.panel) or not self.formula_views[0].isHidden()
+        self.dock.setVisible(self.is_dock_wanted and is_dock_used)
+        self.textbook.setVisible(bool(view and view.has_textbook))
+        self.textbook.refresh()
+        shows = self.view.shows if self.view else "photo"
+        self.figures.setVisible(shows != "photo")
+        self.canvases[0].setVisible(shows != "figure")
+        self.canvases[1].setVisible(shows != "figure" and self.canvases[1].scene is not None)
 
     def _detach_outdated(self, change: Change) -> None:
         """At once, since a paint or a click may come before `follow` does."""
@@ -132,6 +201,8 @@ class Explorer(Page):
             self._controls.addWidget(controls)
             if view.panel:
                 self.panels.addWidget(view.panel)
+            if view.figure:
+                self.figures.addWidget(view.figure)
             self._views[self.stage] = view, controls
         return self._views[self.stage][0]
 
@@ -139,13 +210,16 @@ class Explorer(Page):
         """While the next photo is on its way the stage's controls stay in place, disabled, so that nothing jumps."""
         staying, _ = self._views.get(self.stage, (None, None))
         for each, controls in self._views.values():
-            each.pointer = None
+            each.pointer, each.lit = None, ""
             controls.setVisible(each is staying and bool(each.controls))
             controls.setEnabled(each is view)
         self.about.setText(staying.about if staying else "")
         self.panels.setCurrentWidget(view.panel if view and view.panel else self._no_panel)
         scenes = [*(view.scenes or [view])] if view else [None]
-        self.canvases[1].setVisible(len(scenes) > 1)
+        if view and view.figure:
+            self.figures.setCurrentWidget(view.figure)
+        elif view is None:
+            self.figures.hide()  # at once: its figure may not be painted without a trace
         for canvas, scene in zip(self.canvases, [*scenes, None], strict=False):
             canvas.scene = scene
             canvas.set_camera(view.camera if view and view.camera else self.camera)
@@ -153,7 +227,7 @@ class Explorer(Page):
     def _drop_views(self) -> None:
         for view, controls in self._views.values():
             controls.hide()
-            for part in (view, controls, view.panel):
+            for part in (view, controls, view.panel, view.figure):
                 if part:
                     part.deleteLater()
         self._views.clear()

@@ -36,6 +36,7 @@ _MOST_MISSES_LISTED = 12
 
 class DetectionsView(StageView):
     needs_trace = False
+    shows_curve = True
     about = (
         "These boxes survive and reach the confidence; best first, each is a hit if it overlaps a free labelled object "
         "of its class. Click a miss to see why, or a box to see where it came from."

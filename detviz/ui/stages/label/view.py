@@ -29,6 +29,7 @@ _EDGES = np.array([[0, 1, 0, 3], [0, 1, 2, 1], [2, 1, 2, 3], [0, 3, 2, 3]])  # l
 class LabelView(StageView):
     needs_trace = False
     about = "Drag a box round each object, or accept the right detections. Hits, misses and the curve follow."
+    shows_curve = True
     hint = "Drag draws a box · Click one to move or resize it · Shift+drag always draws · Right-drag pans"
 
     def __init__(self, workspace: Workspace) -> None:

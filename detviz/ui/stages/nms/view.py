@@ -1,6 +1,9 @@
 """Non-maximum suppression, one kept box at a time."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import intersection, iou
 from detviz.pipeline.memo import remember_last
@@ -10,14 +13,21 @@ from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.nms.queue import JUST_KEPT, LOWERED, WAITING, Queue
 from detviz.ui.stages.nms.round import NmsRound
+from detviz.ui.widgets.formula import Formula, Term, frac, words, worked
 from detviz.ui.widgets.layout import column
 from detviz.ui.widgets.player import Player
-from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph, strong, table
+from detviz.ui.widgets.prose import Markup, heading, join, link, note, number_text, paragraph, table
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.workspace import Workspace
 
 _KEPT_EARLIER = theme.POSITIVE.named("kept earlier")
 _MOST_LISTED = 8
+
+
+def _decay_rule(origin: float, score: str = "s", overlap: str = words("IoU"), sigma: str = r"\sigma") -> str:
+    """Margins decay towards `origin`, where probabilities decay towards 0."""
+    start = f"{origin:g} + ({score} {'+' if origin < 0 else '-'} {abs(origin):g})" if origin else score
+    return rf"{start} \cdot \exp(-{{{overlap}}}^2 / {sigma})"
 
 
 class NmsView(StageView):
@@ -26,6 +36,7 @@ class NmsView(StageView):
         "Many boxes find the same object, so NMS keeps the best in the queue, drops those that overlap it too much, "
         "and repeats. Soft-NMS lowers their scores instead, which spares neighbours in a crowd."
     )
+    has_textbook = True
     hint = "Space plays · comma and full stop step · hover a dropped box for its overlap"
 
     def __init__(self, workspace: Workspace) -> None:
@@ -136,37 +147,67 @@ class NmsView(StageView):
             sketch.tagged(boxes[row], self._effect(row), theme.SUPPRESSED if row in step.victims else LOWERED)
         sketch.boxes(boxes[step.kept], JUST_KEPT, 2.5)
 
+    def key_controls(self) -> Sequence[QWidget | str]:
+        return [self.player, self.rpn_iou if self._is_rpn and self.rpn_iou else "nms_iou"][: 1 if self.nms.decay else 2]
+
+    def _action(self) -> str:
+        step, nms = self.step, self.nms
+        action = f"It drops {len(step.victims):,} that overlap it by more than {nms.iou_limit:.2f}"
+        if nms.decay:
+            action = f"It lowers {len(step.affected):,} scores, {len(step.victims):,} of them under the floor"
+        elif nms.postprocess.nms == "none":
+            action = "NMS is off, so it drops none"
+        return f"{action}; {len(step.waiting):,} still wait."
+
+    def caption(self) -> str:
+        step = self.step
+        if step.kept is None:
+            return f"{len(step.rows):,} boxes wait, sorted by score. NMS keeps the best, and drops its near copies."
+        return f"Step {step.number}: keep the best box in the queue, {self._name(step.kept)}. {self._action()}"
+
+    def formula(self) -> Formula:
+        test, limit = r"\geq" if self.textbook else ">", number_text(self.nms.iou_limit)
+        note = "The textbook also drops a box that is exactly at the limit." * self.textbook
+        if (kept := self.step.kept) is None or (row := self.compared) is None:
+            if decay := self.nms.decay:
+                return Formula(
+                    [f"s' = {_decay_rule(decay.origin)}"], title="The kept box lowers the scores of the others"
+                )
+            overlap = frac(r"A \cap B", r"A \cup B")
+            return Formula([f"{words('IoU')} = {overlap} {test} {limit}"], title="The kept box A drops B if", note=note)
+        candidates = self.nms.candidates
+        first = Term("the area of the kept box, in px²", JUST_KEPT, candidates.boxes[kept])
+        second = Term("the area of the dropped box, in px²", theme.SUPPRESSED, candidates.boxes[row])
+        measured = candidates.nms_boxes[[kept, row]]
+        if decay := self.nms.decay:
+            return self._decay_formula(kept, row, float(iou(*measured)), decay.sigma, decay.origin)
+        title = f"Box {kept + 1} (A) drops box {row + 1} (B), {self._name(row)}"
+        return formulas.iou_formula(first, second, title, f"{test} {limit}", note, measured)
+
+    def _decay_formula(self, kept: int, row: int, overlap: float, sigma: float, origin: float) -> Formula:
+        boxes = self.nms.candidates.boxes
+        score = Term("its score before this step", LOWERED, boxes[row])
+        shared = Term("its overlap with the kept box", JUST_KEPT, intersection(boxes[kept], boxes[row]))
+        before, overlapping, after = worked(
+            lambda s, o: origin + (s - origin) * np.exp(-o * o / sigma), self.step.before[row], overlap, least=3
+        )
+        numbers = _decay_rule(origin, score(before), shared(overlapping), f"{sigma:g}")
+        lines = [f"s' = {_decay_rule(origin, score('s'), shared(words('IoU')))}", f"= {numbers} = {after}"]
+        title = f"Box {kept + 1} lowers the score of box {row + 1}"
+        return Formula(lines, [score, shared], title, "The queue is sorted again after every step.")
+
     def describe(self) -> Markup:
         step, nms = self.step, self.nms
         if not len(step.rows):
             return paragraph("No box passes the floor, so NMS has nothing to do.")
         if step.kept is None:
             return join(heading("Before the first step"), paragraph(f"{len(step.rows):,} boxes wait, sorted by score."))
-        action = f"It drops {len(step.victims):,} that overlap it by more than {nms.iou_limit:.2f}"
-        remark = f"This model drops at IoU > {nms.iou_limit:.2f}; the textbook at IoU ≥ {nms.iou_limit:.2f}."
-        if nms.decay:
-            action = f"It lowers {len(step.affected):,} scores, {len(step.victims):,} of them under the floor"
-            remark = "The queue is sorted again after every step. The NMS IoU plays no part."
-        elif nms.postprocess.nms == "none":
-            action, remark = "NMS is off, so it drops none", ""
-        text = join(
+        return join(
             heading(f"Step {step.number}: keep box {step.kept + 1}, {self._name(step.kept)}"),
-            paragraph(f"{action}; {len(step.waiting):,} still wait."),
+            paragraph(self._action()),
+            formulas.fate_line(nms.fate(step.kept), nms) if nms.rounds[step.kept] >= nms.limit else "",
+            "" if self.compared is None else self._list_affected(),
         )
-        if nms.rounds[step.kept] >= nms.limit:
-            text = join(text, formulas.fate_line(nms.fate(step.kept), nms))
-        if self.compared is not None:
-            text = join(text, self._describe_pair(step.kept, self.compared), self._list_affected())
-        return join(text, note(remark))
-
-    def _describe_pair(self, kept: int, row: int) -> Markup:
-        boxes, decayed = self.nms.candidates.nms_boxes[[kept, row]], Markup()
-        if decay := self.nms.decay:
-            score, factor = f"{self.step.before[row]:.3f}", f"exp(−{iou(*boxes):.3f}² / {decay.sigma:g})"
-            if origin := decay.origin:
-                score = f"{origin:g} + ({score} {'+' if origin < 0 else '−'} {abs(origin):g})"
-            decayed = paragraph(f"{score} × {factor} = ", strong(f"{self.step.after[row]:.3f}"))
-        return join(heading(f"Against box {row + 1}, {self._name(row)}"), decayed, formulas.overlap(*boxes))
 
     def _list_affected(self) -> Markup:
         rows, candidates = self.step.affected, self.nms.candidates
