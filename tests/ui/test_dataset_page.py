@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QFileDialog
 
 import detviz
+from detviz.datasets.reading import Reading
 from detviz.datasets.tables import Results
 from detviz.ui.pages.dataset.page import TABS
 from detviz.ui.shell.intake import SAMPLES
@@ -78,7 +79,7 @@ def cats(launch, data):
         model=None,
         labels=folder / "gts_vocpascal_format",
         detections=folder / "dets_classname_abs_xyx2y2",
-        box_format="xyxy",
+        reading=Reading(box_format="xyxy"),
     )
 
 

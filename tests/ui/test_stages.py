@@ -197,3 +197,22 @@ def test_switching_detector_keeps_the_photo_the_zoom_and_the_object(user, detect
     assert user.workspace.photo is photo
     assert user.canvas.camera.focus is focus
     assert iou(user.workspace.selected_box(), found.boxes[cat]) >= 0.5
+
+
+@pytest.mark.parametrize("model", ["faster-rcnn", "fcos"])
+def test_a_view_is_redrawn_for_just_the_thresholds_that_it_shows(launch, monkeypatch, model):
+    user, resting = launch(model=model), set()
+    workspace, explorer = user.workspace, user.window.explorer
+    for turn, stage in enumerate(user.window.stages):
+        view, refreshed = user.go(stage), []
+        monkeypatch.setattr(view, "refresh", lambda own=view.refresh, calls=refreshed: calls.append(own()))
+        workspace.set_confidence((0.2, 0.6)[turn % 2])
+        workspace.change(nms_iou=(0.8, 0.3)[turn % 2])
+        user.settle()
+        resting |= set() if refreshed else {stage}
+        shown = user.canvas.grab().toImage(), user.inspector
+        explorer.touch()
+        user.settle()
+        assert (user.canvas.grab().toImage(), user.inspector) == shown, stage
+    assert resting >= {"input", "features", "pyramid", "anchors", "roi", "losses"} & set(user.window.stages)
+    assert not resting & {"nms", "detections"}

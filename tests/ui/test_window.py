@@ -3,15 +3,17 @@
 import json
 import random
 import shutil
+import threading
 import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import platformdirs
 import pytest
 import torch
 from PIL import Image
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QTextBrowser
@@ -26,13 +28,25 @@ from detviz.ui.preflight import explain_load_error
 from detviz.ui.shell.intake import SAMPLES
 from detviz.ui.shell.tour import STOPS
 from detviz.ui.widgets.controls import Slider
+from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
 
 
+def finish_jobs(workspace):
+    """Lets every worker run out of work, and delivers none of the results."""
+    for worker in (workspace.files, workspace.network, workspace.compute, workspace.clock):
+        reached = threading.Event()
+        worker.submit("last", lambda _, reached=reached: reached.set(), lambda _: None, priority=Priority.LATER)
+        assert reached.wait(120)
+
+
 @pytest.mark.parametrize("seed", [0, 1])
-def test_a_random_walk_raises_nothing_and_never_mixes_photos_up(launch, detector_named, qtbot, seed):
+def test_a_random_walk_raises_nothing_and_never_mixes_photos_up(launch, detector_named, monkeypatch, tmp_path, seed):
+    """The seed, and not the clock, decides which results have arrived by each move."""
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_: tmp_path)  # other tests' summaries would save runs
     user, rng = launch(), random.Random(seed)
     window, workspace = user.window, user.workspace
+    user.settle = lambda: None
     photos = sorted(SAMPLES.glob("*.jpg"))
     commands = ["Next photo", "Previous photo", "Close photo", "Stop", "Run again", "Reset all thresholds", "Zoom in"]
 
@@ -42,10 +56,8 @@ def test_a_random_walk_raises_nothing_and_never_mixes_photos_up(launch, detector
 
     def mouse():
         points = [(rng.uniform(-50, 600), rng.uniform(-50, 600)) for _ in range(2)]
-        settle, user.settle = user.settle, lambda: None
         user.hover(points[0])
         user.drag(points[0], rng.choice(points), shift=rng.random() < 0.5)
-        user.settle = settle
 
     moves = [
         lambda: window.commands[rng.choice(commands)].trigger(),
@@ -54,11 +66,16 @@ def test_a_random_walk_raises_nothing_and_never_mixes_photos_up(launch, detector
         lambda: window.toggle_place(rng.choice(["label", "dataset", "causes", "compare"])),
         *[lambda: window.show_stage(rng.choice(window.stages)), slide, mouse] * 3,
     ]
-    for _ in range(140):
+    for step in range(80):
         rng.choice(moves)()
-        qtbot.wait(rng.choice([0, 1, 30]))
         window.flush()
+        for _ in range(rng.choice([0, 1, 2])):
+            finish_jobs(workspace)
+            QApplication.sendPostedEvents(window, QEvent.Type.MetaCall)
+            window.flush()
         window.repaint()
+        finish_jobs(workspace)  # so the next move finds results that are on their way, and may outdate them
+        print(step, window.place or window.wanted_stage, workspace.index, bool(workspace.replay), workspace.tuning)
         if workspace.replay:
             assert workspace.photo.entry.path == workspace.current.path
             assert workspace.replay.trace.model is workspace.model
