@@ -159,8 +159,9 @@ def _upright_pixels(image: Image.Image, fit_side: int | None = None) -> np.ndarr
         image = _as_bytes(image)
     if image.mode != "RGB" or image.has_transparency_data:
         image = _in_bands(image)
-    if fit_side:
-        image.thumbnail((fit_side, fit_side), Image.Resampling.BILINEAR)
+    if fit_side and (longer := max(image.size)) > fit_side:  # Pillow's `thumbnail` rounds a thin side down to nothing
+        width, height = (max(1, round(side * fit_side / longer)) for side in image.size)
+        image = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
     image = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     for band in _bands(image):
