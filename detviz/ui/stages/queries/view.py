@@ -139,9 +139,6 @@ class QueriesView(StageView):
 
     # The window's calls
 
-    def reads(self) -> tuple[object, ...]:
-        return self.workspace.replay, self.workspace.confidence
-
     def refresh(self) -> None:
         mode = self.mode.index
         self.hint = _HINTS[mode]
