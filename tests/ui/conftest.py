@@ -35,7 +35,7 @@ class User:
 
     def settle(self):
         for _ in range(2):  # painting may ask for more work
-            self.qtbot.waitUntil(self.window.settled, timeout=120_000)
+            self.qtbot.waitUntil(lambda: self.window.settled() and not self.window.pacer.owes_paint, timeout=120_000)
             self.window.repaint()
 
     def legend(self):
