@@ -25,7 +25,9 @@ def load_model(model: str, device: str | None, labels: "Labels | None" = None, p
     info, assumed = detector.info, detector.assumptions
     print_notes([*assumption_notes(detector, model), *detector.notes])
     if labels is not None and len(labels) and (match_classes(info.class_names, labels.class_names).targets < 0).all():
-        advice = f' Set "class_names" in {path_beside(Path(model))}.' if assumed else ""
+        advice = (
+            f' Set "class_names" in {path_beside(Path(model))}.' if assumed and "class_names" in assumed.values else ""
+        )
         raise InputError(
             f"{model}: none of its classes ({listed(info.class_names[info.first_label :])}) is among the labels' "
             f"({listed(labels.class_names)}).{advice}"

@@ -1,10 +1,11 @@
-"""What a torchvision checkpoint does not record, and the small file beside it that does. Imports no torch."""
+"""What a model's file does not record, and the small file beside it that does. Imports no torch."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 
@@ -27,8 +28,80 @@ _WORDS = {
 }
 
 
+class FieldInfo(NamedTuple):
+    title: str
+    tip: str
+    choices: tuple[str, ...] = ()
+    """Empty for a field of numbers."""
+
+
 @dataclass(frozen=True)
-class Assumptions:
+class Assumed(ABC):
+    """What was taken for granted about a model's file. Its fields are those of the file that corrects it."""
+
+    about: ClassVar[str]
+    """What the user is asked to do."""
+    fields: ClassVar[dict[str, FieldInfo]]
+    """Those of choices or numbers, in the order in which they are asked."""
+
+    def __post_init__(self) -> None:
+        for name, info in self.fields.items():
+            if info.choices and (value := getattr(self, name)) not in info.choices:
+                raise InputError(f"{name} is {value!r}, but must be one of {', '.join(info.choices)}")
+
+    @property
+    def values(self) -> dict[str, object]:
+        """The fields that bear on this model."""
+        return asdict(self)
+
+    @property
+    def stored(self) -> dict[str, object]:
+        """The fields that `save` writes."""
+        return asdict(self)
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """Every assumption, as part of a sentence."""
+
+    def save(self, checkpoint: Path) -> Path:
+        """Write the file beside a checkpoint, which every later load reads. One that cannot be read is kept."""
+        self.corrected_beside(checkpoint)
+        path, fields = path_beside(checkpoint), {"format": FORMAT_VERSION, **self.stored}
+        lines = (
+            msgspec.json.format(msgspec.json.encode({key: value}), indent=0)[1:-1] for key, value in fields.items()
+        )
+        write_atomically(path, b"{\n  " + b",\n  ".join(lines) + b"\n}\n")
+        return path
+
+    def corrected_beside(self, checkpoint: Path) -> Self:
+        """These assumptions, with whichever of them the file beside a checkpoint sets."""
+        path = path_beside(checkpoint)
+        if not path.exists():
+            return self
+        try:
+            return self._corrected(msgspec.json.decode(path.read_text("utf-8-sig"), type=dict))
+        except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def _corrected(self, fields: dict[str, Any]) -> Self:
+        if (version := fields.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise InputError(
+                f"format {version!r} is a mistake or needs a later release: this one reads {FORMAT_VERSION}"
+            )
+        if unknown := fields.keys() - (asdict(self).keys() - {"asked"}):
+            raise InputError(f"{min(unknown)!r} is not one of its fields: {', '.join(self.stored)}")
+        return msgspec.convert(asdict(self._before(fields)) | fields, type(self))
+
+    def _before(self, fields: dict[str, Any]) -> Self:
+        """What the fields of a file are laid over."""
+        return self
+
+
+@dataclass(frozen=True)
+class Assumptions(Assumed):
+    """About a torchvision checkpoint."""
+
     builder: str
     """The torchvision function that made the model. It also sets the thresholds' defaults."""
     class_names: tuple[str, ...] = ()
@@ -48,6 +121,24 @@ class Assumptions:
     """Batch norm's. It is 0 in a model that began as one of three COCO files: see the catalogue."""
     norm_groups: int = 32
     """Group norm's, in the heads of FCOS and of some RetinaNets."""
+
+    about: ClassVar = "A checkpoint does not record these. Make them what they were in training."
+    fields: ClassVar = {
+        "anchor_sizes": FieldInfo(
+            "Anchor sizes", "For each pyramid level, finest first: commas within a level, semicolons between"
+        ),
+        "aspect_ratios": FieldInfo("Aspect ratios", "Height over width, the same on every level"),
+        "min_size": FieldInfo(
+            "Shorter side", "torchvision's min_size: photos are resized so that their shorter side is this long"
+        ),
+        "max_size": FieldInfo("Longer side, at most", "torchvision's max_size: unless the longer side would pass this"),
+        "image_mean": FieldInfo("Pixel mean", "Red, green and blue, from 0 to 1"),
+        "image_std": FieldInfo("Pixel deviation", "Red, green and blue"),
+        "norm_eps": FieldInfo(
+            "Batch-norm eps", "torchvision sets it to 0 when it loads some COCO weights: the help on models names them"
+        ),
+        "norm_groups": FieldInfo("Group-norm groups", "Of any group norm in the head"),
+    }
 
     def __post_init__(self) -> None:
         if self.builder not in TORCHVISION:
@@ -85,7 +176,6 @@ class Assumptions:
 
     @property
     def summary(self) -> str:
-        """Every assumption, as part of a sentence."""
         names = f"{len(self.class_names)} named classes" if self.class_names else "unnamed classes"
         numbers = (words.format(written(getattr(self, name))) for name, words in _WORDS.items() if name in self.values)
         return (
@@ -98,41 +188,14 @@ class Assumptions:
         usual = self.usual(builder)
         return replace(self, builder=builder, min_size=usual.min_size, max_size=usual.max_size)
 
-    def save(self, checkpoint: Path) -> Path:
-        """Write the file beside a checkpoint, which every later load reads. One that cannot be read is kept."""
-        self.corrected_beside(checkpoint)
-        path, fields = path_beside(checkpoint), {"format": FORMAT_VERSION, **asdict(self)}
-        lines = (
-            msgspec.json.format(msgspec.json.encode({key: value}), indent=0)[1:-1] for key, value in fields.items()
-        )
-        write_atomically(path, b"{\n  " + b",\n  ".join(lines) + b"\n}\n")
-        return path
-
-    def corrected_beside(self, checkpoint: Path) -> Self:
-        """These assumptions, with whichever of them the file beside a checkpoint sets."""
-        path = path_beside(checkpoint)
-        if not path.exists():
-            return self
-        try:
-            return self._corrected(msgspec.json.decode(path.read_text("utf-8-sig"), type=dict))
-        except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
-            raise InputError(f"{path}: {error}") from error
-
-    def _corrected(self, fields: dict[str, Any]) -> Self:
-        if (version := fields.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise InputError(
-                f"format {version!r} is a mistake or needs a later release: this one reads {FORMAT_VERSION}"
-            )
-        if unknown := fields.keys() - asdict(self).keys():
-            raise InputError(f"{min(unknown)!r} is not one of its fields: {', '.join(asdict(self))}")
-        start = self.with_builder(str(fields.get("builder", self.builder)))
-        return msgspec.convert(asdict(start) | fields, type(self))
+    def _before(self, fields: dict[str, Any]) -> Self:
+        return self.with_builder(str(fields.get("builder", self.builder)))
 
 
 class Contradiction(InputError):
     """A checkpoint's shapes rule out an assumption. Ask the user to correct `field`, and load it again."""
 
-    def __init__(self, checkpoint: Path, assumptions: Assumptions, field: str, reason: str) -> None:
+    def __init__(self, checkpoint: Path, assumptions: Assumed, field: str, reason: str) -> None:
         super().__init__(f'{checkpoint}: {reason}. Set "{field}" in {path_beside(checkpoint)}')
         self.checkpoint = checkpoint
         self.assumptions = assumptions

@@ -12,7 +12,7 @@ import numpy as np
 
 from detviz.datasets.images import read_image
 from detviz.detectors import catalogue
-from detviz.detectors.assumptions import Assumptions
+from detviz.detectors.assumptions import Assumed
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.model import ModelInfo
@@ -25,8 +25,8 @@ class Detector(ABC):
     info: ModelInfo
     device: object = "cpu"
     precision = "float32"
-    assumptions: Assumptions | None = None
-    """What was taken for granted about a checkpoint that does not record it."""
+    assumptions: Assumed | None = None
+    """What was taken for granted about a model's file that does not record it."""
     notes: tuple[str, ...] = ()
     """Any other guess that loading had to make, as sentences for the user."""
     rival = catalogue.DEFAULT

@@ -60,6 +60,12 @@ class HasPrompt(Protocol):
 
 
 @runtime_checkable
+class HasTwoHeads(Protocol):
+    def both_heads(self, trace: Trace) -> dict[str, Trace]:
+        """By name, the head that needs NMS and then the one that does not, on the same maps. One of them is `trace`."""
+
+
+@runtime_checkable
 class HasPyramid(Protocol):
     """Needed where a block opens the pyramid's stage."""
 

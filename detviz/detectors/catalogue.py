@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from detviz.detectors import foreign
 from detviz.detectors.huggingface.files import cached_folder
 
 DEFAULT = "faster-rcnn"
-CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
+CHECKPOINT_SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors", ".onnx")
 PRECISIONS = ("float32", "bfloat16")
 NORM_EPS = 1e-5  # batch norm's, unless a builder says otherwise
 
@@ -217,8 +218,8 @@ def family_titles() -> str:
 
 
 def is_checkpoint(path: str | os.PathLike[str]) -> bool:
-    """Whether a file's name marks it as a model's weights."""
-    return Path(path).suffix.lower() in CHECKPOINT_SUFFIXES
+    """Whether a file's name marks it as a model, be it one that detviz can only name."""
+    return Path(path).suffix.lower() in (*CHECKPOINT_SUFFIXES, *foreign.BY_SUFFIX)
 
 
 def _hub_folder() -> Path:

@@ -6,16 +6,18 @@ import pickletools
 import warnings
 import zipfile
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
 from detviz.datasets.files import naming
+from detviz.detectors import foreign
 from detviz.detectors.catalogue import FAMILIES, family_titles
 from detviz.errors import InputError
 
@@ -29,7 +31,9 @@ _BOOKKEEPING = (
     *("lightning.", "lightning_fabric.", "numpy.", "omegaconf.", "pytorch_lightning."),
 )
 _PLAIN_TYPES = {f"builtins.{kind.__name__}" for kind in (bool, dict, float, frozenset, int, list, range, str, tuple)}
-_LEGACY_PICKLES = 4  # a magic number, the format's version, the writer's platform, and then the content
+_LEGACY_PICKLES = (
+    4  # before torch 1.6: a magic number, the format's version, the writer's platform, and then the content
+)
 _HOW_TO_SAVE = "Save the weights alone, with torch.save(model.state_dict(), path)"
 
 
@@ -55,10 +59,11 @@ def is_safetensors(path: Path) -> bool:
         return file.read(9)[8:] == b"{"
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a damaged file raises into a message."""
     try:
-        content = load_file(path) if is_safetensors(path) else _unpickle(path)
-        tensors = dict(_named_tensors(content))
+        yield
     except InputError:
         raise
     except pickle.UnpicklingError as error:
@@ -66,6 +71,14 @@ def read_checkpoint(path: Path) -> Checkpoint:
     except Exception as error:  # damaged bytes surface from torch as errors of nearly every type
         cause = str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
         raise InputError(f"{path}: it is damaged, cut short or no checkpoint ({cause})") from error
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    with reading(path):
+        content = load_file(path) if is_safetensors(path) else unpickle(path, bookkeeping, _HOW_TO_SAVE)
+        tensors = dict(_named_tensors(content))
+    if not _detector_prefixes(tensors) and (kind := foreign.named_by_content(tensors)):
+        raise InputError(f"{path}: {kind}")
     if _holds_module(content) and not _detector_prefixes(tensors):
         raise InputError(f"{path}: it holds a whole pickled model, which only running code rebuilds. {_HOW_TO_SAVE}")
     arguments = content.get("args") if isinstance(content, Mapping) else None
@@ -104,7 +117,7 @@ class _SkippedSequence:
         return []
 
 
-def _stand_in(name: str) -> type | None:
+def bookkeeping(name: str) -> type | None:
     """What to build in place of a class that a file names. None for one that is not known as bookkeeping."""
     if name == "argparse.Namespace":
         return argparse.Namespace
@@ -117,27 +130,41 @@ def _stand_in(name: str) -> type | None:
     return _SkippedMapping if name.lower().endswith("dict") else _Skipped
 
 
-def _unpickle(path: Path) -> object:
+def classes_named(path: Path) -> set[str]:
+    """The classes and functions that a file of `torch.save` asks for. Nothing is built."""
+    with reading(path):
+        if is_safetensors(path):
+            return set()
+        if not zipfile.is_zipfile(path):
+            with path.open("rb") as file:
+                return {name for _ in range(_LEGACY_PICKLES) for name in _globals(file)}
+        with zipfile.ZipFile(path) as archive:
+            members = {name.partition("/")[2]: name for name in archive.namelist()}
+            if "constants.pkl" in members:
+                raise InputError(f"{path}: {foreign.TORCHSCRIPT}")
+            return set(_globals(archive.read(members["data.pkl"]))) if "data.pkl" in members else set()
+
+
+def unpickle(path: Path, stand_in_for: Callable[[str], type | None], advice: str) -> object:
+    """With torch's `weights_only` reader. A class that has no stand-in is refused, with `advice`."""
     if zipfile.is_zipfile(path):
         named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     else:  # torch's reader refuses any other name by itself
-        named = [name for name in _legacy_globals(path) if _stand_in(name)]
+        named = [name for name in classes_named(path) if stand_in_for(name)]
     allowed: list[Any] = []
     for name in sorted(set(named)):
-        if (stand_in := _stand_in(name)) is None:
-            raise InputError(f"{path}: it asks for {name}, and detviz runs no code from a file. {_HOW_TO_SAVE}")
+        if (stand_in := stand_in_for(name)) is None:
+            cause = f"it asks for {name}, and detviz runs no code from a file. {advice}"
+            raise InputError(f"{path}: {foreign.named_by_content(named) or cause}")
         allowed.append((stand_in, name))
     with torch.serialization.safe_globals(allowed), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
         return torch.load(file, map_location="cpu", weights_only=True)
 
 
-def _legacy_globals(path: Path) -> Iterator[str]:
-    """The classes and functions named in a file of torch's format from before version 1.6."""
-    with path.open("rb") as file:
-        for _ in range(_LEGACY_PICKLES):
-            for operation, argument, _ in pickletools.genops(file):
-                if operation.name == "GLOBAL":
-                    yield str(argument).replace("__builtin__ ", "builtins ").replace(" ", ".")
+def _globals(pickled: bytes | IO[bytes]) -> Iterator[str]:
+    for operation, argument, _ in pickletools.genops(pickled):
+        if operation.name == "GLOBAL":
+            yield str(argument).replace("__builtin__ ", "builtins ").replace(" ", ".")
 
 
 def _holds_module(content: object) -> bool:

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from detviz.detectors import catalogue
-from detviz.detectors.assumptions import Assumptions, label_names, split_background
+from detviz.detectors import catalogue, foreign
+from detviz.detectors.assumptions import Assumed, Assumptions, label_names, split_background
 from detviz.detectors.base import Detector
-from detviz.detectors.checkpoints import is_safetensors, read_checkpoint
+from detviz.detectors.checkpoints import classes_named, is_safetensors, read_checkpoint
 from detviz.detectors.download import fetch
 from detviz.detectors.fast_rcnn.detector import FastRcnnDetector
 from detviz.detectors.fast_rcnn.network import FastRCNN
@@ -23,6 +24,7 @@ from detviz.detectors.torchvision import builders, live
 from detviz.detectors.torchvision.base import TorchDetector
 from detviz.detectors.torchvision.devices import choose_device
 from detviz.detectors.weights import BUNDLED, load_network, read_spec
+from detviz.detectors.yolo import loading as yolo
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 
@@ -33,12 +35,12 @@ def load_detector(
     class_names: Sequence[str] | None = None,
     progress: Progress | None = None,
     *,
-    assumptions: Assumptions | None = None,
+    assumptions: Assumed | None = None,
     precision: str = "float32",
     prompt: str | Sequence[str] | None = None,
     processor: object = None,
 ) -> Detector:
-    """Load a catalogue name, a checkpoint file or a live torchvision detector, which is copied and left unchanged.
+    """Load a catalogue name, a checkpoint, an ONNX file or a live model, which is copied and left unchanged.
 
     `class_names` names the labels of a live module or a torchvision checkpoint in order, with or without the
     background. `assumptions` replace those made about such a checkpoint. `progress` follows a download.
@@ -53,9 +55,13 @@ def load_detector(
     if isinstance(model, Detector):
         return model
     chosen = choose_device(device)
+    if isinstance(model, str | PathLike) and (kind := foreign.named_by_path(Path(model))):
+        raise InputError(f"{model}: {kind}")
     if huggingface.is_transformers_model(model):
         return huggingface.load(model, chosen, class_names, progress, processor)
-    if isinstance(model, nn.Module):
+    if yolo.is_live(model):
+        detector: TorchDetector = yolo.load(model, class_names, assumptions, chosen)
+    elif isinstance(model, nn.Module):
         detector = _load_live(model, class_names, chosen)
     elif isinstance(model, str) and model in catalogue.BUNDLED:
         detector = _load_trained(BUNDLED / f"{model}.safetensors", catalogue.BUNDLED[model].title, chosen)
@@ -65,14 +71,27 @@ def load_detector(
         raise InputError(f"a model is a name, a path or a torchvision detector, not a {type(model).__name__}")
     elif not (path := Path(model)).is_file():
         raise InputError(f"{model}: no such model or file; `detviz models` lists the names")
+    elif path.suffix.lower() == ".onnx":
+        return _load_graph(path, class_names, assumptions)
     elif is_safetensors(path) and read_spec(path):
         detector = _load_trained(path, path.name, chosen)
+    elif yolo.is_checkpoint(classes_named(path)):
+        detector = yolo.load(path, class_names, assumptions, chosen)
     else:
-        detector = _load_checkpoint(path, class_names, assumptions, chosen)
+        assumed = assumptions if isinstance(assumptions, Assumptions) else None
+        detector = _load_checkpoint(path, class_names, assumed, chosen)
     detector.is_from_file = not isinstance(model, nn.Module)
     if precision == "bfloat16":
         detector.use_bfloat16()
     return detector
+
+
+def _load_graph(path: Path, class_names: Sequence[str] | None, assumed: Assumed | None) -> Detector:
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise InputError(f"{path}: it is an ONNX graph, which needs two more packages: pip install 'detviz[onnx]'")
+    from detviz.detectors.onnx.loading import load
+
+    return load(path, class_names, assumed)
 
 
 def _load_trained(path: Path, title: str, device: torch.device) -> TorchDetector:

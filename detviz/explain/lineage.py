@@ -61,6 +61,8 @@ def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
             )
             text += f", scoring {first:.2f} after the first layer and {last:.2f} after the last"
         steps.append(("Query", "queries" if "queries" in stages else "scores", text, box))
+    elif kind is PriorKind.BOX:
+        steps.append((kind.noun.capitalize(), "scores", f"number {source:,} of {len(trace.priors):,}", box))
     if phrases := trace.phrases:
         text = f"similarity {phrases.similarities[source, label]:.3f} with “{trace.model.class_names[label]}”"
         steps.append(("Patch", "prompt", text, prior))

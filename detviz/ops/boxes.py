@@ -13,6 +13,14 @@ def centres(boxes: np.ndarray) -> np.ndarray:
     return boxes[..., :2] + 0.5 * sizes(boxes)
 
 
+def corners_of(boxes: np.ndarray, layout: str) -> np.ndarray:
+    """…×4 boxes as xyxy, from "xyxy", "yxyx", "xywh" or "cxcywh"."""
+    if layout in ("xyxy", "yxyx"):
+        return np.ascontiguousarray(boxes if layout == "xyxy" else boxes[..., [1, 0, 3, 2]])
+    place, size = boxes[..., :2], boxes[..., 2:]
+    return np.concatenate([place, place + size] if layout == "xywh" else [place - size / 2, place + size / 2], axis=-1)
+
+
 def area(boxes: np.ndarray) -> np.ndarray:
     """…×4 boxes to their … areas."""
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])

@@ -72,6 +72,17 @@ class FractionCoder:
         return np.concatenate([centre - half, centre + half], axis=-1) * np.array(self.frame * 2, np.float32)
 
 
+@dataclass(frozen=True)
+class CornerCoder:
+    """(x1, y1, x2, y2) in input pixels: the box itself, from a model that does not show how it came by it."""
+
+    def encode(self, targets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        return targets
+
+    def decode(self, offsets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        return offsets
+
+
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-logits))

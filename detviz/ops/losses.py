@@ -33,6 +33,18 @@ def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(labels)), labels]
 
 
+def distribution_loss(logits: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """DFL: the cross-entropy of …×B logits against the two bins round each distance, weighted by their nearness."""
+    surprises = np.logaddexp.reduce(logits, axis=-1, keepdims=True) - logits
+    return (surprises * two_bins(distances, logits.shape[-1])).sum(axis=-1)
+
+
+def two_bins(distances: np.ndarray, bins: int) -> np.ndarray:
+    """…×B weights whose mean is each distance, once that is clamped to the bins."""
+    clamped = np.clip(distances, 0, bins - 1.01)[..., None]
+    return np.maximum(0, 1 - np.abs(np.arange(bins, dtype=clamped.dtype) - clamped))
+
+
 def smooth_l1(errors: np.ndarray, beta: float) -> np.ndarray:
     """A parabola for errors under β, and a straight line beyond. At β = 0 it is L1."""
     size = np.abs(errors)

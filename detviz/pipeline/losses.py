@@ -52,14 +52,14 @@ class Term:
     key: str
     """Its name in the detector's own library."""
     title: str
-    kind: Literal["focal", "logistic", "softmax"] | BoxLoss
+    kind: Literal["focal", "logistic", "soft_logistic", "softmax", "dfl", "relative_l1"] | BoxLoss
     examples: Examples
     predicted: np.ndarray
     """Logits, or a box term's offsets."""
     wanted: np.ndarray
-    """Labels (-1 for a focal term's background), probabilities or offsets."""
+    """Labels (-1 for the background of a term over sigmoids), probabilities or offsets."""
     values: np.ndarray
-    divisor: int
+    divisor: float
     coder: BoxCoder | None = None
     """Set for a box term."""
     beta: float = 0.0
@@ -70,6 +70,11 @@ class Term:
     """Which examples it is summed over, unless that is all of them."""
     textbook: Literal["logistic", "l2"] | None = None
     """The loss that the detector's textbook form has in its place, if that is another."""
+    gain: float = 1.0
+    weights: np.ndarray | None = None
+    """Target scores: what a soft logistic term wants, and a box term weighs by. `values` include these and the gain."""
+    side_logits: np.ndarray | None = None
+    """N×4×B, for a DFL term."""
 
     @cached_property
     def total(self) -> float:
@@ -117,14 +122,15 @@ class LossMap:
         # Squares hold whole cells of the finest level, as many in each, and are centred on their anchors.
         stride = max(trace.levels[0].stride)
         side = stride * max(1, round(max(trace.transform.padded) / stride / 36))
-        columns, rows = shape = np.ceil(np.add(trace.transform.padded, stride / 2) / side).astype(np.int64)
-        spots = np.clip((centres(term.examples.input_boxes) + stride / 2) // side, 0, shape - 1).astype(np.int64)
+        shift = (0.5 - trace.levels[0].centre) * stride
+        columns, rows = shape = np.ceil(np.add(trace.transform.padded, shift) / side).astype(np.int64)
+        spots = np.clip((centres(term.examples.input_boxes) + shift) // side, 0, shape - 1).astype(np.int64)
         squares = spots[:, 1] * columns + spots[:, 0]
         sums = np.bincount(squares, term.values, rows * columns).reshape(rows, columns) / term.divisor
         costliest = np.argsort(-term.values)[: np.count_nonzero(term.values > 0)]
         worst = np.full(rows * columns, -1)
         worst[squares[costliest[::-1]]] = costliest[::-1]
-        extent = np.concatenate([[0, 0], shape * side]) - stride / 2
+        extent = np.concatenate([[0, 0], shape * side]) - shift
         return cls(term, term.shares(target_count), extent, side, sums, worst.reshape(rows, columns), costliest)
 
     def worst_at(self, input_point: np.ndarray) -> int | None:
@@ -145,7 +151,7 @@ def box_term(
     offsets: np.ndarray,
     coder: BoxCoder,
     targets: Targets,
-    divisor: int,
+    divisor: float,
     beta: float = 0.0,
 ) -> Term:
     """Over the positives among N examples, whose offsets are N×4. `names` are the term's key and title."""

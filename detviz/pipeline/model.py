@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from detviz.ops.alignment import AlignmentRule
 from detviz.ops.assignment import IouRule
 from detviz.pipeline.architecture import STAGES, Architecture
 from detviz.pipeline.postprocess import Postprocess
@@ -31,6 +32,8 @@ class ModelInfo:
     scores_are_margins: bool = False
     anchor_rule: IouRule | None = None
     """How training labels the anchors."""
+    alignment_rule: AlignmentRule | None = None
+    """How training picks the points, where it goes by what they predict."""
 
     @cached_property
     def stages(self) -> tuple[str, ...]:

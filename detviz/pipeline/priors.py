@@ -15,6 +15,8 @@ class PriorKind(Enum):
     ANCHOR = "anchor", "anchors", "anchors"
     POINT = "point", "points", "points"
     REGION = "region", "regions", "proposals"
+    BOX = "box", "boxes", None
+    """Of a model that gives its boxes, and hides what they grew from."""
     QUERY = "query", "queries", None
     PATCH = "patch", "patches", None
 

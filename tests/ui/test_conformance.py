@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtWidgets import QCheckBox, QTabBar
+from seeded_graphs import box_graph, classic_graph
 from seeded_networks import seeded_ssd
 from seeded_transformers import seeded_detector
+from seeded_yolos import checkpoint, export
 from toy_detectors import ColourDetector, QueryDetector
 
 from detviz import load_detector
@@ -31,6 +33,10 @@ PHOTO = RESOURCES / "samples" / "all-together.jpg"
 DETECTORS = {**dict.fromkeys(BUNDLED), "colours": ColourDetector, "queries": QueryDetector}
 DETECTORS["ssd"] = lambda: load_detector(seeded_ssd("ssdlite320_mobilenet_v3_large"), "cpu")
 DETECTORS |= {kind: partial(seeded_detector, kind) for kind in ("detr", "rt-detr", "owl-vit")}
+DETECTORS["yolo"] = lambda: load_detector(checkpoint("yolov10n"), "cpu")
+DETECTORS["onnx-points"] = lambda: load_detector(export("yolo26n", nms=False))
+DETECTORS["onnx-anchors"] = lambda: load_detector(classic_graph())
+DETECTORS["onnx-boxes"] = lambda: load_detector(box_graph("lists"), class_names=["ant", "bee", "cat"])
 
 
 @pytest.fixture(scope="module", params=DETECTORS)

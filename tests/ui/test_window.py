@@ -175,7 +175,7 @@ def test_exported_detections_and_keywords_give_what_the_window_shows(launch, tmp
     user.enter("Confidence", 0.3)
     found = user.workspace.replay.detections
     user.window.exporter.save_detections(tmp_path / "out.json")
-    user.command("Copy the thresholds for torchvision")
+    user.command("Copy the thresholds as code")
     written = json.loads((tmp_path / "out.json").read_text())["annotations"]
     np.testing.assert_allclose([each["score"] for each in written], found.scores, atol=1e-5)
 

@@ -17,12 +17,12 @@ _LARGE_MAP_BYTES = 16 << 20  # from here on the allocator hands out fresh pages 
 
 
 class FusedConv(nn.Module):
-    """A convolution with the batch norm after it folded in, then an optional sum and an optional ReLU."""
+    """A convolution with the batch norm after it folded in, then an optional sum and an optional ReLU or SiLU."""
 
     weight: Tensor
     bias: Tensor
 
-    def __init__(self, conv: nn.Conv2d, norm: Any = None, relu: bool = False) -> None:
+    def __init__(self, conv: nn.Conv2d, norm: Any = None, relu: bool = False, silu: bool = False) -> None:
         super().__init__()
         weight = conv.weight.detach()
         bias = weight.new_zeros(len(weight)) if conv.bias is None else conv.bias.detach()
@@ -34,7 +34,7 @@ class FusedConv(nn.Module):
         self.register_buffer("weight", weight)
         self.register_buffer("bias", bias)
         self.geometry = onednn.Geometry(tuple(map(int, conv.padding)), conv.stride, conv.dilation, conv.groups)
-        self.relu = relu
+        self.relu, self.silu = relu, silu
         self._direct = onednn.PackedConv(self.geometry)
         fits_winograd = conv.kernel_size == (3, 3) and self.geometry == onednn.Geometry(padding=(1, 1))
         self._winograd = winograd.Winograd() if fits_winograd else None
@@ -43,16 +43,21 @@ class FusedConv(nn.Module):
         """The result may be written `into` a channels-last map, or, with `add`, summed with it ahead of the ReLU."""
         maps = maps.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
         if not onednn.serves(self.weight):
-            return self._plainly(maps, into, add)
+            return self._finished(self._plainly(maps, into, add))
         shape = self._output_shape(maps)
         if self._winograd and maps.dtype == torch.float32 and winograd.pays(maps, self.weight):
             into = new_map(maps, *shape) if into is None else into
-            return self._winograd(maps, self.weight, self.bias, self.relu, into, add)
+            return self._finished(self._winograd(maps, self.weight, self.bias, self.relu, into, add))
         if into is None and len(maps) * math.prod(shape) * maps.itemsize < _LARGE_MAP_BYTES:
-            return self._direct(maps, self.weight, self.bias, self.relu)
+            return self._direct(maps, self.weight, self.bias, "swish" if self.silu else "relu" if self.relu else "none")
         into = new_map(maps, *shape) if into is None else into
         # oneDNN writes to memory of the caller's choosing only when it adds to it.
-        return self._direct.add_to(into if add else into.zero_(), maps, self.weight, self.bias, self.relu)
+        return self._finished(
+            self._direct.add_to(into if add else into.zero_(), maps, self.weight, self.bias, self.relu)
+        )
+
+    def _finished(self, result: Tensor) -> Tensor:
+        return functional.silu(result, inplace=True) if self.silu else result
 
     def _output_shape(self, maps: Tensor) -> tuple[int, int, int]:
         axes = zip(maps.shape[2:], self.weight.shape[2:], *self.geometry[:3], strict=True)

@@ -37,6 +37,8 @@ def _agrees_with_torch(dtype: torch.dtype) -> bool:
         maps, total = (numbers(1, 4, side, side).contiguous(memory_format=torch.channels_last) for _ in range(2))
         plain = functional.conv2d(maps.float(), weight.float(), bias.float(), padding=1)
         results += [(plain, conv(maps, weight, bias)), ((plain + total).relu(), total)]
+        if dtype == torch.float32:
+            results.append((functional.silu(plain), conv(maps, weight, bias, "swish")))
         conv.add_to(total, maps, weight, bias, relu=True)
     plain = functional.linear(rows.float(), matrix.float(), bias.float()).relu()
     results.append((plain, linear_relu(rows, pack_linear(matrix), bias)))
@@ -84,9 +86,10 @@ class PackedConv:
         self._derive = derive
         self._copies: dict[bytes, Tensor] = {}
 
-    def __call__(self, maps: Tensor, weight: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
+    def __call__(self, maps: Tensor, weight: Tensor, bias: Tensor | None, activation: str = "none") -> Tensor:
+        """`activation` may also be "relu" or "swish", which is SiLU."""
         operands = (maps, self._packed(maps, weight), bias, *self._geometry)
-        return torch.ops.mkldnn._convolution_pointwise(*operands, "relu" if relu else "none", [], "")
+        return torch.ops.mkldnn._convolution_pointwise(*operands, activation, [], "")
 
     def add_to(self, total: Tensor, maps: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
         operands = (total, maps, self._packed(maps, weight), bias, *self._geometry)

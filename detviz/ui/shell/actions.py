@@ -84,7 +84,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Action("Raise NMS IoU", "}", partial(window.thresholds.nms_iou.nudge, 1)),
             Action("Lower NMS IoU", "{", partial(window.thresholds.nms_iou.nudge, -1)),
             Action("Reset all thresholds", "Ctrl+R", workspace.reset),
-            Action("Copy the thresholds for torchvision", "Ctrl+T", exporter.copy_keywords),
+            Action("Copy the thresholds as code", "Ctrl+T", exporter.copy_keywords),
         ],
         "&View": [
             Action("Next stage", "Right", partial(window.step_stage, 1)),

@@ -1,7 +1,8 @@
-"""Shows what was assumed about a checkpoint, for the user to correct."""
+"""Shows what was assumed about a model's file, for the user to correct."""
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,24 +20,10 @@ from PySide6.QtWidgets import (
 )
 
 from detviz.datasets.notes import counted
-from detviz.detectors.assumptions import Assumptions, path_beside, written
+from detviz.detectors.assumptions import Assumed, Assumptions, path_beside, written
 from detviz.errors import InputError
 from detviz.ui import theme
 from detviz.ui.widgets.layout import configured, literal, plain_label, row
-
-_NUMBERS = {
-    "anchor_sizes": ("Anchor sizes", "For each pyramid level, finest first: commas within a level, semicolons between"),
-    "aspect_ratios": ("Aspect ratios", "Height over width, the same on every level"),
-    "min_size": ("Shorter side", "torchvision's min_size: photos are resized so that their shorter side is this long"),
-    "max_size": ("Longer side, at most", "torchvision's max_size: unless the longer side would pass this"),
-    "image_mean": ("Pixel mean", "Red, green and blue, from 0 to 1"),
-    "image_std": ("Pixel deviation", "Red, green and blue"),
-    "norm_eps": (
-        "Batch-norm eps",
-        "torchvision sets it to 0 when it loads some COCO weights: the help on models names them",
-    ),
-    "norm_groups": ("Group-norm groups", "Of any group norm in the head"),
-}
 
 
 def _numbers(text: str) -> tuple[float, ...]:
@@ -50,7 +37,7 @@ class AssumptionsDialog(QDialog):
         self,
         parent: QWidget,
         checkpoint: Path,
-        assumed: Assumptions,
+        assumed: Assumed,
         label_names: tuple[str, ...],
         problem: str = "",
         outputs: int | None = None,
@@ -64,11 +51,13 @@ class AssumptionsDialog(QDialog):
         self.problem = plain_label(problem, wrap=True)
         self.problem.setStyleSheet(f"color: {theme.FALSE_ALARM.on_panel().name()}")
         self.builder = configured(QComboBox(), toolTip="The torchvision function that made the model")
-        self.builder.addItems(assumed.builder_choices)
-        self.builder.setCurrentText(assumed.builder)
-        self.builder.textActivated.connect(self._follow_builder)
+        stock, values = assumed if isinstance(assumed, Assumptions) else None, assumed.values
+        if stock:
+            self.builder.addItems(stock.builder_choices)
+            self.builder.setCurrentText(stock.builder)
+            self.builder.textActivated.connect(partial(self._follow_builder, stock))
         self.names = configured(
-            QPlainTextEdit("\n".join(assumed.class_names)),
+            QPlainTextEdit("\n".join(getattr(assumed, "class_names", ()))),
             maximumHeight=130,
             tabChangesFocus=True,
             styleSheet=f"QPlainTextEdit {{ background: {theme.colours().raised}; border-radius: 5px }}",
@@ -76,14 +65,11 @@ class AssumptionsDialog(QDialog):
         )
         self.background = configured(
             QCheckBox("Label 0 is the background"),
-            checked=assumed.background,
-            enabled=not assumed.family.has_background,
+            checked=bool(values.get("background")),
+            enabled=not (stock and stock.family.has_background),
         )
-        self.numbers = {
-            field: configured(QLineEdit(written(getattr(assumed, field))), toolTip=tip)
-            for field, (_, tip) in _NUMBERS.items()
-            if field in assumed.values
-        }
+        self.numbers: dict[str, QLineEdit] = {}
+        self.choices: dict[str, QComboBox] = {}
         self.keep = configured(QCheckBox(f"Keep these in {literal(path_beside(checkpoint).name)}"), checked=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         self.borrow = QPushButton("Use the open labels' classes", autoDefault=False)
@@ -96,13 +82,23 @@ class AssumptionsDialog(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         form = QFormLayout(self)
-        form.addRow(plain_label("A checkpoint does not record these. Make them what they were in training.", "muted"))
-        form.addRow("Builder", self.builder)
-        form.addRow("Class names", self.names)
-        form.addRow("", row(self.borrow, self.count, None, spacing=10))
-        form.addRow("", self.background)
-        for field, box in self.numbers.items():
-            form.addRow(_NUMBERS[field][0], box)
+        form.addRow(plain_label(assumed.about, "muted"))
+        if stock:
+            form.addRow("Builder", self.builder)
+        if "class_names" in values:
+            form.addRow("Class names", self.names)
+            form.addRow("", row(self.borrow, self.count, None, spacing=10))
+        if "background" in values:
+            form.addRow("", self.background)
+        for field, (title, tip, choices) in assumed.fields.items():
+            if field in values and choices:
+                menu = self.choices[field] = configured(QComboBox(), toolTip=tip)
+                menu.addItems(choices)
+                menu.setCurrentText(str(values[field]))
+                form.addRow(title, menu)
+            elif field in values:
+                self.numbers[field] = configured(QLineEdit(written(values[field])), toolTip=tip)
+                form.addRow(title, self.numbers[field])
         for widget in (self.keep, self.problem, buttons):
             form.addRow(widget)
 
@@ -124,12 +120,12 @@ class AssumptionsDialog(QDialog):
         wanted = f" for {counted(self._outputs - self.background.isChecked(), 'class')}" if self._outputs else ""
         self.count.setText(counted(len(self._typed_names()), "name") + wanted)
 
-    def _follow_builder(self, builder: str) -> None:
+    def _follow_builder(self, assumed: Assumptions, builder: str) -> None:
         for field in self.numbers.keys() & {"min_size", "max_size"}:
-            self.numbers[field].setText(written(getattr(self.assumed.with_builder(builder), field)))
+            self.numbers[field].setText(written(getattr(assumed.with_builder(builder), field)))
 
-    def _read(self) -> Assumptions:
-        values: dict[str, Any] = {}
+    def _read(self) -> Assumed:
+        values: dict[str, Any] = {field: menu.currentText() for field, menu in self.choices.items()}
         for field, box in self.numbers.items():
             before, text = getattr(self.assumed, field), box.text()
             try:
@@ -142,11 +138,11 @@ class AssumptionsDialog(QDialog):
                 if field.startswith("image_") and len(values[field]) != 3:
                     raise ValueError
             except ValueError:
-                raise InputError(f"{_NUMBERS[field][0]}: {text!r} should look like {written(before)!r}.") from None
-        return replace(
-            self.assumed,
-            builder=self.builder.currentText(),
-            class_names=self._typed_names(),
-            background=self.background.isChecked(),
-            **values,
-        )
+                title = self.assumed.fields[field].title
+                raise InputError(f"{title}: {text!r} should look like {written(before)!r}.") from None
+        values |= {
+            "builder": self.builder.currentText(),
+            "class_names": self._typed_names(),
+            "background": self.background.isChecked(),
+        }
+        return replace(self.assumed, **{field: values[field] for field in self.assumed.values})

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QMenu, QToolButton
 
 from detviz.detectors import catalogue
-from detviz.detectors.assumptions import Assumptions, Contradiction, path_beside
+from detviz.detectors.assumptions import Assumed, Contradiction, path_beside
 from detviz.detectors.huggingface.files import cached_folder, is_hub_name
 from detviz.pipeline.head import Progress
 from detviz.ui.shell.assumptions_dialog import AssumptionsDialog
@@ -36,8 +36,8 @@ class ModelButton(QToolButton):
         """What the detector in use was loaded from."""
         self._precision = workspace.precision
         """That of the last request to load."""
-        self._coming: tuple[Any, Assumptions | None, str | None] = None, None, None
-        self._corrected: Assumptions | None = None
+        self._coming: tuple[Any, Assumed | None, str | None] = None, None, None
+        self._corrected: Assumed | None = None
         self._obstacle = ""
         self.dialog: AssumptionsDialog | None = None
         self.setToolTip("Choose a detector (M)")
@@ -49,7 +49,7 @@ class ModelButton(QToolButton):
         workspace.subscribe(self._keep_up)
         self.refresh()
 
-    def choose(self, model: Any, assumptions: Assumptions | None = None, prompt: str | None = None) -> None:
+    def choose(self, model: Any, assumptions: Assumed | None = None, prompt: str | None = None) -> None:
         """Load whatever `load_detector` takes. The detector in use stays until the new one is ready."""
         self.workspace.downloads.cancel()
         entry = catalogue.TORCHVISION.get(model) if isinstance(model, str) else None
@@ -89,7 +89,7 @@ class ModelButton(QToolButton):
         if (assumed := self._assumptions()) and (model := self.workspace.model):
             self._ask(Path(self.model), assumed, outputs=len(model.class_names))
         else:
-            self.workspace.notify("Nothing was assumed: only a torchvision checkpoint leaves things unsaid.")
+            self.workspace.notify("Nothing was assumed: this detector leaves nothing unsaid.")
 
     def show_file(self) -> None:
         """The detections file, in place of any detector."""
@@ -147,22 +147,22 @@ class ModelButton(QToolButton):
         title = f"Downloading {name}" + (f" ({entry.megabytes:.0f} MB)" if entry else "")
         self.workspace.downloads.submit("model", download, load, title, failed=self.failed.emit)
 
-    def _assumptions(self) -> Assumptions | None:
+    def _assumptions(self) -> Assumed | None:
         runner = self.workspace.runner
         return runner.detector.assumptions if runner and isinstance(self.model, str | PathLike) else None
 
-    def _take(self, model: Any, corrected: Assumptions | None, outcome: Runner | Contradiction) -> None:
+    def _take(self, model: Any, corrected: Assumed | None, outcome: Runner | Contradiction) -> None:
         if isinstance(outcome, Contradiction):
             self.failed.emit(str(outcome))
-            self._ask(
-                outcome.checkpoint, outcome.assumptions, f"The checkpoint's shapes say otherwise: {outcome.reason}."
-            )
+            self._ask(outcome.checkpoint, outcome.assumptions, f"Its shapes say otherwise: {outcome.reason}.")
             return
         is_same, before = model == self.model, self._assumptions()
         self.model, self._corrected = model, corrected
         if self._precision != outcome.detector.precision:
             if isinstance(model, str | PathLike):
-                self.workspace.notify("detviz has no fast bfloat16 on this hardware, so the detector stays in float32.")
+                self.workspace.notify(
+                    "detviz has no fast bfloat16 for this detector on this hardware, so it stays in float32."
+                )
             self._precision = self.workspace.precision = outcome.detector.precision
         self.workspace.use_runner(outcome, keep_settings=is_same)
         if corrected is None and (assumed := self._assumptions()) and not (is_same and assumed == before):
@@ -172,7 +172,7 @@ class ModelButton(QToolButton):
         self.workspace.notify(*outcome.detector.notes)
         self.loaded.emit()
 
-    def _ask(self, checkpoint: Path, assumed: Assumptions, problem: str = "", outputs: int | None = None) -> None:
+    def _ask(self, checkpoint: Path, assumed: Assumed, problem: str = "", outputs: int | None = None) -> None:
         labels = self.workspace.dataset.labels
         self.dialog = AssumptionsDialog(
             self.window(), checkpoint, assumed, () if labels is None else labels.class_names, problem, outputs
@@ -180,7 +180,7 @@ class ModelButton(QToolButton):
         self.dialog.corrected.connect(partial(self._correct, checkpoint))
         self.dialog.open()
 
-    def _correct(self, checkpoint: Path, assumed: Assumptions) -> None:
+    def _correct(self, checkpoint: Path, assumed: Assumed) -> None:
         self.workspace.withdraw(lambda notice: checkpoint.name in notice)
         self.choose(checkpoint, assumed)
 

@@ -44,6 +44,13 @@ def class_score(dense: DenseOutput, source: int, label: int) -> Markup:
         return softmax(dense.all_logits[source], label)
     if dense.uses_softmax:
         return softmax(dense.logits[source], label)
+    if dense.gives_scores:
+        given, score = dense.logits[source, label], strong(f"{dense.keys[source, label]:.3f}")
+        return (
+            score
+            if dense.objectness is None
+            else join(f"objectness {dense.objectness[source]:.3f} × {given:.3f} = ", score)
+        )
     return join(f"σ({dense.logits[source, label]:.2f}) = ", strong(f"{sigmoid(dense.logits[source, label]):.3f}"))
 
 

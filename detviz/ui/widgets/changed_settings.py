@@ -58,6 +58,8 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
         elif name == "nms":
             text = NMS_NAMES[detector.settings[name]]
             yield name, _pill(text[0].upper() + text[1:], NMS_NAMES[default], reset)
+        elif name == "multi_label":
+            yield name, _pill("Best class only" if default else "Every class", "on" if default else "off", reset)
         else:
             parameter = parameter_of(model, name)
             now, usual = (

@@ -32,7 +32,7 @@ def no_common_class(workspace: Workspace) -> str:
     model, assumed = runner.detector.info, runner.detector.assumptions
     if (class_mapping(dataset, model).targets >= 0).any():
         return ""
-    if assumed and not assumed.class_names:
+    if assumed and assumed.values.get("class_names") == ():
         return f"Nothing counts until the classes of {model.title} have names. Give them in Model › Assumptions."
     return (
         f"{model.title} has none of the labelled classes ({listed(dataset.labels.class_names, 3)}), so nothing counts. "

@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.datasets.notes import counted
+from detviz.detectors.assumptions import Assumptions
 from detviz.explain.breakdown import CauseBreakdown
 from detviz.explain.causes import Cause, possible_causes
 from detviz.explain.lines import apart
@@ -18,6 +19,10 @@ from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragrap
 from detviz.workspace.workspace import Workspace
 
 _BAR_HEIGHT = 19
+_OUTSCORED = (
+    "A box covers it and scores its class above the floor, but another class higher. Only the best class goes on.",
+    "The classifier mixes these classes up: see the confusion matrix, and train on more of both.",
+)
 _MEANINGS = {
     Cause.TOO_SMALL: (
         "After resizing, it is too small for the smallest anchor, cell or region, and no box reaches it.",
@@ -144,7 +149,9 @@ class MissesTab(QWidget):
 
         if isinstance(picked, Cause):
             listed, title = among & (causes == picked), picked.title(model)
-            meaning = join(heading(title), paragraph(_MEANINGS[picked][0]), note(_MEANINGS[picked][1]))
+            keeps_best = picked is Cause.TOP_K and model is not None and "multi_label" in model.parameters
+            finding, advice = _OUTSCORED if keeps_best else _MEANINGS[picked]
+            meaning = join(heading(title), paragraph(finding), note(advice))
         else:
             listed, title, meaning = measured & ~covered[picked], f"Not covered at “{picked}”", Markup()
         rows = breakdown.best_first.compress(listed.take(breakdown.best_first))
@@ -160,7 +167,7 @@ class MissesTab(QWidget):
         """A checkpoint that is run at a size it was not trained at looks just like a bad detector."""
         assumed = self.workspace.runner.detector.assumptions if self.workspace.runner else None
         if (
-            assumed is None
+            not isinstance(assumed, Assumptions)
             or "min_size" not in assumed.values
             or assumed.min_size != assumed.usual(assumed.builder).min_size
         ):

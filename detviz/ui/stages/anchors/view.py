@@ -55,7 +55,7 @@ class AnchorsView(StageView):
             else "The head gives each a score for every class and four offsets."
         )
         tip = "The best score in each cell, every anchor's outline, or the label that training gives each anchor"
-        self.mode = self.add_choice("Show", tip, ["Scores", "Anchors", "Labels"])
+        self.mode = self.add_choice("Show", tip, ["Scores", "Anchors", *["Labels"] * bool(self.model.anchor_rule)])
         self.level = self.add_choice(
             "Level", "Which pyramid level's anchors", [*(each.name for each in grid.levels), "All"]
         )

@@ -26,7 +26,12 @@ class FeaturesView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        levels = self.trace.levels
+        levels, blocks = self.trace.levels, self.model.architecture.blocks
+        if any("neck" in block.name.lower() for block in blocks if block.stage == "features"):
+            self.about = (
+                "The backbone turns pixels into grids of cells, and the neck mixes coarse grids with fine ones. "
+                "These are the neck's maps: the head sees them, and never the photo."
+            )
         self.level = self.add_choice("Level", "Which feature map to show", [level.name for level in levels])
         if len(levels) == 1:
             self.level.hide()

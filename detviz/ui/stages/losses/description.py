@@ -8,7 +8,15 @@ import numpy as np
 from detviz.ops.assignment import IGNORED
 from detviz.ops.boxes import iou
 from detviz.ops.coding import DeltaCoder, DistanceCoder, sigmoid, softmax
-from detviz.ops.losses import OVERLAP_LOSSES, OverlapLoss, overlap_penalty, smooth_l1
+from detviz.ops.losses import (
+    OVERLAP_LOSSES,
+    OverlapLoss,
+    distribution_loss,
+    logistic,
+    overlap_penalty,
+    smooth_l1,
+    two_bins,
+)
 from detviz.pipeline.focal import CROSS_ENTROPY, EASY_SCORE, FocalParameters, Group, LogitHistogram
 from detviz.pipeline.losses import NO_SOURCE, Term
 from detviz.ui import theme
@@ -18,7 +26,10 @@ Rows = list[tuple[object, ...]]
 _KINDS = {
     "focal": "focal loss",
     "logistic": "logistic loss",
+    "soft_logistic": "logistic loss",
     "softmax": "cross-entropy",
+    "dfl": "distribution focal loss",
+    "relative_l1": "L1 of the distances",
     "l1": "L1",
     "smooth_l1": "smooth L1",
     "giou": "GIoU loss",
@@ -70,6 +81,8 @@ def example(term: Term, row: int, object_names: Sequence[str], class_names: Sequ
         formula = {0: "−log(1−p)", 1: "−log p"}.get(wanted, "−t log p − (1−t) log(1−p)")
         rows = [("Predicted", f"p = σ({term.predicted[row]:.2f}) = {chance:.3f}"), ("Wanted", f"t = {wanted:.3g}")]
         rows.append(_loss(formula, term.values[row]))
+    elif term.kind == "soft_logistic":
+        rows = _soft_logistic(term, row, class_names)
     else:
         rows = _box(term, row)
     return join(heading(title, ", ", role), table(rows))
@@ -99,6 +112,48 @@ def _focal(term: Term, row: int, class_names: Sequence[str]) -> Rows:
     return [*rows, ("Textbook", f"with no α: {focal_params._replace(alpha=None).by_class(logits, wanted).sum():.3g}")]
 
 
+def _soft_logistic(term: Term, row: int, class_names: Sequence[str]) -> Rows:
+    """Spelled out for the class that costs most."""
+    assert term.weights is not None
+    logits = term.predicted[row]
+    wanted = (np.arange(len(logits)) == term.wanted[row]) * term.weights[row]
+    losses = logistic(logits, wanted)
+    label = int(losses.argmax())
+    return [
+        ("Score", f"{class_names[label]} p = {sigmoid(logits[label]):.3f}"),
+        ("Wanted", f"t = {wanted[label]:.3g}"),
+        _loss("−t log p − (1−t) log(1−p)" if wanted[label] else "−log(1−p)", losses[label]),
+        _loss(
+            f"{term.values[row] / term.gain:.3g} × gain {term.gain:g}" if term.gain else "gain 0",
+            term.values[row],
+            "All classes",
+        ),
+    ]
+
+
+def _weighted(term: Term, row: int, formula: str, loss: float) -> Rows:
+    """An example's loss, and what any target score and gain make of it."""
+    if term.weights is None:
+        return [_loss(formula, loss)]
+    return [
+        _loss(formula, loss),
+        _loss(f"× target {term.weights[row]:.3f} × gain {term.gain:g}", term.values[row], "Weighted"),
+    ]
+
+
+def _distributions(term: Term, row: int) -> Rows:
+    """Spelled out for the side that costs most."""
+    assert term.side_logits is not None
+    logits, wanted = term.side_logits[row], term.wanted[row]
+    losses = distribution_loss(logits, wanted)
+    side = int(losses.argmax())
+    chances, shares = softmax(logits[side]), two_bins(wanted[side], logits.shape[1])
+    formula = " ".join(f"−{shares[each]:.2f} log {chances[each]:.2g}" for each in np.flatnonzero(shares))
+    mean = f"({' + '.join(f'{each:.2f}' for each in losses)}) / 4"
+    name = f"{'LTRB'[side]}, bins {' and '.join(map(str, np.flatnonzero(shares)))}"
+    return [_loss(formula, losses[side], name), *_weighted(term, row, mean, losses.mean())]
+
+
 def _box(term: Term, row: int) -> Rows:
     assert term.coder is not None
     predicted, wanted, reference = term.predicted[row], term.wanted[row], term.examples.input_boxes[row]
@@ -107,6 +162,12 @@ def _box(term: Term, row: int) -> Rows:
         ("", muted("L, T, R, B, in cells" if in_cells else "tx, ty, tw, th")),
         *((name, ", ".join(f"{t:.2f}" for t in ts)) for name, ts in (("Predicted", predicted), ("Wanted", wanted))),
     ]
+    if term.kind == "dfl":
+        return rows + _distributions(term, row)
+    if term.kind == "relative_l1":
+        assert term.weights is not None
+        factor = term.gain * term.weights[row]
+        return rows + _weighted(term, row, "mean error, over the input's size", term.values[row] / (factor or 1))
     if term.kind not in OVERLAP_LOSSES:
         if isinstance(term.coder, DeltaCoder) and set(term.coder.weights) != {1}:
             rows[0] = ("", muted("(tx, ty, tw, th) × ({:g}, {:g}, {:g}, {:g})".format(*term.coder.weights)))
@@ -116,7 +177,7 @@ def _box(term: Term, row: int) -> Rows:
     boxes = term.coder.decode(predicted, reference), term.coder.decode(wanted, reference)
     overlap, penalty = iou(*boxes), overlap_penalty(cast(OverlapLoss, term.kind), *boxes)
     rows += [("IoU", f"{overlap:.3f}"), (_PENALTIES[term.kind], f"{penalty:.3f}")]
-    rows.append(_loss(f"1 − {overlap:.3f} + {penalty:.3f}", term.values[row]))
+    rows += _weighted(term, row, f"1 − {overlap:.3f} + {penalty:.3f}", 1 - overlap + penalty)
     return (
         [*rows, ("Textbook", f"L2: Σ error² = {((predicted - wanted) ** 2).sum():.3g}")]
         if term.textbook == "l2"
@@ -126,7 +187,7 @@ def _box(term: Term, row: int) -> Rows:
 
 def whole(term: Term) -> Markup:
     """How the examples make the term, and what the textbook would make of them."""
-    fraction = f"{term.total * term.divisor:.4g} / {term.divisor:,} = "
+    fraction = f"{term.total * term.divisor:.4g} / {round(term.divisor, 2):,} = "
     rows: Rows = [
         (
             "Model" if term.focal_params == FocalParameters() else "Your γ, α",

@@ -110,7 +110,7 @@ class NmsView(StageView):
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         rows = self._step(0).rows
-        if (place := self.box_at(self.nms.candidates.boxes[rows], point)) is not None:
+        if (place := self.box_at(self.nms.candidates.nms_boxes[rows], point)) is not None:
             self._pick(int(rows[place]))
 
     def refresh(self) -> None:
@@ -127,14 +127,14 @@ class NmsView(StageView):
             self.step = self._step(self.player.step)
         # The affected box whose overlap is shown: the one under the pointer, or selected, or first in the queue.
         victims, selected = self.step.affected, self._selected_row()
-        hovered = self.box_at(self.nms.candidates.boxes[victims], self.pointer)
+        hovered = self.box_at(self.nms.candidates.nms_boxes[victims], self.pointer)
         usual = selected if selected in victims else next(iter(victims), None)
         self.compared = usual if hovered is None else victims[hovered]
         self.queue.step, self.queue.compared = self.step, self.compared
         self.queue.update()
 
     def draw(self, sketch: Sketch) -> None:
-        step, boxes = self.step, self.nms.candidates.boxes
+        step, boxes = self.step, self.nms.candidates.nms_boxes
         sketch.boxes(boxes[step.waiting], WAITING, 1, 0.55)
         sketch.boxes(boxes[step.survivors[: max(0, step.number - 1)]], _KEPT_EARLIER, 1.5)
         if step.kept is None:

@@ -34,9 +34,9 @@ class PointsPanel(QStackedWidget):
         centerness = column(plain_label("Centerness of the positives", "heading"), (self.scatter, 1), spacing=0)
         self.addWidget(row((ranges, 1), (centerness, 1)))
 
-    def show_maps(self, maps: dict[str, np.ndarray], level: str, chosen: str) -> None:
+    def show_maps(self, maps: dict[str, np.ndarray], title: str, chosen: str) -> None:
         self.setCurrentIndex(0)
-        self._maps_title.setText(f"The head's maps on {level}: click one to lay it over the photo")
+        self._maps_title.setText(f"{title}: click one to lay it over the photo")
         tiles = [
             Tile(
                 heat_image(values, 0, 1),

@@ -24,7 +24,7 @@ def distances(dense: DenseOutput, point: int, input_box: np.ndarray) -> np.ndarr
     return side_distances(centres(dense.grid.input_boxes[point]), input_box)
 
 
-def _title(dense: DenseOutput, point: int) -> Markup:
+def point_title(dense: DenseOutput, point: int) -> Markup:
     cell = dense.grid.cell(point)
     return heading(f"Point ({cell.column}, {cell.row}) of {dense.grid.levels[cell.level].name}")
 
@@ -56,7 +56,7 @@ def prediction(replay: Replay, dense: DenseOutput, point: int, label: int) -> Ma
         ]
         if sides.min() > 0:
             rows.append(("Of its own box", _centerness_formula(sides)))
-    return join(_title(dense, point), table(rows), fate_line(replay.fate(point, label), replay.nms))
+    return join(point_title(dense, point), table(rows), fate_line(replay.fate(point, label), replay.nms))
 
 
 def training_label(dense: DenseOutput, labels: PointLabels, objects: Objects, point: int) -> Markup:
@@ -77,7 +77,7 @@ def training_label(dense: DenseOutput, labels: PointLabels, objects: Objects, po
         reach = labels.radius * cell_sides(dense.grid)[level]
         rule += f" and whose centre is within {labels.radius:g} cells ({reach:.0f} px). The textbook has no centre test"
     counts = f". {len(labels.positives):,} of all {len(labels.assignment):,} points are positive."
-    return join(_title(dense, point), table(rows), _rivals(dense, labels, names, point), note(rule, counts))
+    return join(point_title(dense, point), table(rows), _rivals(dense, labels, names, point), note(rule, counts))
 
 
 def _rivals(dense: DenseOutput, labels: PointLabels, names: list[str], point: int) -> Markup:

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtWidgets import QCheckBox
 
-from detviz.detectors.capabilities import HasPointLabels
+from detviz.detectors.capabilities import HasPointLabels, HasTwoHeads
 from detviz.ops.boxes import centres
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.detections import Detections
@@ -14,6 +14,10 @@ from detviz.ui import theme
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.points import description
 from detviz.ui.stages.points.charts import PointsPanel
+from detviz.ui.stages.points.drawing import draw_distances, place_of, predicted_box
+from detviz.ui.stages.points.heads import HeadsMode
+from detviz.ui.stages.points.picks import PicksMode
+from detviz.ui.stages.points.sides import SidesMode
 from detviz.ui.stages.targets import NO_LABELS, left_out, targets_of
 from detviz.ui.widgets.clipping import clipped
 from detviz.ui.widgets.prose import Markup, join, note, paragraph
@@ -50,14 +54,23 @@ class PointsView(StageView):
         self.about = "Each cell is a point that predicts class scores and its distances to a box's four sides." + (
             " Its centerness holds back the poor boxes of points near an edge." * bool(centerness)
         )
+        has_sides = self.dense.side_logits is not None
+        self.about += " Each distance is the mean of a distribution." * has_sides
+        offered = {
+            SidesMode: has_sides,
+            PicksMode: self.model.alignment_rule is not None,
+            HeadsMode: isinstance(self.detector, HasTwoHeads),
+        }
+        self.extras = {kind.name: kind(self) for kind, is_offered in offered.items() if is_offered}
         self._modes = [
-            _MAPS,
-            _POINTS,
+            *([SidesMode.name, _MAPS] if has_sides else [_MAPS, _POINTS]),
+            *(name for name in self.extras if name != SidesMode.name),
             *[_LABELS] * isinstance(self.detector, HasPointLabels),
             *[_RANKING] * bool(centerness),
         ]
-        self.mode = self.add_choice("Show", "; or ".join(_TIPS[mode] for mode in self._modes).capitalize(), self._modes)
-        self.level = self.add_choice("Level", "Which level's points", [level.name for level in self.trace.levels])
+        tips = _TIPS | {name: extra.tip for name, extra in self.extras.items()}
+        self.mode = self.add_choice("Show", "; or ".join(tips[mode] for mode in self._modes).capitalize(), self._modes)
+        self.level = self.add_choice("Level", "Which level's points", [level.name for level in self.grid.levels])
         self.scored_class = self.add_menu(
             "Class", "Whose scores the maps show", ["Best of all", *self.model.class_names]
         )
@@ -70,6 +83,8 @@ class PointsView(StageView):
             )
         self.map = "confidence" if centerness else "class score"
         self.panel = self.plots = PointsPanel()
+        for extra in self.extras.values():
+            self.plots.addWidget(extra.panel)
         self.plots.maps.picked.connect(self._pick_map)
         self.plots.levels.picked.connect(self._pick_level)
         self.labels: PointLabels | None = None
@@ -85,12 +100,12 @@ class PointsView(StageView):
     def dim(self) -> float:  # type: ignore[override]
         return 0.0 if self._mode == _MAPS else 0.4
 
-    def _place(self, points: np.ndarray | slice | int) -> np.ndarray:
-        return self.trace.transform.to_photo(centres(self.dense.grid.input_boxes[points]))
-
     def _pick_map(self, index: int) -> None:
-        self.map = list(self.maps)[index]
-        self.mode.show_index(0)
+        if self.centerness:
+            self.map = list(self.maps)[index]
+        else:
+            self.level.show_index(index)
+        self.mode.show_index(self._modes.index(_MAPS))
         self.touched.emit()
 
     def _pick_level(self, index: int) -> None:
@@ -107,6 +122,11 @@ class PointsView(StageView):
             maps |= {"centerness": centerness, "confidence": np.sqrt(score * centerness if use_centerness else score)}
         return {name: values.reshape(shape) for name, values in maps.items()}
 
+    @remember_last
+    def _level_maps(self, dense: DenseOutput, chosen: int) -> dict[str, np.ndarray]:
+        scores = dense.class_scores(dense.keys[:, chosen - 1] if chosen else dense.best_keys)
+        return {level.name: dense.grid.as_map(scores, index)[..., 0] for index, level in enumerate(dense.grid.levels)}
+
     @property
     def maps(self) -> dict[str, np.ndarray]:
         return self._maps(self.dense, self.level.index, self.scored_class.index, self.replay.settings.use_centerness)
@@ -120,9 +140,10 @@ class PointsView(StageView):
         """The point under the pointer, or else the selection. Points that are drawn in bold come first."""
         if self.pointer is None:
             return self.selection.source or 0
-        bold = self.labels.positives if self.labels else np.zeros(0, int)
+        extra = self.extras.get(self._mode)
+        bold = extra.bold if extra else self.labels.positives if self.labels else np.zeros(0, int)
         bold = np.concatenate([bold, *(found.sources for found in self._confident())])
-        gaps = np.hypot(*(self._place(bold) - self.pointer).T)
+        gaps = np.hypot(*(place_of(self.dense, bold) - self.pointer).T)
         gaps += 0.5 * self.reach * (self.dense.grid.level_of(bold) != self.level.index)
         if len(bold) and gaps.min() <= self.reach:
             return int(bold[gaps.argmin()])
@@ -145,22 +166,35 @@ class PointsView(StageView):
 
     def refresh(self) -> None:
         mode = self._mode
-        self.scored_class.setVisible(mode != _LABELS)
-        self.rule.setVisible(mode == _LABELS)
+        extra = self.extras.get(mode)
+        self.scored_class.setVisible(mode != _LABELS and not extra)
+        self.rule.setVisible(mode == _LABELS and not extra)
         if self.centerness:
             self.centerness.setChecked(self.replay.settings.use_centerness)
         self.labels = None
+        if extra:
+            extra.ask()
+            extra.refresh(self._probed(), self.level.index)
+            self.plots.setCurrentWidget(extra.panel)
+            return
         if mode == _LABELS and (objects := self.workspace.objects) is not None:
             subject = self.trace, objects
             self.labels = self._labelling.ask(self.detector, *subject, bool(self.rule.index), subject=subject)
         self.rankings = self._ranking.ask(self.replay, subject=self.trace) if mode == _RANKING else None
         if self.labels:
             self.plots.show_labels(self.dense, self.labels, self.level.index, self._probed())
+        elif self.centerness:
+            name = self.grid.levels[self.level.index].name
+            self.plots.show_maps(self.maps, f"The head's maps on {name}", self.map if mode == _MAPS else "")
         else:
-            self.plots.show_maps(self.maps, self.trace.levels[self.level.index].name, self.map if mode == _MAPS else "")
+            name = self.grid.levels[self.level.index].name if mode == _MAPS else ""
+            self.plots.show_maps(self._level_maps(self.dense, self.scored_class.index), "Class scores by level", name)
 
     def draw(self, sketch: Sketch) -> None:
-        level, mode, point = self.trace.levels[self.level.index], self._mode, self._probed()
+        level, mode, point = self.grid.levels[self.level.index], self._mode, self._probed()
+        if extra := self.extras.get(mode):
+            extra.draw(sketch, point, self.level.index)
+            return
         if mode == _MAPS:
             # Squares are centred on their points. One more row and column let them reach the far edges.
             extent = self.trace.transform.to_photo(level.centred_extent + np.array([0, 0, *level.stride]))
@@ -172,35 +206,23 @@ class PointsView(StageView):
         elif self.labels:
             self._draw_labels(sketch, self.labels, point)
         else:
-            places = self._place(self.dense.grid.span(self.level.index))
+            places = place_of(self.dense, self.dense.grid.span(self.level.index))
             sketch.dots(places, theme.CANDIDATE.named(f"{len(places):,} points of {level.name}"), 4)
         if self.labels and (target := self.labels.assignment[point]) >= 0:
             box, ink = self.labels.targets.input_boxes[target], theme.SELECTED.named("true distances")
-            self._draw_distances(sketch, point, box, ink)
+            draw_distances(sketch, self.dense, point, box, ink)
         elif self.labels or (mode == _RANKING and self.pointer is None):
-            sketch.dots(self._place(point), theme.SELECTED.named("this point"), 8)
+            sketch.dots(place_of(self.dense, point), theme.SELECTED.named("this point"), 8)
         else:
-            box = self.dense.coder.decode(self.dense.offsets[point], self.dense.grid.input_boxes[point])
-            self._draw_distances(sketch, point, box, theme.SELECTED.named("predicted distances"))
-
-    def _draw_distances(self, sketch: Sketch, point: int, input_box: np.ndarray, ink: theme.Ink) -> None:
-        place, box = self._place(point), self.trace.transform.to_photo(input_box)
-        sketch.boxes(box, ink, 1.5, 0.9)
-        for side, (name, length) in enumerate(
-            zip("LTRB", description.distances(self.dense, point, input_box), strict=True)
-        ):
-            end = place.copy()
-            end[side % 2] = box[side]
-            sketch.arrow(place, end, ink)
-            sketch.label((place + 2 * end) / 3 - [0, 3 / sketch.scale], f"{name} {length:.0f}", ink, first=True)
-        sketch.dots(place, ink, 8)
+            box = predicted_box(self.dense, point)
+            draw_distances(sketch, self.dense, point, box, theme.SELECTED.named("predicted distances"))
 
     def _draw_labels(self, sketch: Sketch, labels: PointLabels, point: int) -> None:
         grid, to_photo = self.dense.grid, self.trace.transform.to_photo
         span, name = grid.span(self.level.index), grid.levels[self.level.index].name
-        sketch.dots(self._place(span)[labels.assignment[span] < 0], theme.NEGATIVE, 4, 0.8)
+        sketch.dots(place_of(self.dense, span)[labels.assignment[span] < 0], theme.NEGATIVE, 4, 0.8)
         self.draw_objects(sketch, named=len(labels.targets) <= 30)
-        places, here = self._place(labels.positives), grid.level_of(labels.positives) == self.level.index
+        places, here = place_of(self.dense, labels.positives), grid.level_of(labels.positives) == self.level.index
         if np.count_nonzero(here) <= 400:
             ties = np.hstack([places, to_photo(centres(labels.true_boxes))])[here]
             sketch.lines(ties, theme.POSITIVE.named("to its box's centre" if len(ties) else ""), 1, 0.7)
@@ -225,13 +247,15 @@ class PointsView(StageView):
         in_use = theme.CANDIDATE.named(f"ranked {name}")
         for found, ink, width in ((other, theme.SUPPRESSED.named(other_name), 1.5), (used, in_use, 2)):
             sketch.boxes(found.boxes, ink, width)
-            sketch.dots(self._place(found.sources), ink, 7)
+            sketch.dots(place_of(self.dense, found.sources), ink, 7)
         for box, label, score in zip(used.boxes[:30], used.labels, used.scores, strict=False):
             sketch.label(box, f"{self.model.class_names[label]} {score:.2f}", in_use)
 
     def describe(self) -> Markup:
         point, objects = self._probed(), self.workspace.objects
         prediction = description.prediction(self.replay, self.dense, point, self._label_of(point))
+        if extra := self.extras.get(self._mode):
+            return extra.describe(point, prediction)
         if self._mode == _RANKING and self.rankings:
             return join(
                 description.rankings(self.dense, self._confident(), objects, self.workspace.confidence), prediction

@@ -1,9 +1,10 @@
 """The selected region's or anchor's class scores, and its box before and after regression."""
 
 import numpy as np
+from PySide6.QtWidgets import QCheckBox
 
 from detviz.ops.boxes import centres
-from detviz.ops.coding import DeltaCoder, DistanceCoder, FractionCoder
+from detviz.ops.coding import CornerCoder, DeltaCoder, DistanceCoder, FractionCoder
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.priors import PriorKind
@@ -52,6 +53,16 @@ class ScoresView(StageView):
         self.add_settings("scores", *["detections"] * ("nms" not in self.model.stages))
         if "nms" not in self.model.stages:
             self.add_nms_method()
+        self.multi_label: QCheckBox | None = None
+        if every := self.model.parameters.get("multi_label"):
+            self.multi_label = self.add_switch(
+                every.title, every.tip, toggled=lambda on: workspace.change(multi_label=on)
+            )
+            if not self.model.defaults.multi_label:
+                self.about = (
+                    f"Every {self.model.prior.noun} has a score for each class. "
+                    "It becomes a candidate for its best class alone, if that passes the floor."
+                )
         self.bars, self.bars_title = Bars(name_width=70, column_width=150), live_label("heading")
         self.bars.picked.connect(self._pick_class)
         self.panel = column(self.bars_title, (self.bars, 1))
@@ -79,12 +90,15 @@ class ScoresView(StageView):
     def refresh(self) -> None:
         scores, names, margins = self._scores(), self.model.class_names, self.model.scores_are_margins
         self.bars_title.setText("Every class's SVM margin" if margins else "Class scores of the selection, best first")
+        if self.multi_label:
+            self.multi_label.setChecked(self.replay.settings.multi_label)
         if scores is None:
             self.bars.show_bars([])
             return
-        bars = []
+        bars, least = [], -np.inf if self.replay.settings.multi_label else scores[self.model.first_label :].max()
         for label in np.argsort(-scores, kind="stable")[:_MOST_BARS]:
             passes = label >= self.model.first_label and scores[label] > self.replay.settings.score_floor
+            passes = passes and scores[label] >= least
             ink = theme.SELECTED if label == self.selection.label else _CANDIDATE if passes else theme.SUPPRESSED
             bars.append(Bar(names[label], float(scores[label]), f"{scores[label]:.{2 if margins else 3}f}", ink))
         self.bars.show_bars(bars, *((-3, 3) if margins else (0, 1)))
@@ -177,5 +191,8 @@ def _describe_position(dense: DenseOutput, source: int, label: int, score: float
     if isinstance(dense.coder, FractionCoder):
         fractions = "centre ({:.3f}, {:.3f}) and size {:.3f} × {:.3f}".format(*dense.offsets[source])
         return join(table(rows), paragraph(f"Its {kind.noun} gives the box outright, in fractions: {fractions}."))
+    if isinstance(dense.coder, CornerCoder):
+        corners = "({:.1f}, {:.1f}) to ({:.1f}, {:.1f})".format(*dense.offsets[source])
+        return join(table(rows), paragraph(f"The model gives the box itself: {corners}, in input pixels."))
     offsets = ", ".join(f"{offset:.3f}" for offset in dense.offsets[source])
     return join(table(rows), paragraph("The box comes from four numbers of ", prior, f": {offsets}."))

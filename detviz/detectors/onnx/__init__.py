@@ -1,0 +1,1 @@
+"""Exported graphs, on ONNX Runtime. Nothing here imports torch or Ultralytics."""

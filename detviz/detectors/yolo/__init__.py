@@ -1,0 +1,1 @@
+"""Ultralytics YOLO, from v5u on."""

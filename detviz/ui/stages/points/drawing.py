@@ -1,0 +1,33 @@
+"""A point and its four distances, on the photo."""
+
+import numpy as np
+
+from detviz.ops.boxes import centres
+from detviz.pipeline.dense import DenseOutput
+from detviz.ui import theme
+from detviz.ui.stages.points.description import distances
+from detviz.ui.widgets.sketch import Sketch
+
+_SHORTEST_NAMED = 36  # screen pixels: on a shorter arrow, the tag would hide the object
+
+
+def place_of(dense: DenseOutput, points: np.ndarray | slice | int) -> np.ndarray:
+    """In photo pixels."""
+    return dense.transform.to_photo(centres(dense.grid.input_boxes[points]))
+
+
+def predicted_box(dense: DenseOutput, point: int) -> np.ndarray:
+    """In input pixels, and not clipped."""
+    return dense.coder.decode(dense.offsets[point], dense.grid.input_boxes[point])
+
+
+def draw_distances(sketch: Sketch, dense: DenseOutput, point: int, input_box: np.ndarray, ink: theme.Ink) -> None:
+    place, box = place_of(dense, point), dense.transform.to_photo(input_box)
+    sketch.boxes(box, ink, 1.5, 0.9)
+    for side, (name, length) in enumerate(zip("LTRB", distances(dense, point, input_box), strict=True)):
+        end = place.copy()
+        end[side % 2] = box[side]
+        sketch.arrow(place, end, ink)
+        if np.abs(end - place).max() * sketch.scale > _SHORTEST_NAMED:
+            sketch.label((place + 2 * end) / 3 - [0, 3 / sketch.scale], f"{name} {length:.0f}", ink, first=True)
+    sketch.dots(place, ink, 8)
