@@ -45,6 +45,8 @@ class Remedy:
     def advice(self) -> str:
         if self.setting == "nms":
             return f"use {NMS_NAMES[self.value]}"
+        if self.setting == "multi_label":
+            return "let every class of a box go on, and not only its best"
         before, after = (f"{n:,}" if isinstance(n, int) else plain(n) for n in (self.current, self.value))
         return f"{'raise' if self.value > self.current else 'lower'} the {self.noun} from {before} to {after}"
 
@@ -74,6 +76,9 @@ def find_remedies(
         remedies += [remedy] if (remedy := next(filter(None, pushed), None)) else []
     if trail.cause is Cause.SUPPRESSED:
         remedies += _spare(trail, case.replay, progress)
+    if (every := case.replay.trace.model.parameters.get("multi_label")) and not case.replay.settings.multi_label:
+        opened = case.replay.trace.replay(case.replay.settings, after=case.replay, multi_label=True)
+        remedies += [remedy] if (remedy := _checked(trail, opened, every, True, False)) else []
     if retrace and not remedies:
         remedies += _enlarge(trail, case.replay, retrace, input_size or case.replay.trace.model.input_size, progress)
     return remedies

@@ -79,6 +79,11 @@ def best_class_steps(kind: PriorKind) -> tuple[StepInfo, ...]:
     return *_priors(kind), REGRESSION, replace(SCORES, parameters=(PARAMETERS["multi_label"], *SCORES.parameters))
 
 
+def shown_at(stage: str, title: str, steps: tuple[StepInfo, ...]) -> tuple[StepInfo, ...]:
+    """For priors that give their boxes outright: the first step, which gives them, gets their name and their stage."""
+    return replace(steps[0], title=title, stage=stage), *steps[1:]
+
+
 def rpn_steps() -> tuple[StepInfo, ...]:
     """Those of a `RegionHead` behind a `NetworkProposer`."""
     return (

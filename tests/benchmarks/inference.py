@@ -23,12 +23,12 @@ from seeded_networks import seeded
 TARGETS = {"fasterrcnn_resnet50_fpn": 2.0, "retinanet_resnet50_fpn": 1.5, "fcos_resnet50_fpn": 1.5}
 
 
-def _photo(width: int, height: int) -> np.ndarray:
+def photo_of(width: int, height: int) -> np.ndarray:
     with Image.open(min((RESOURCES / "samples").glob("*.jpg"))) as image:
         return np.array(image.convert("RGB").resize((width, height)))
 
 
-def _best_times(runs: list[Callable[[], object]], rounds: int) -> list[float]:
+def best_times(runs: list[Callable[[], object]], rounds: int) -> list[float]:
     """Taking turns, so that a busy moment falls on all alike. The first round warms up."""
     seconds = np.empty((rounds + 1, len(runs)))
     for turn in np.ndindex(seconds.shape):
@@ -43,7 +43,7 @@ def _compare(
 ) -> list[tuple[str, str, str]]:
     detectors = [load_detector(network, "cpu", precision=precision) for precision in precisions]
     runs = [lambda detector=detector: detector.trace(pixels).replay().detections for detector in detectors]
-    stock, *ours = _best_times([torch.inference_mode()(lambda: network([to_tensor(pixels)])), *runs], rounds)
+    stock, *ours = best_times([torch.inference_mode()(lambda: network([to_tensor(pixels)])), *runs], rounds)
     peer = f"torchvision {stock * 1000:,.0f} ms" + (f"; target {target:g}×" if target else "")
     return [
         (f"Trace and replay, {work}, {precision}", f"{seconds * 1000:,.0f} ms ({stock / seconds:.1f}×)", peer)
@@ -54,13 +54,13 @@ def _compare(
 
 def measure() -> list[tuple[str, str, str]]:
     """Rows of the work, detviz's figure, and the peer's figure or the target."""
-    rows, pixels, both = [], _photo(640, 480), ["float32", "bfloat16"]
+    rows, pixels, both = [], photo_of(640, 480), ["float32", "bfloat16"]
     for builder, target in TARGETS.items():
         rows += _compare(f"{builder}, 640×480", seeded(builder), pixels, both, 3, target)
     for family in ("faster-rcnn", "retinanet", "fcos"):
         rows += _compare(f"{family}, 640×480", load_network(weights_path(family))[0], pixels, both, 10)
     network = load_network(weights_path("faster-rcnn"))[0]
-    return rows + _compare("faster-rcnn, 48 megapixels", network, _photo(8000, 6000), ["float32"], 2)
+    return rows + _compare("faster-rcnn, 48 megapixels", network, photo_of(8000, 6000), ["float32"], 2)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,19 @@ from pathlib import Path
 
 from detviz.process import tune_for_torch
 
-NAMES = ("bundled", "inference", "nms", "search", "evaluation", "commands", "launch", "window", "dataset_page", "scale")
+NAMES = (
+    "bundled",
+    "inference",
+    "hugging_face",
+    "nms",
+    "search",
+    "evaluation",
+    "commands",
+    "launch",
+    "window",
+    "dataset_page",
+    "scale",
+)
 
 if __name__ == "__main__" and len(sys.argv) == 2:
     tune_for_torch()  # as the command does

@@ -1,16 +1,19 @@
 """DETR's family and OWL-ViT against Transformers itself."""
 
 import copy
+import json
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
 import transformers as hf
+from PIL import Image
 from seeded_transformers import KINDS, OWLS, WORDS, assert_replays, outputs_of, seeded, seeded_detector
 from transformers.loss import loss_deformable_detr, loss_for_object_detection, loss_rt_detr
 
 from detviz import InputError, load_detector
+from detviz.cli.app import main
 from detviz.datasets.images import read_image
 from detviz.detectors.cpu.layers import FusedConv
 from detviz.detectors.huggingface.files import cached_folder
@@ -209,3 +212,24 @@ def test_new_words_need_no_new_pass_over_the_photo():
 def test_a_bad_prompt_gets_a_message(kind, prompt, message):
     with pytest.raises(InputError, match=message):
         load_detector(detector_of(kind), prompt=prompt)
+
+
+def test_a_box_that_another_phrase_took_has_that_cause_and_a_remedy(tmp_path, capsys, monkeypatch):
+    detector = detector_of("owl-vit")
+    trace = detector.trace(WIDE)
+    ranked = np.sort(trace.phrases.logits, axis=1)
+    source = int(ranked[:, -2].argmax())
+    label = int(np.argsort(trace.phrases.logits[source])[-2])
+    x1, y1, x2, y2 = trace.replay().box(source, label).tolist()
+    labels = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": WORDS[label]}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [x1, y1, x2 - x1, y2 - y1]}],
+    }
+    Image.fromarray(WIDE).save(tmp_path / "a.png")
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    monkeypatch.setattr("detviz.detectors.loading.load_detector", lambda *_, **__: detector)
+    with pytest.raises(SystemExit):
+        main(["explain", str(tmp_path), "--iou", "0.95", "--confidence", "0.02"])
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "Given the wrong class" in printed and "let every class of a box go on" in printed, printed

@@ -26,7 +26,7 @@ from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind, Priors
 from detviz.pipeline.queries import Attention, QueryOutput, Sampling
 from detviz.pipeline.settings import INPUT_SIZE, PARAMETERS, Settings
-from detviz.pipeline.steps import best_class_steps, dense_steps
+from detviz.pipeline.steps import best_class_steps, dense_steps, shown_at
 from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
 from detviz.pipeline.transform import ImageTransform
@@ -82,7 +82,7 @@ class DetrDetector(TransformersDetector):
             title=title,
             architecture=self._architecture(),
             prior=PriorKind.QUERY,
-            head_steps=steps,
+            head_steps=shown_at("queries", "Queries", steps),
             class_names=class_names,
             defaults=replace(defaults, score_floor=_FLOOR, nms="none", max_detections=limit),
             input_size=size.get("shortest_edge") or size.get("height") or size.get("max_height"),

@@ -23,7 +23,7 @@ from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.phrases import PhraseOutput, phrases_of
 from detviz.pipeline.priors import PriorGrid, PriorKind
 from detviz.pipeline.settings import PARAMETERS, Settings
-from detviz.pipeline.steps import best_class_steps
+from detviz.pipeline.steps import best_class_steps, shown_at
 from detviz.pipeline.trace import Trace
 from detviz.pipeline.transform import ImageTransform
 
@@ -85,7 +85,7 @@ class OwlDetector(TransformersDetector):
             title=title,
             architecture=_ARCHITECTURE,
             prior=PriorKind.PATCH,
-            head_steps=best_class_steps(PriorKind.PATCH),
+            head_steps=shown_at("prompt", "Patches", best_class_steps(PriorKind.PATCH)),
             class_names=USUAL_PROMPT,
             defaults=Settings(top_k=4 * limit, multi_label=False, score_floor=0.01, nms="none", max_detections=limit),
             input_size=vision.image_size,

@@ -17,6 +17,10 @@ from detviz.workspace.workspace import Workspace
 
 _MOST_VICTIMS = 12
 _NO_REMEDY = "No single setting was found to bring it back. Check its box and class, then train on more like it."
+_OTHER_WORDS = (
+    "No single setting was found to bring it back. Try other words for it, "
+    "and match them to its class on the Dataset page (D), under Mapping."
+)
 
 
 def describe_detection(workspace: Workspace, matched: MatchedDetections, row: int) -> Markup:
@@ -93,6 +97,8 @@ def _describe_remedies(explainer: Explainer) -> Markup:
         return join(heading("Remedy"), note(explainer.problem or "Trying the settings…"))
     if not remedies:
         text = _NO_REMEDY if explainer.workspace.model else "No confidence brings it back."
+        if (replay := explainer.workspace.replay) and replay.trace.phrases:
+            text = _OTHER_WORDS
         return join(heading("Remedy"), note(text))
     title = "Remedy" if len(remedies) == 1 else "Remedies"
     cards = (_card(index, remedy, _cost(explainer, remedy)) for index, remedy in enumerate(remedies))

@@ -25,7 +25,10 @@ def answer(replay: Replay, index: int, query: int, label: int) -> Markup:
         said.append(("no object", nothing))
     (best, score), *others = sorted(said, key=lambda pair: -pair[1])
     rows: list[tuple[str, object]] = [
-        ("Says", join(strong(f"{best} {score:.2f}"), *(f", {name} {value:.2f}" for name, value in others))),
+        (
+            "Says",
+            join(strong(f"{best} {score:.2f}"), *(f", {name} {value:.2f}" for name, value in others if value >= 0.005)),
+        ),
         ("Box", box_text(box)),
     ]
     if not is_last:
@@ -151,7 +154,7 @@ def _verdict(matching: QueryMatching, names: Sequence[str], query: int, target: 
         return paragraph(strong("Not matched."), f" No query is left for this object, and this one {its_lot}.")
     winner = link(f"/{chosen}", f"query {chosen}")
     return paragraph(
-        strong("Not matched."), " It gets ", winner, f" at {_signed(costs[chosen])}; this query {its_lot}."
+        strong("Not matched."), " The object gets ", winner, f" at {_signed(costs[chosen])}; this query {its_lot}."
     )
 
 

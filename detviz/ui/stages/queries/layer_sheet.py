@@ -82,7 +82,7 @@ class LayerSheet(QWidget):
                 )
                 painter.setFont(theme.font(11, is_shown))
                 painter.setPen(QColor(colours.accent if is_shown else colours.muted))
-                painter.drawText(caption, _LEFT, f"Layer {index + 1}" if frame.width() > 70 else str(index + 1))
+                painter.drawText(caption, _LEFT, f"Layer {index + 1}" if frame.width() > 72 else f"L{index + 1}")
                 painter.setPen(QColor(colours.text))
                 painter.drawText(caption, _RIGHT, f"{score:.2f}")
                 if is_shown:

@@ -35,6 +35,7 @@ _HINTS = (
 _CONFIDENT = theme.CANDIDATE.named("confident query")
 _OTHER = theme.SUPPRESSED.named("the other queries")
 _MATCHED = theme.POSITIVE.named("its query")
+_MOST_TAGGED = 6  # with more objects, only the selected one and the one under the pointer get a tag
 
 
 def _match_every_layer(
@@ -189,8 +190,8 @@ class QueriesView(StageView):
             sketch.dots(centres(boxes[~is_confident]), _OTHER, 4)
         is_confident[query] = False
         if self.mode.index == _LOOKS:
+            sketch.boxes(boxes[is_confident], _CONFIDENT, 1, 0.4)
             draw_looks(sketch, self._layer, query, self._head)
-            sketch.boxes(boxes[is_confident], _CONFIDENT, 1, 0.6)
             self._draw_start(sketch)
         else:
             confident = np.flatnonzero(is_confident)
@@ -218,14 +219,19 @@ class QueriesView(StageView):
     def _draw_matching(self, sketch: Sketch, matching: QueryMatching) -> None:
         boxes, names, target = self._boxes(), self._target_names(matching), self._target(matching)
         objects, matched = self.trace.transform.to_photo(matching.targets.input_boxes), matching.queries >= 0
-        sketch.boxes(objects, theme.TRUTH, 1.5)
-        sketch.boxes(boxes[matching.queries[matched]], _MATCHED, 2)
-        sketch.boxes(objects[target], theme.TRUTH, 0, fill=0.14)
-        sketch.boxes(boxes[self._query], theme.SELECTED.named(f"query {self._query}"))
-        for row in sketch.rows_to_tag(objects):
+        is_crowded, hovered = len(objects) > _MOST_TAGGED, self.box_at(objects, self.pointer)
+        if is_crowded:
+            sketch.boxes(objects, theme.TRUTH, 1, 0.55)
+            sketch.boxes(boxes[matching.queries[matched]], _MATCHED, 1, 0.8)
+        in_full = {target, target if hovered is None else hovered} if is_crowded else range(len(objects))
+        for row in in_full:
             query = int(matching.queries[row])
+            sketch.boxes(objects[row], theme.TRUTH, 1.5, fill=0.14 * (row == target))
+            if query >= 0:
+                sketch.boxes(boxes[query], _MATCHED, 2)
             ink = theme.SELECTED if query == self._query else _MATCHED if query >= 0 else theme.TRUTH
             sketch.label(objects[row], names[row] + f" · query {query}" * (query >= 0), ink, first=row == target)
+        sketch.boxes(boxes[self._query], theme.SELECTED.named(f"query {self._query}"))
 
     def describe(self) -> Markup:
         layer, query, objects = self._layer, self._query, self.workspace.objects
