@@ -8,6 +8,7 @@ import numpy as np
 from detviz.ops.coding import softmax
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.level import Level
+from detviz.pipeline.memo import remember_last
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,10 @@ class Attention:
 
     def weights(self, query: int, head: int | None = None) -> np.ndarray:
         """The H×W weights of the level's cells, in one head or as the mean of all."""
+        return self._weights(query, head)
+
+    @remember_last
+    def _weights(self, query: int, head: int | None) -> np.ndarray:
         heads, (rows, columns) = _some_heads(head), self.level.shape
         logits = np.einsum("mtd,md->mt", self.keys[heads], self.queries[heads, query])
         weights = softmax(logits if self.allowed is None else np.where(self.allowed, logits, -np.inf)).mean(axis=0)

@@ -33,7 +33,8 @@ def load(
     from detviz.detectors.huggingface import download, reading
 
     if is_live:
-        network, title = _private_copy(_unwrapped(model)), source
+        network = _private_copy(_unwrapped(model))
+        title = (files.QUERY_TYPES | files.PROMPTED_TYPES)[network.config.model_type]
         origin = network.name_or_path  # an empty one would be the current folder
         folder = files.cached_folder(origin) if files.is_hub_name(origin) else Path(origin) if origin else None
     else:

@@ -8,6 +8,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QRectF
 from PySide6.QtGui import QImage
 
+_GLOW_OPACITIES = 0.9 * np.minimum(1, np.arange(256) / 110) ** 1.5
+_MOST_GLOW = 0.4  # the mean opacity, so that the photo still shows under an even map
+
 
 def rgb_image(pixels: np.ndarray) -> QImage:
     """A copy of H×W×3 uint8, in the format that Qt draws fastest."""
@@ -80,16 +83,12 @@ def heat_image(values: np.ndarray, low: float, high: float, opacity: float = 1.0
     return image
 
 
-@cache
-def _glow_words() -> np.ndarray:
-    return premultiplied(heat_colours(), 0.9 * np.minimum(1, np.arange(256) / 110) ** 1.5)
-
-
 def glow_image(shares: np.ndarray) -> QImage:
     """Heat from 0 to 1 that fades out towards 0, for a map that is bright in few places."""
-    steps = np.fmin(np.fmax(255 * shares, 0), 255)
+    steps = np.fmin(np.fmax(255 * shares, 0), 255).astype(np.intp, order="C")
+    opacities = _GLOW_OPACITIES * _MOST_GLOW / max(_MOST_GLOW, _GLOW_OPACITIES[steps].mean())
     image = QImage(shares.shape[1], shares.shape[0], QImage.Format.Format_ARGB32_Premultiplied)
-    _glow_words().take(steps.astype(np.intp, order="C"), out=words_of(image), mode="clip")
+    premultiplied(heat_colours(), opacities).take(steps, out=words_of(image), mode="clip")
     return image
 
 

@@ -16,7 +16,7 @@ from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.workspace import Workspace
 
 _SIMILARITY, _SCORE = range(2)
-_MOST_BARS = 120
+_MOST_BARS, _MOST_TAGS = 120, 6
 
 
 class PromptView(StageView):
@@ -96,11 +96,13 @@ class PromptView(StageView):
         found = found[: found.reaching(self.workspace.confidence)]
         found = found[(found.sources != patch) | (found.labels != label)]
         its_own, others = theme.CANDIDATE.named("this phrase"), theme.SUPPRESSED.named("other phrases")
-        sketch.boxes(found.boxes[found.labels != label], others, 1, 0.7)
-        sketch.boxes(found.boxes[found.labels == label], its_own, 2)
-        for row in sketch.rows_to_tag(found.boxes):
-            ink = its_own if found.labels[row] == label else others
-            sketch.label(found.boxes[row], f"{names[found.labels[row]]} {found.scores[row]:.2f}", ink)
+        sketch.boxes(found.boxes[found.labels != label], others, 1, 0.5)
+        sketch.boxes(found.boxes[found.labels == label], its_own, 1.5)
+        best_rows = np.sort(
+            np.unique(found.labels, return_index=True)[1]
+        )  # of each phrase, so that the map still shows
+        for row in best_rows[found.labels[best_rows] != label][:_MOST_TAGS]:
+            sketch.label(found.boxes[row], f"{names[found.labels[row]]} {found.scores[row]:.2f}", others)
         ink = theme.SELECTED.named("a patch and its box")
         sketch.boxes(to_photo(self.grid.input_boxes[patch]), ink, 1.5)
         sketch.tagged(self.replay.box(patch, label), f"{names[label]} {self.replay.scores(patch)[label]:.2f}", ink)

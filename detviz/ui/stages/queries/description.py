@@ -49,7 +49,7 @@ def looks(layer: QueryOutput, query: int, head: int | None, pointer: np.ndarray 
     place = None if pointer is None else layer.transform.to_input(pointer)
     if isinstance(record, Attention):
         weights = record.weights(query, head)
-        text = f"It weighs all {weights.size:,} cells of {record.level.name}, here by {heads}. "
+        text = f"It weighs all {weights.size:,} cells of the map “{record.level.name}”, here by {heads}. "
         if record.first_cell:
             text += f"Together they get {weights.sum():.0%}, and the other tokens the rest. "
         probed = _cell_weight(record, weights, place)
