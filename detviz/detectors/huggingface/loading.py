@@ -97,4 +97,4 @@ def _names(network: Any, given: Sequence[str] | None, source: object) -> tuple[s
     names = network.config.id2label
     if given and len(given) != len(names):
         raise InputError(f"{source} has {len(names)} labels, but {len(given)} names were given")
-    return tuple(given or (str(names.get(label, f"class {label}")) for label in range(len(names))))
+    return tuple(given or (str(names.get(label) or f"class {label}") for label in range(len(names))))
