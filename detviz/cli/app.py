@@ -35,7 +35,7 @@ def show(
     paths: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH...]", help="Photos, folders or a dataset's root.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A name from `detviz models`, or a checkpoint file.")] = None,
+    model: Annotated[str | None, typer.Option(help="A name (see `detviz models`), a file or a folder.")] = None,
     labels: Annotated[Path | None, typer.Option(help="The photos' labels, if they are not beside them.")] = None,
     detections: Annotated[Path | None, typer.Option(help="A file of detections to show in place of a model's.")] = None,
     stage: Annotated[str | None, typer.Option(help=f"The stage to open on: {', '.join(STAGES)}.")] = None,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-ModelOption = Annotated[str, typer.Option("--model", help="A name from `detviz models`, or a checkpoint file.")]
+ModelOption = Annotated[str, typer.Option("--model", help="A name (see `detviz models`), a file or a folder.")]
 PromptOption = Annotated[
     str | None, typer.Option(metavar='"A, B"', help="What to look for, with a model that takes words.")
 ]
