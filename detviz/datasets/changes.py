@@ -103,6 +103,11 @@ def counterparts(sheet: Sheet, other: Sheet) -> list[Mark | None]:
     return [None if (row := unclaimed.take(mark)) is None else other[row] for mark in sheet]
 
 
+def row_of(mark: Mark, sheet: Sheet) -> int | None:
+    """Where a sheet has this mark, but for rounding."""
+    return _Rows(sheet).take(mark)
+
+
 class _Rows:
     """The rows of a sheet, each of which can be taken once."""
 

@@ -115,7 +115,7 @@ def names_of_numbers(placement: Placement, keeps_usual: bool) -> tuple[dict[File
         chosen = usual
     else:
         first = next((number for number in own if isinstance(number, int)), 0)
-        others = [meant_by(first_id) for first_id in dict.fromkeys([0, 1, first + 1, first - 1]) if first_id >= 0]
+        others = [meant_by(first_id) for first_id in dict.fromkeys([0, 1, first + 1, first - 1])]
         if given is not None and not uses_given and not is_numbered_only:
             table = dict[FileId, str](enumerate(distinct_names(read_class_names(given))))
             others.append(_Numbering(tuple(map(table.get, ids)), None))

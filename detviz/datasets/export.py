@@ -135,8 +135,13 @@ def _distinct_names(images: tuple[ImageEntry, ...]) -> list[str]:
 
 
 def _write_coco(export: _Export) -> None:
-    labels = export.labels
-    for name, images in (export.splits | ({"default": export.unsplit} if export.unsplit else {})).items():
+    labels, splits = export.labels, dict(export.splits)
+    # Each file brings its own photos, so VOC's trainval would give every one of them twice.
+    for name in sorted(splits, key=lambda name: -len(splits[name])):
+        parts = [other for key, other in splits.items() if key != name and set(other) < set(splits[name])]
+        if splits[name] and set().union(*parts) == set(splits[name]):
+            del splits[name]
+    for name, images in (splits | ({"default": export.unsplit} if export.unsplit else {})).items():
         file = LabelFile(export.folder / "annotations" / f"instances_{name}.json", "COCO")
         first = export.source(images[0]) if images else None
         members = first.header() if isinstance(first, CocoDocument) else {}
@@ -174,6 +179,9 @@ def _write_yolo(export: _Export) -> None:
         by_key.setdefault(role or name, []).append(yaml_text(f"images/{name}" if is_folder else f"{name}.txt"))
     for key, places in by_key.items() or [("train", [yaml_text("images/default")])]:
         lines.append(f"{yaml_text(key)}: {places[0] if len(places) == 1 else '[' + ', '.join(places) + ']'}")
+    export.remarks["Ultralytics also needs a val split, which these {} lack.", "photo"] = len(export.images) * (
+        "val" not in by_key
+    )
     own = file_of(labels.class_list)
     for key, value in read_yaml(own).items() if own and is_yaml(own) else ():
         if key in ("kpt_shape", "flip_idx") and isinstance(value, list):
@@ -204,7 +212,10 @@ def _write_voc(export: _Export) -> None:
     stems = [Path(name).stem for name in export.names]
     for number in export.images:
         file = LabelFile(export.folder / "Annotations" / f"{stems[number]}.xml", "VOC")
-        export.fill(document := VocDocument(None, file), number, export.entry(number, file), adapt)
+        document, source = VocDocument(None, file), export.source(number)
+        export.fill(document, number, export.entry(number, file), adapt)
+        if isinstance(source, VocDocument):
+            document.take_details(source)
         export.write(document.contents())
         export.copy_photo(number, "JPEGImages")
     lists = export.folder / "ImageSets" / "Main"

@@ -111,7 +111,8 @@ def format_of(file: Path) -> tuple[str, Content] | None:
 
 
 def unknown_format(path: Path, content: Content) -> InputError:
-    return InputError(f"{path}: found no {content.value} in a format that detviz reads: {READABLE[content]}.")
+    advice = " Save the sheet as CSV." * (path.suffix.lower() in (".xlsx", ".xls", ".ods"))
+    return InputError(f"{path}: found no {content.value} in a format that detviz reads: {READABLE[content]}.{advice}")
 
 
 def _is_beside_instances(file: Path) -> bool:
@@ -207,7 +208,12 @@ def _saved_copies(folder: Path) -> list[Path]:
     copies = []
     with tolerating([]):
         for file in shared_files([file for file in list_folder(folder)[0] if file.suffix == ".json"], (), Path("-")):
-            with tolerating([]):
-                if "detviz" in Probe(file).members and format_of(file) == ("COCO", Content.LABELS):
-                    copies.append(file)
+            copies += [file] * is_saved_copy(file)
     return copies
+
+
+def is_saved_copy(file: Path) -> bool:
+    """Whether these are COCO labels that detviz wrote."""
+    with tolerating([]):
+        return "detviz" in Probe(file).members and format_of(file) == ("COCO", Content.LABELS)
+    return False

@@ -93,6 +93,19 @@ class Dataset:
         """Those that are there, for a detector to run on."""
         return tuple(entry for entry in self.photos if entry.path and entry.path in self.image_of)
 
+    @cached_property
+    def scored_split(self) -> str | None:
+        """The split that holds all of the file's detections, if one does. The file says nothing of the others."""
+        return (
+            None if self.labels is None or self.results is None else self.labels.split_holding(self.results.image_index)
+        )
+
+    def is_in_file(self, key: Hashable) -> bool:
+        """Whether the detections file speaks of this photo."""
+        if self.labels is None or self.results is None or key not in self.image_of:
+            return False
+        return self.scored_split is None or self.image_of[key] in self.labels.splits[self.scored_split]
+
     @property
     def unsaved(self) -> list[Path]:
         return [photo for photo, draft in self.drafts.items() if draft.unsaved]
@@ -123,7 +136,7 @@ class Dataset:
 
     def prepared(self) -> Self:
         """With its look-ups worked out, which for a large one would hold up the window's thread."""
-        _ = self.index_of, self.labelled_photos
+        _ = self.index_of, self.labelled_photos, self.scored_split
         for table in (self.labels, self.results):
             if table is not None:
                 table.rows_of(0)
@@ -256,7 +269,7 @@ class Dataset:
         # Handed on, as working them out for thousands of photos would take longer than the edit.
         vars(dataset).update({"index_of": self.index_of} | ({} if gone else {"image_of": image_of}))
         if not (new or gone):
-            vars(dataset)["labelled_photos"] = self.labelled_photos
+            vars(dataset).update(labelled_photos=self.labelled_photos, scored_split=self.scored_split)
         return dataset
 
     def without(self, keys: Collection[Hashable]) -> Self:

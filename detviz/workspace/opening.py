@@ -104,9 +104,22 @@ def open_into(
         opened.waiting = tuple(waiting)
     if relabelled and not opened.brought_detections:
         _read_detections_again(opened, errors)
+    if opened.brought_detections:
+        _go_to_the_scored_split(opened)
     opened.problems = list(dict.fromkeys([*found.problems, *map(str, errors)]))
     opened.dataset.prepared()
     return opened
+
+
+def _go_to_the_scored_split(opened: Opened) -> None:
+    dataset = opened.dataset
+    if dataset.labels is not None and (name := dataset.scored_split):
+        members = dataset.labels.splits[name]
+        if len(members) < len(dataset.labels.images):
+            opened.notes.append(
+                f"The detections all lie in the split {name}, so only its {counted(len(members), 'photo')} count."
+            )
+            opened.first = opened.first if dataset.is_in_file(opened.first) else dataset.labels.images[members[0]].key
 
 
 def _found(dataset: Dataset, request: Request, errors: list[InputError], replaces: bool = False) -> Discovery:

@@ -99,7 +99,7 @@ class PhotoMatcher:
             if objects is not None:
                 results, rows = as_results(np.zeros(len(found), np.int32), found, class_mapping(dataset, model))
                 matches = match(objects.table, results, *scoring)
-        elif dataset.results is not None and objects is not None:
+        elif dataset.results is not None and objects is not None and dataset.is_in_file(key):
             results = dataset.results.subset([dataset.image_of[key]])
             results, rows = results.take(np.argsort(-results.scores, kind="stable")), np.arange(len(results))
             found, names = Detections(results.boxes, results.scores, results.classes, rows), objects.table.class_names

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from detviz.datasets.changes import row_of
 from detviz.datasets.tables import ImageEntry
 from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.scoring import Scoring
@@ -28,7 +29,7 @@ from detviz.workspace.summaries import SummaryCache
 from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU, DetectorTuning, Tuning
 
 STOPPED = "Stopped. Choose Run again from the Model menu, or press F5."
-NOT_IN_FILE = "The file has no detections for this photo, as the labels do not list it."
+NOT_IN_FILE = "The file has no detections for this photo: it is of another split, or the labels do not list it."
 REST = 0.08  # seconds without a move, after which a drag counts as resting
 
 
@@ -182,14 +183,14 @@ class Workspace:
 
     def set_dataset(self, dataset: Dataset, show: Hashable | None = None) -> None:
         """Stay on the current photo if it is still there, unless `show` gives the key of another."""
-        was_usual = self.protocol == self.usual_protocol
+        was_usual, selected = self.protocol == self.usual_protocol, self.editor.selected
         place, self.dataset = self.index, dataset if dataset.photos else replace(dataset, class_overrides={})
         if was_usual:
             self.protocol = self.usual_protocol
         if show not in dataset.index_of:
             show = self.current.key if self.current else None
-        if self.objects is None or (self.selection.truth or 0) >= len(self.objects):
-            self.selection = replace(self.selection, truth=None)
+        if self.selection.truth is not None and self.photo:  # a save may bring in other programs' changes to the rows
+            self.selection = replace(self.selection, truth=row_of(selected, self.editor.sheet) if selected else None)
         self.announce(Change.DATASET | Change.RESULTS)
         self.go_to(dataset.index_of.get(show, min(place or 0, len(dataset.photos) - 1)))
         self.dataset_run.update()

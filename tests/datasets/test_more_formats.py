@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from samples import BOXES, LABELS, NAMES, voc, write
 
@@ -151,3 +152,27 @@ def test_a_remark_below_a_table_is_no_photo_and_a_cell_error_is_no_comment(tmp_p
     assert [image.name for image in load_labels(tmp_path / "t.csv").images] == ["a.jpg", "b.jpg"]
     with pytest.raises(InputError, match="line 3"):
         load_labels(tmp_path / "rows")
+
+
+def test_sizes_under_a_header_of_corners_are_asked_about(tmp_path):
+    def table(scored, sizes):
+        rows = (
+            f"{n}.jpg,{40 + n},50,{30 + (40 + n) * (not sizes)},{20 + 50 * (not sizes)},cat{',0.9' * scored}"
+            for n in range(6)
+        )
+        return "\n".join(["filename,xmin,ymin,xmax,ymax,class" + ",score" * scored, *rows])
+
+    write(tmp_path, {"true.csv": table(False, False), "found.csv": table(True, True), "wrong.csv": table(False, True)})
+    labels = load_labels(tmp_path / "true.csv")
+    with pytest.raises(InputError, match="box-format xywh"):
+        load_detections(tmp_path / "found.csv", labels)
+    np.testing.assert_allclose(load_detections(tmp_path / "found.csv", labels, "xywh").boxes, labels.boxes)
+    with pytest.raises(InputError, match="6 of 6 boxes have reversed corners"):
+        load_labels(tmp_path / "wrong.csv")
+
+
+def test_a_model_that_was_trained_without_the_first_class_is_numbered_by_the_overlaps(tmp_path):
+    rows = [(number, f"{0.1 + 0.2 * place:.1f} .5 .1 .1") for place, number in enumerate([1, 2, 1, 2])]
+    files = {"set/classes.txt": "unused\ncat\ndog", "set/a.txt": "\n".join(f"{n} {box}" for n, box in rows)}
+    write(tmp_path, files | {"found/a.txt": "\n".join(f"{n - 1} {box} .9" for n, box in rows)})
+    assert load_detections(tmp_path / "found", load_labels(tmp_path / "set")).classes.tolist() == [1, 2, 1, 2]

@@ -265,3 +265,43 @@ def test_the_first_releases_journal_opens_and_is_saved(desk, pets):
     one.save()
     assert (pets / "valid/labels/b.txt").read_text() == "0 0.25 0.5 0.3 0.6\n0 0.75 0.5 0.3 0.6\n1 0.5 0.25 0.1 0.3\n"
     assert not one.journal_files
+
+
+def test_the_selection_stays_on_its_box_when_a_save_brings_other_changes(desk, tmp_path):
+    world = Yolo(tmp_path / "set")
+    one = desk(world.root).go("a")
+    one.select(1).change(name="cat")
+    world.write("a", world.read("a")[1:])
+    one.save()
+    assert one.editor.selected.box == pytest.approx((120, 20, 180, 80))
+
+
+def test_earlier_versions_follow_a_renamed_folder(desk, tmp_path):
+    world = Coco(tmp_path / "set")
+    one, first = desk(world.root).go("a"), world.file("a").read_bytes()
+    one.select(0).delete()
+    one.save()
+    world.write("b", [])
+    world.root = world.root.rename(tmp_path / "renamed")
+    (version,) = desk(world.root).saver.versions()
+    assert version.copies[world.file("a")].read_bytes() == first
+
+
+def test_a_copy_of_voc_has_each_photo_once_and_keeps_its_credits(desk, tmp_path):
+    world = Voc(tmp_path / "set")
+    (world.root / "ImageSets/Main/trainval.txt").write_text("a\nb\nc")
+    one = desk(world.root)
+    for format in "COCO", "VOC":
+        one.saver.export(format, tmp_path / format)
+        one.settle()
+    assert splits_of(detviz.load_labels(tmp_path / "COCO")) == SPLITS
+    world.root = tmp_path / "VOC"
+    assert len(world.read("a")) == 3  # which also looks for the owner
+
+
+def test_a_file_of_one_split_opens_on_it_and_blames_no_other(desk, tmp_path):
+    world = Yolo(tmp_path / "set")
+    (found := tmp_path / "found.csv").write_text("filename,xmin,ymin,xmax,ymax,class,score\nc.png,20,20,80,80,cat,0.9")
+    one = desk(world.root, found)
+    assert one.editor.photo.stem == "c" and "split val" in one.opened.notes[-1]
+    assert one.workspace.matched and one.go("a").workspace.matched is None

@@ -25,6 +25,7 @@ class Shape(NamedTuple):
     difficult: bool = False
     crowd: bool = False
     score: float | None = None
+    written: tuple[float, ...] = ()  # the corners in the file's own order
 
 
 @dataclass
@@ -42,7 +43,9 @@ class Page:
         if not points or any(len(point) != 2 or not math.hypot(*point) <= MAX_COORDINATE for point in points):
             raise InputError(f"{place}: the points are not pairs of usable numbers.")
         xs, ys = zip(*points, strict=True)
-        self.shapes.append(Shape(tidy_name(name), (min(xs), min(ys), max(xs), max(ys)), **details))
+        box = min(xs), min(ys), max(xs), max(ys)
+        written = (xs[0], ys[0], xs[1], ys[1]) if len(points) == 2 else box
+        self.shapes.append(Shape(tidy_name(name), box, written=written, **details))
 
     def add_outline(self, name: str | None, points: Sequence[Point], place: str, kind: str, **details: Any) -> None:
         self.add(name, points, place, **details)
@@ -141,7 +144,10 @@ def build_detections(pages: Sequence[Page], source: Path, format: str, **details
     scores = [shape.score for page in pages for shape in page.shapes]
     if None in scores:
         raise InputError(f"{source}: some of its boxes have no score. Are these labels rather than detections?")
-    return RawDetections.of(build_labels(pages, source, format), np.array(scores, np.float64), **details)
+    found = RawDetections.of(build_labels(pages, source, format), np.array(scores, np.float64), **details)
+    # Sizes get written where corners belong, whatever the columns are called. The overlaps can show it.
+    written = np.array([shape.written for page in pages for shape in page.shapes], np.float64).reshape(-1, 4)
+    return replace(found, numbers=written, names_its_numbers=False)
 
 
 def stretched(points: np.ndarray, old: Sequence[float], new: Sequence[float]) -> np.ndarray:

@@ -18,6 +18,7 @@ from detviz.datasets.formats.builder import Page, build_detections, build_labels
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.images import is_image
 from detviz.datasets.names import MAX_CLASSES, distinct_names, read_class_names
+from detviz.datasets.notes import counted
 from detviz.datasets.reading import ClassList, Reading
 from detviz.datasets.tables import Labels
 from detviz.errors import InputError
@@ -174,6 +175,13 @@ def _numbered(labels: Labels, numbers: list[int], classes: ClassList | None) -> 
 def _read_labels(path: Path, reading: Reading) -> Labels:
     pages, splits, _ = _read_table(path)
     labels = build_labels(pages, path, "CSV")
+    if count := sum(shape.written != shape.box for page in pages for shape in page.shapes):
+        if count > 2 and count > 0.2 * len(labels):
+            raise InputError(
+                f"{path}: {count:,} of {len(labels):,} boxes have reversed corners. "
+                "If the last two numbers are sizes, call their columns box_width and box_height."
+            )
+        labels = labels.noting(f"Swapped the reversed corners of {counted(count, 'box')}.")
     if are_fractions(labels.boxes):
         labels = replace(labels, images=tuple(replace(image, in_fractions=True) for image in labels.images))
     if numbers := _class_numbers(labels.class_names):
@@ -187,7 +195,7 @@ def _read_detections(folder: Folder, _: Labels) -> RawDetections:
     found = build_detections(pages, folder.path, "CSV")
     if "xmax" not in columns:  # x and y may as well be the centre, which the overlaps can show
         xywh = np.hstack([found.numbers[:, :2], found.numbers[:, 2:] - found.numbers[:, :2]])
-        found = replace(found, numbers=xywh, box_format="xywh", names_its_numbers=False)
+        found = replace(found, numbers=xywh, box_format="xywh")
     if are_fractions(found.numbers):
         found = replace(found, box_format=f"{found.box_format}-fractions")
     numbers = _class_numbers(tuple(map(str, found.classes)))

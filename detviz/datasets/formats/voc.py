@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -175,6 +176,15 @@ class VocDocument(Document):
             fresh.tail = gap
         if len(root):
             root[-1].tail = closing
+
+    def take_details(self, other: "VocDocument") -> None:
+        """For a copy: what the other file says of its photo, such as who took it."""
+        details = [
+            each for each in other._root.iterchildren("*") if each.tag not in ("object", "filename", "size", "path")
+        ]
+        for element in reversed(details):
+            self._root.insert(1, copy := deepcopy(element))
+            copy.tail = self._root.text
 
     def contents(self) -> dict[Path, bytes]:
         text = self._before + self._written(self._root).replace("\n", self._newline) + self._after

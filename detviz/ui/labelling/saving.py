@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMessageBox, QWidget
 from detviz.datasets.new_labels import check_target
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.photos import PHOTO_FOLDERS
+from detviz.datasets.sources import is_saved_copy
 from detviz.datasets.write_back import Answers, Outcome
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
@@ -35,7 +36,7 @@ def suggested_file(dataset: Dataset, photo: Path) -> Path:
     if any(folder.is_relative_to(own) for own in (RESOURCES, platformdirs.user_data_path("detviz"))):
         folder = Path.home()
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    return next(path for name in names if not (path := folder / f"{name}.json").exists())
+    return next(path for name in names if not (path := folder / f"{name}.json").exists() or is_saved_copy(path))
 
 
 def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | None = None) -> None:
@@ -75,7 +76,13 @@ def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | Non
             file = workspace.dataset.label_file(photos[0])
             title = f"Save the edited {file.format} labels as COCO JSON" if file else "Save the new labels"
             ask_where_to_save(
-                window, title, {"COCO JSON": "json"}, suggested_file(workspace.dataset, photos[0]), into, check_target
+                window,
+                title,
+                {"COCO JSON": "json"},
+                suggested_file(workspace.dataset, photos[0]),
+                into,
+                check_target,
+                adds=True,
             )
 
     def allowed() -> None:
@@ -88,7 +95,8 @@ def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | Non
         detail = (
             f"This changes {listed((file.path.name for file in files), 3)} in {files[0].path.parent}.\n\n"
             f"Only the boxes that you edited change, and the format stays {files[0].format}. "
-            "Labels › Restore an earlier version takes a save back. You are asked once for each dataset."
+            + "A new class is added to the list of names. " * (files[0].format == "YOLO")
+            + "Labels › Restore an earlier version takes a save back. You are asked once for each dataset."
         )
         choices = {"Save in the dataset": allowed, "Export a copy…": lambda: ask_for_export(workspace, window)}
         confirm(window, "Save the labels", "Save your edits in the dataset's own files?", detail, choices)

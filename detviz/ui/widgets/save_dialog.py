@@ -16,10 +16,12 @@ def ask_where_to_save(
     suggested: Path,
     save: Callable[[Path], object],
     check: Callable[[Path], object] = lambda _: None,
+    adds: bool = False,
 ) -> None:
     """`kinds` gives each file type's suffix by its name, the usual one first.
 
     `check` raises an InputError for a file that must not be replaced. The user is told, and can choose again.
+    With `adds`, a file that is there is added to, so nobody is asked about replacing it.
     """
 
     def take(name: str) -> None:
@@ -27,7 +29,7 @@ def ask_where_to_save(
         try:
             check(out)
         except InputError as error:
-            _refuse(parent, title, out, error, lambda: ask_where_to_save(parent, title, kinds, out, save, check))
+            _refuse(parent, title, out, error, lambda: ask_where_to_save(parent, title, kinds, out, save, check, adds))
         else:
             save(out)
 
@@ -36,6 +38,7 @@ def ask_where_to_save(
     # The dialog adds the suffix itself, so that it also asks before overwriting the name that results.
     dialog.setDefaultSuffix(next(iter(kinds.values())))
     dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(suffixes[chosen]))
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, adds)
     if suggested.is_absolute():
         dialog.setDirectory(str(suggested.parent))
     dialog.selectFile(suggested.name)

@@ -28,6 +28,17 @@ class _Entry(msgspec.Struct):
     copy: int | None  # the number in front of the copy's name; None if the save made the file
     written: str  # the digest of what the save wrote, by which the file is known after a move
     format: int = 1
+    folder: int = 0  # the inode of the file's folder, which a renaming keeps
+
+    def is_of(self, file: Path) -> bool:
+        """For a file of the same name, when none lies at `path` any more."""
+        return 0 != self.folder == _folder_of(file) or (fingerprint_of(file) or [""])[0] == self.written
+
+
+def _folder_of(file: Path) -> int:
+    with suppress(OSError):
+        return file.parent.stat().st_ino % 2**63
+    return 0
 
 
 class Version(NamedTuple):
@@ -75,7 +86,8 @@ class Backups:
         else:
             write_atomically(path, content)
         written = fingerprint_of(path)
-        entry = _Entry(os.fsencode(path), None if before is None else self._count, written.digest if written else "")
+        copy = None if before is None else self._count
+        entry = _Entry(os.fsencode(path), copy, written.digest if written else "", folder=_folder_of(path))
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             with (self._folder / _INDEX).open("ab") as index:
@@ -114,9 +126,7 @@ class Backups:
                 for entry in msgspec.json.Decoder(_Entry).decode_lines((folder / _INDEX).read_bytes()):
                     path = Path(os.fsdecode(entry.path))
                     if path not in files and path not in moved and path.name in by_name and not path.exists():
-                        same = [
-                            each for each in by_name[path.name] if (fingerprint_of(each) or [""])[0] == entry.written
-                        ]
+                        same = [each for each in by_name[path.name] if entry.is_of(each)]
                         moved |= {path: same[0]} if len(same) == 1 else {}
                     if (now := moved.get(path, path)) in files:
                         copies.setdefault(now, None if entry.copy is None else folder / f"{entry.copy}-{path.name}")

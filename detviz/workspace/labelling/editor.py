@@ -43,7 +43,8 @@ class Editor(Recorder):
 
     @property
     def sheet(self) -> Sheet:
-        return (self.photo and self._workspace.dataset.sheet(self.photo)) or ()
+        photo = self._workspace.photo
+        return (photo and self._workspace.dataset.sheet(photo.key)) or ()
 
     @property
     def selected(self) -> Mark | None:
