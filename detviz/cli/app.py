@@ -13,11 +13,14 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from detviz import process
+from detviz.cli.audit import audit
+from detviz.cli.compare import compare
 from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
 from detviz.cli.explain import explain
 from detviz.cli.models import models
 from detviz.cli.options import DeviceOption, ForceOption, PromptOption
+from detviz.cli.report import report
 from detviz.cli.terminal import printable
 from detviz.cli.train import train
 from detviz.errors import InputError, Occupied
@@ -75,6 +78,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "detect": detect,
     "eval": evaluate,
     "explain": explain,
+    "compare": compare,
+    "audit": audit,
+    "report": report,
     "train": train,
     "models": models,
 }
@@ -94,7 +100,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             else:
                 app(arguments, prog_name="detviz")
     except InputError as error:
-        can_force = isinstance(error, Occupied) and arguments[0] in ("show", "detect")
+        can_force = isinstance(error, Occupied) and arguments[0] in ("show", "detect", "compare", "report")
         _refuse(f"{str(error).removesuffix('.')}, or add --force to replace it." if can_force else str(error))
     except OSError as error:  # even asking whether a path exists can fail
         if error.filename is None:

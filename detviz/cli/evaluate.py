@@ -1,23 +1,24 @@
 """`detviz eval`."""
 
 import json
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from detviz.cli.detect import detect_images
-from detviz.cli.model import assumed_values, assumption_notes, load_model
-from detviz.cli.options import (
-    BoxFormatOption,
-    ClassesOption,
-    DeviceOption,
-    LabelPixelsOption,
-    PreferOption,
-    PromptOption,
+from detviz.cli.inputs import (
+    DetectionsOption,
+    Inputs,
+    LabelsOption,
+    ModelInsteadOption,
+    check_map,
+    check_one_source,
+    taking_inputs,
+    with_photos,
 )
-from detviz.cli.terminal import print_notes, printable
+from detviz.cli.model import assumed_values, assumption_notes, load_model
+from detviz.cli.terminal import print_notes, print_table
 from detviz.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,79 +28,35 @@ if TYPE_CHECKING:
     from detviz.evaluation.report import Report
 
 
+@taking_inputs
 def evaluate(
-    labels: Annotated[Path, typer.Option(help="A label file, a folder of them, a data.yaml or a dataset's root.")],
-    detections: Annotated[Path | None, typer.Option(help="A file of detections, or a folder of them.")] = None,
-    model: Annotated[str | None, typer.Option(help="Run this model in place of reading detections.")] = None,
-    images: Annotated[Path | None, typer.Option(help="The photos, if they are not in the usual places.")] = None,
-    protocol: Annotated[Literal["coco", "voc", "voc07"], typer.Option(help="Whose rules to score by.")] = "coco",
-    iou: Annotated[float | None, typer.Option(help="Match at this one IoU. By default, the protocol's.")] = None,
-    split: Annotated[str | None, typer.Option(help="Score only this split of the dataset, such as val.")] = None,
-    max_detections: Annotated[
-        int | None, typer.Option(help="The cap for each image and class. COCO's is 100; VOC has none.")
+    inputs: Inputs,
+    labels: LabelsOption,
+    detections: DetectionsOption = None,
+    model: ModelInsteadOption = None,
+    confidence: Annotated[
+        float | None, typer.Option(help="Also give precision, recall and the kinds of error at this operating point.")
     ] = None,
-    box_format: BoxFormatOption = None,
-    detection_box_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="The detections' own, if --box-format is for the labels.")
+    fail_under: Annotated[
+        float | None, typer.Option(metavar="MAP", help="Exit with 1 if the mAP is lower than this (0 to 1).")
     ] = None,
-    classes: ClassesOption = None,
-    first_class_id: Annotated[
-        int | None, typer.Option(help="The number that the detections give to the first class.")
-    ] = None,
-    image_ids: Annotated[
-        Literal["labels", "names", "from-0", "from-1"] | None,
-        typer.Option(help="Whether an image_id is the labels' id, the number in a photo's name, or a count."),
-    ] = None,
-    label_pixels: LabelPixelsOption = None,
-    detection_pixels: Annotated[
-        Literal["upright", "stored"] | None, typer.Option(help="The same for the detections.")
-    ] = None,
-    prefer: PreferOption = None,
-    as_is: Annotated[
-        bool, typer.Option("--as-is", help="Score the files as they are, even if another reading scores far higher.")
-    ] = False,
-    prompt: PromptOption = None,
-    device: DeviceOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score detections, or a model, against labels."""
-    from detviz.datasets.detections import read_detections
-    from detviz.datasets.files import absolute
-    from detviz.datasets.label_files import read_labels
-    from detviz.datasets.photos import given_photos
-    from detviz.datasets.reading import Reading
     from detviz.datasets.splits import one_split
-    from detviz.evaluation.protocols import check_settings
 
-    if (detections is None) == (model is None):
-        raise InputError("Give either --detections or --model.")
-    if prompt is not None and model is None:
-        raise InputError("--prompt is for a --model that takes words.")
-    check_settings(protocol, iou, max_detections)
-    reading = Reading(
-        box_format,
-        detection_box_format=detection_box_format,
-        classes=classes,
-        label_pixels=label_pixels,
-        detection_pixels=detection_pixels,
-        prefer=tuple(map(absolute, prefer or ())),
-        first_class_id=first_class_id,
-        image_ids=image_ids,
-        split=split,
-        as_is=as_is,
-    )
-    whole, detector = read_labels(absolute(labels), given_photos(images), reading), None
-    truth = whole if split is None else whole.split(split)
-    if split is not None:
-        truth = truth.noting(f"Scored only the split {split}: {len(truth.images):,} of {len(whole.images):,} images.")
+    check_one_source(detections, model, inputs)
+    check_map("--fail-under", fail_under)
+    if confidence is not None and not abs(confidence) < float("inf"):
+        raise InputError("--confidence must be a number.")
+    whole, rules, detector = inputs.labels(labels), inputs.rules(), None
+    truth = inputs.chosen(whole)
     if detections is not None:
-        # Against all the labels, to notice if they are of another split than the one that was named.
-        results = read_detections(absolute(detections), whole, reading)
-        results = results if split is None else results.subset(whole.split_images(split))
+        results = inputs.detections(detections, whole)
     else:
-        truth = _with_photos(truth)
-        detector = load_model(str(model), device, truth, prompt)
-        results = _run_model(truth, detector, reading)
+        truth, _ = with_photos(truth)
+        detector = load_model(str(model), inputs.device, truth, inputs.prompt)
+        results = _run_model(truth, detector, inputs.reading)
     if len(truth.splits) > 1 and truth.split_holding(results.image_index) is None:
         truth = truth.noting(f"Scored the splits {', '.join(truth.splits)} together. Choose one with --split.")
     if detector is None:
@@ -109,40 +66,42 @@ def evaluate(
 
     from detviz.evaluation import report  # Numba is slow to import, and bad input should not wait for it
 
-    figures = report.evaluate(truth, results, protocol, iou, max_detections)
+    figures = report.evaluate(truth, results, *rules.arguments)
     # The window scores VOC labels by VOC's rules, so its figure is given too.
-    wants_voc = protocol == "coco" and truth.usual_protocol == "voc" and not (truth.difficult | truth.crowd).all()
-    voc = report.evaluate(truth, results, "voc", iou, max_detections) if wants_voc else None
+    wants_voc = (
+        not rules.protocol.is_voc and truth.usual_protocol == "voc" and not (truth.difficult | truth.crowd).all()
+    )
+    voc = report.evaluate(truth, results, "voc", *rules.arguments[1:]) if wants_voc else None
+    point = {} if confidence is None else _operating_point(figures, confidence)
     notes = [*truth.notes, *results.notes, *figures.notes]
     print_notes(notes)
     if as_json:
-        shown = _as_object(figures) | ({"voc": _as_object(voc)} if voc else {})
+        shown = _as_object(figures) | point | ({"voc": _as_object(voc)} if voc else {})
         if detector and (assumed := assumed_values(detector)):
             shown["assumptions"], notes = assumed, [*assumption_notes(detector, str(model)), *notes]
         typer.echo(json.dumps(shown | {"notes": notes}))
     else:
-        _print_tables(figures, truth, results)
+        _print_tables(figures, truth, results, point)
         for each in filter(None, (voc, figures)):
-            ious = " to ".join(f"{iou:g}" for iou in sorted({each.thresholds[0], each.thresholds[-1]}))
-            typer.echo(f"mAP {each.mean_ap:.4f} ({each.protocol}, IoU {ious})")
+            typer.echo(f"mAP {each.mean_ap:.4f} ({each.rules})")
+    if fail_under is not None and figures.mean_ap < fail_under:
+        typer.echo(f"Failed: the mAP of {figures.mean_ap:.4f} is under {fail_under:g}.", err=True)
+        raise typer.Exit(1)
 
 
 def _as_object(report: "Report") -> dict[str, object]:
-    fields = asdict(report)
     wanted = ("per_class", "stats", "protocol", "thresholds", "left_out")
-    return {"mAP": report.mean_ap} | {name: fields[name] for name in wanted if fields[name] is not None}
+    return {"mAP": report.mean_ap} | {name: value for name in wanted if (value := getattr(report, name)) is not None}
 
 
-def _with_photos(labels: "Labels") -> "Labels":
-    """The images that a model can be run on. Each is checked, so that a bad file stops the run at its start."""
-    from detviz.datasets.images import read_header
-    from detviz.datasets.notes import counted
+def _operating_point(report: "Report", confidence: float) -> dict[str, Any]:
+    from detviz.evaluation.curves import Curves
+    from detviz.evaluation.errors import Errors
 
-    found = [number for number, image in enumerate(labels.images) if image.path and read_header(image.path)]
-    if not found:
-        raise InputError(f"{labels.source}: found none of its photos. Give their folder with --images.")
-    absent = len(labels.images) - len(found)
-    return labels.subset(found).noting(f"Left out {counted(absent, 'labelled photo')} not found.") if absent else labels
+    point = Curves(report.matches).overall.at(confidence)
+    shares = {"confidence": confidence, "precision": point.precision, "recall": point.recall, "f1": point.f1}
+    counts = {"true_positives": point.hits, "false_positives": point.false_alarms, "false_negatives": point.misses}
+    return shares | counts | {"errors": Errors(report.matches).counts(confidence)}
 
 
 def _run_model(labels: "Labels", detector: "Detector", reading: "Reading") -> "Results":
@@ -154,24 +113,23 @@ def _run_model(labels: "Labels", detector: "Detector", reading: "Reading") -> "R
     return match_detections(as_if_saved(photos, *detect_images(photos, detector)), labels, replace(reading, split=None))
 
 
-def _print_tables(report: "Report", labels: "Labels", results: "Results") -> None:
+def _print_tables(report: "Report", labels: "Labels", results: "Results", point: dict[str, Any]) -> None:
     import numpy as np
-    from rich.box import SIMPLE_HEAD
-    from rich.console import Console
-    from rich.table import Column, Table
 
-    def table(first: str, *numbers: str) -> Table:
-        return Table(Column(first, overflow="fold"), *(Column(n, justify="right") for n in numbers), box=SIMPLE_HEAD)
+    from detviz.evaluation.errors import KINDS
 
-    console = Console(markup=False, emoji=False, highlight=False)
-    by_class = table("Class", "Objects", "Detections", "AP")
     counts = (np.bincount(rows.classes, minlength=len(labels.class_names)) for rows in (labels, results))
-    for name, objects, found in zip(labels.class_names, *counts, strict=True):
-        if name in report.per_class:
-            by_class.add_row(printable(name), f"{objects:,}", f"{found:,}", f"{report.per_class[name]:.4f}")
-    console.print(by_class)
+    classes = [each for each in zip(labels.class_names, *counts, strict=True) if each[0] in report.per_class]
+    rows = [(name, f"{objects:,}", f"{found:,}", f"{report.per_class[name]:.4f}") for name, objects, found in classes]
+    print_table(("Class", "Objects", "Detections", "AP"), rows)
     if report.stats:
-        summary = table("Figure", "Value")
-        for name, value in zip(report.stat_names, report.stats, strict=True):
-            summary.add_row(name, f"{value:.4f}" if value >= 0 else "none")
-        console.print(summary)
+        stats = zip(report.stat_names, report.stats, strict=True)
+        print_table(("Figure", "Value"), [(name, f"{value:.4f}" if value >= 0 else "none") for name, value in stats])
+    if point:
+        print_table(("Error", "Count"), [(f"{kind}: {KINDS[kind]}", f"{n:,}") for kind, n in point["errors"].items()])
+        typer.echo(
+            "At confidence {confidence:g} and IoU {iou:g}: precision {precision:.4f}, recall {recall:.4f}, F1 {f1:.4f} "
+            "(TP {true_positives:,}, FP {false_positives:,}, FN {false_negatives:,})".format(
+                iou=report.thresholds[0], **point
+            )
+        )

@@ -33,3 +33,7 @@ LabelPixelsOption = Annotated[
 PreferOption = Annotated[
     list[Path] | None, typer.Option(help="The file or folder that wins where two label one photo differently.")
 ]
+FirstClassIdOption = Annotated[int | None, typer.Option(help="The number that the detections give to the first class.")]
+AsIsOption = Annotated[
+    bool, typer.Option("--as-is", help="Score the files as they are, even if another reading scores far higher.")
+]

@@ -22,6 +22,8 @@ class Output(Enum):
     ANIMATION = "an animation"
     SCREENSHOT = "a screenshot"
     METRICS = "figures"
+    REPORT = "a report"
+    THRESHOLDS = "thresholds"
     WEIGHTS = "weights"
     BACKBONE = "a backbone"
 
@@ -42,6 +44,8 @@ _BEGINNINGS = {
     Output.ANIMATION: _marked_picture(Output.ANIMATION),
     Output.SCREENSHOT: _marked_picture(Output.SCREENSHOT),
     Output.METRICS: rb'\xef\xbb\xbf"section","name","figure","value"\r\n"setting",',
+    Output.REPORT: rb'<!doctype html>.*<meta name="generator" content="detviz">',
+    Output.THRESHOLDS: rb'\{\s*"detviz": "class thresholds"',
     Output.WEIGHTS: rb'.{8}\{"__metadata__":\{"detviz":',
     Output.BACKBONE: rb'.{8}\{"backbone\.body\.',
 }
@@ -51,6 +55,7 @@ _KINDS = {
     "an XML file": (".xml",),
     "a text file": (".txt", ".names"),
     "a table": (".csv",),
+    "a web page": (".html", ".htm"),
     "a drawing": (".svg",),
     "a JSON file": (".json",),
 }
@@ -93,9 +98,9 @@ def check_output(path: Path, output: Output, inputs: Iterable[Path] = (), force:
         raise Occupied(f"{path}: {what}, not {output.value} that detviz saved. Choose another name.")
 
 
-def write_output(path: Path, output: Output, content: bytes) -> None:
+def write_output(path: Path, output: Output, content: bytes, force: bool = False) -> None:
     """Checks again, since a file may have arrived while the content was being made."""
-    check_output(path, output)
+    check_output(path, output, force=force)
     write_atomically(path, content)
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
+from pathlib import PurePath
 from typing import NamedTuple
 
 from detviz.datasets.images import IMAGE_SUFFIXES
@@ -98,3 +99,11 @@ def folders_of(names: Iterable[str]) -> frozenset[str]:
     return frozenset(
         folder for name in names if "/" in name or "\\" in name for folder in PhotoName.of(name).folders[:1]
     )
+
+
+def distinct_endings(paths: Sequence[PurePath]) -> list[str]:
+    """The fewest last parts of these paths that tell the different ones apart."""
+    length = 1
+    while len(set(endings := ["/".join(path.parts[-length:]) for path in paths])) < len(set(paths)):
+        length += 1
+    return endings

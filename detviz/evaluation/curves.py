@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from detviz.evaluation.confidence import ClassConfidences
 from detviz.evaluation.matching import HIT, IGNORED, Matches
 from detviz.evaluation.precision import average_precision, mean_of_known
 from detviz.evaluation.protocols import Protocol
@@ -62,6 +63,8 @@ class Curve:
     hits: np.ndarray
     objects: int
     recall_points: np.ndarray
+    matches: Matches | None = None
+    """Whose rows these are. They tell the classes, where each has its own confidence."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -104,7 +107,11 @@ class Curve:
         return OperatingPoint(confidence, int(np.searchsorted(self._hit_steps, detections)), detections, self.objects)
 
     def at(self, confidence: float) -> OperatingPoint:
-        return self._after(int(count_reaching(self.scores, confidence)), confidence)
+        if not (self.matches and isinstance(confidence, ClassConfidences)):
+            return self._after(int(count_reaching(self.scores, confidence)), confidence)
+        reaching = self.matches.shown(confidence, self.rows)
+        # With a confidence for each class, the point may lie above the curve of all classes.
+        return OperatingPoint(confidence, int(self.hits[reaching].sum()), int(reaching.sum()), self.objects)
 
     def step(self, index: int) -> CurveStep:
         index = range(len(self))[index]
@@ -173,7 +180,7 @@ class Curves:
         judged = outcomes != IGNORED
         if not judged.all():
             rows, scores, outcomes = rows[judged], scores[judged], outcomes[judged]
-        return Curve(rows, scores, outcomes == HIT, objects, self.matches.protocol.recall_points)
+        return Curve(rows, scores, outcomes == HIT, objects, self.matches.protocol.recall_points, self.matches)
 
 
 def class_aps(outcome: np.ndarray, ranking: Ranking, objects: np.ndarray, protocol: Protocol) -> np.ndarray:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detviz.evaluation.confidence import limits_of
 from detviz.evaluation.curves import Curves, class_aps
 from detviz.evaluation.kernel import HIGHEST_THRESHOLD, objects_by_image, overlap
 from detviz.evaluation.matching import FALSE_ALARM, HIT, IGNORED, Matches
 from detviz.evaluation.precision import mean_of_known
-from detviz.evaluation.ranking import count_reaching, group_rows, rank
+from detviz.evaluation.ranking import group_rows, rank
 from detviz.ops.compiled import compiled
 
 KINDS = {
@@ -60,7 +61,14 @@ class Errors:
         self._scores = [results.scores.take(detections) for detections in self._ranked]
         self._best_mistake = {kind: self._best_on_each_object(kind) for kind in (CLASS, LOCATION)}
         self._confused_scores, misplaced_scores = map(matches.scores_of, self._best_mistake.values())
-        self._noticed_scores = np.fmax(matches.hit_scores, np.fmax(self._confused_scores, misplaced_scores))
+        self._own_scores = np.fmax(matches.hit_scores, misplaced_scores)
+        self._confused_classes = np.append(results.classes, 0)[self._best_mistake[CLASS]]
+
+    def _is_confused(self, confidence: float) -> np.ndarray:
+        return self._confused_scores >= limits_of(confidence, self.matches.labels.class_names, self._confused_classes)
+
+    def _is_noticed(self, confidence: float) -> np.ndarray:
+        return (self._own_scores >= self.matches.object_limits(confidence)) | self._is_confused(confidence)
 
     def _best_on_each_object(self, kind: int) -> np.ndarray:
         objects, first = np.unique(self._objects[kind], return_index=True)
@@ -69,7 +77,7 @@ class Errors:
         return best
 
     def _missed(self, confidence: float) -> np.ndarray:
-        return np.flatnonzero(self.matches.counted & ~(self._noticed_scores >= confidence))
+        return np.flatnonzero(self.matches.counted & ~self._is_noticed(confidence))
 
     def counts(self, confidence: float = -np.inf) -> dict[str, int]:
         return {kind: len(self.rows(kind, confidence).objects) for kind in KINDS}
@@ -78,8 +86,8 @@ class Errors:
         if (number := list(KINDS).index(kind)) == MISSED:
             objects = self._missed(confidence)
             return ErrorRows(np.full(len(objects), -1), objects)
-        reaching = count_reaching(self._scores[number], confidence)
-        return ErrorRows(self._ranked[number][:reaching], self._objects[number][:reaching])
+        reaching = self.matches.reaching(confidence, self._ranked[number], self._scores[number])
+        return ErrorRows(self._ranked[number][reaching], self._objects[number][reaching])
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -109,7 +117,7 @@ class Errors:
     def confusion(self, confidence: float = -np.inf) -> "Confusion":
         matches, background = self.matches, len(self.matches.labels.class_names)
         hits, false_alarms, misses = matches.class_counts(confidence)
-        objects = np.flatnonzero(matches.missed(confidence) & (self._confused_scores >= confidence))
+        objects = np.flatnonzero(matches.missed(confidence) & self._is_confused(confidence))
         confused = ErrorRows(self._best_mistake[CLASS][objects], objects)
         true, predicted = matches.labels.classes[objects], matches.results.classes[confused.detections]
         counts = np.diag(np.append(hits, 0).astype(np.int32))
@@ -135,7 +143,7 @@ class Confusion:
         if true == size - 1:
             detections = matches.ranking.of_class(predicted)
             detections = detections[
-                (matches.outcome[detections] == FALSE_ALARM) & (results.scores[detections] >= confidence)
+                (matches.outcome[detections] == FALSE_ALARM) & matches.shown(confidence, detections)
             ]
             detections = detections[~np.isin(detections, confused.detections)]
             return ErrorRows(detections, np.full(len(detections), -1))

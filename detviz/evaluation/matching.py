@@ -9,6 +9,7 @@ import numpy as np
 
 from detviz.datasets.notes import counted
 from detviz.datasets.tables import Labels, Results
+from detviz.evaluation.confidence import ClassConfidences, limits_of
 from detviz.evaluation.kernel import MATCHED, OVER_CAP, CandidatePairs, assign, find_pairs
 from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, Protocol, check_settings
 from detviz.evaluation.ranking import Ranking, count_reaching, rank
@@ -68,9 +69,17 @@ class Matches:
         """Per object: the score of the detection that hit it, or NaN."""
         return self.scores_of(self.taken_by)
 
+    def object_limits(self, confidence: float) -> np.ndarray | float:
+        """Per object: the confidence of its class."""
+        return limits_of(confidence, self.labels.class_names, self.labels.classes)
+
+    def shown(self, confidence: float, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Per detection, or for some rows: whether it reaches the confidence."""
+        return self.results.scores[rows] >= limits_of(confidence, self.labels.class_names, self.results.classes[rows])
+
     def found(self, confidence: float = -np.inf) -> np.ndarray:
         """Per object: whether it is hit at this confidence."""
-        return self.hit_scores >= confidence
+        return self.hit_scores >= self.object_limits(confidence)
 
     def missed(self, confidence: float = -np.inf) -> np.ndarray:
         """Per object: whether it counts and is not hit at this confidence."""
@@ -78,7 +87,7 @@ class Matches:
 
     def false_alarms(self, confidence: float = -np.inf) -> np.ndarray:
         """Per detection: whether it is a false alarm at this confidence."""
-        return (self.outcome == FALSE_ALARM) & (self.results.scores >= confidence)
+        return (self.outcome == FALSE_ALARM) & self.shown(confidence)
 
     def image_counts(self, confidence: float = -np.inf) -> Counts:
         return self._counts(self.ranking.ranked_images, self.objects_per_image, confidence)
@@ -86,9 +95,15 @@ class Matches:
     def class_counts(self, confidence: float = -np.inf) -> Counts:
         return self._counts(self.ranking.ranked_classes, self.objects_per_class, confidence)
 
+    def reaching(self, confidence: float, ranked: np.ndarray, ranked_scores: np.ndarray) -> np.ndarray | slice:
+        """Which of some rows, best first, are shown. For one confidence that is their start, found by bisection."""
+        if isinstance(confidence, ClassConfidences):
+            return self.shown(confidence, ranked)
+        return slice(int(count_reaching(ranked_scores, confidence)))
+
     def _counts(self, ranked_groups: np.ndarray, objects: np.ndarray, confidence: float) -> Counts:
-        reaching = count_reaching(self.ranking.ranked_scores, confidence)
-        counts = _tally(ranked_groups[:reaching], self.ranked_outcomes, len(objects))
+        reaching = self.reaching(confidence, self.ranking.by_score, self.ranking.ranked_scores)
+        counts = _tally(ranked_groups[reaching], self.ranked_outcomes[reaching], len(objects))
         return Counts(counts[:, HIT], counts[:, FALSE_ALARM], objects - counts[:, HIT])
 
 

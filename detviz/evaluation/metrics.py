@@ -49,6 +49,6 @@ class Metrics:
             return None
         matches = self.matches
         rows, objects = matches.results.rows_of(image), matches.labels.rows_of(image)
-        outcomes = matches.outcome[rows[matches.results.scores[rows] >= confidence]]
+        outcomes = matches.outcome[rows[matches.shown(confidence, rows)]]
         hits = int(np.count_nonzero(outcomes == HIT))
         return hits, int(np.count_nonzero(outcomes == FALSE_ALARM)), int(matches.counted[objects].sum()) - hits

@@ -1,6 +1,7 @@
 """The rules by which each benchmark matches boxes and measures a curve."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,36 @@ PROTOCOLS = {
     "voc": Protocol("voc", np.empty(0)),
     "voc07": Protocol("voc07", np.linspace(0, 1, 11)),
 }
+
+
+class Rules(NamedTuple):
+    """All that a mAP is computed by."""
+
+    protocol: Protocol
+    thresholds: np.ndarray  # the match IoUs that it is averaged over
+    cap: int | None
+
+    @classmethod
+    def of(cls, protocol: str, iou: float | None, max_detections: int | None) -> "Rules":
+        """Without an `iou`, the protocol's own."""
+        own = check_settings(protocol, iou, max_detections)
+        return cls(
+            own, COCO_THRESHOLDS if iou is None and not own.is_voc else np.array([iou or 0.5], float), max_detections
+        )
+
+    @property
+    def matching(self) -> tuple[str, float, int | None]:
+        """The arguments of `match` that tell hits from misses: the lowest IoU."""
+        return self.protocol.name, float(self.thresholds[0]), self.cap
+
+    @property
+    def arguments(self) -> tuple[str, float | None, int | None]:
+        """Those of `evaluate`."""
+        return self.protocol.name, float(self.thresholds[0]) if len(self.thresholds) == 1 else None, self.cap
+
+    def __str__(self) -> str:
+        ious = " to ".join(f"{iou:g}" for iou in sorted({self.thresholds[0], self.thresholds[-1]}))
+        return f"{self.protocol.name}, IoU {ious}"
 
 
 def check_settings(protocol: str, iou: float | None, max_detections: int | None) -> Protocol:

@@ -1,6 +1,7 @@
 """A detector's metrics on a dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from detviz.datasets.splits import one_split
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 from detviz.evaluation.kernel import AFTER_FIRST, AFTER_TENTH, MATCHED, OVER_CAP, assign, find_pairs
-from detviz.evaluation.matching import Matches, cap_note, ranking_of
+from detviz.evaluation.matching import Matches, cap_note, match, ranking_of
 from detviz.evaluation.precision import average_precision, mean_of_known
-from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, COCO_THRESHOLDS, check_settings
+from detviz.evaluation.protocols import AREA_RANGES, COCO_MAX_DETECTIONS, Rules
+from detviz.evaluation.rows import Columns, detection_columns, object_columns
 from detviz.ops.compiled import compiled
 
 
@@ -25,6 +27,24 @@ class Report:
     stat_names: tuple[str, ...]
     left_out: tuple[str, ...]  # labelled classes that the model lacks
     notes: tuple[str, ...]
+    rules: Rules = field(repr=False, compare=False)
+    _scored: tuple[Labels, Results] = field(repr=False, compare=False)
+
+    @cached_property
+    def matches(self) -> Matches:
+        """At the lowest of the IoUs."""
+        labels, results = self._scored
+        return match(labels, results, *self.rules.matching)
+
+    @cached_property
+    def objects(self) -> Columns:
+        """A row for each labelled object, as columns that `pandas.DataFrame` accepts."""
+        return object_columns(self.matches)
+
+    @cached_property
+    def detections(self) -> Columns:
+        """A row for each detection, likewise."""
+        return detection_columns(self.matches)
 
 
 def evaluate(
@@ -42,10 +62,9 @@ def evaluate(
     and VOC has none. Classes that the results' model lacks do not count, and nor do the other splits where all the
     detections lie in one. Earlier matches of the same results, as `after`, save sorting them again.
     """
-    rules = check_settings(protocol, iou, max_detections)
+    rules, thresholds, _ = whole_rules = Rules.of(protocol, iou, max_detections)
     known_notes = len(labels.notes)
     labels, results = one_split(labels, results)
-    thresholds = COCO_THRESHOLDS if iou is None and not rules.is_voc else np.array([iou or 0.5], np.float64)
     ranges = AREA_RANGES[:1] if rules.is_voc else AREA_RANGES
     ranking = ranking_of(results, after)
     lanes = assign(find_pairs(labels, results, ranking, rules, thresholds[0], ranges, max_detections), thresholds)
@@ -82,6 +101,8 @@ def evaluate(
         stat_names=tuple(stats),
         left_out=left_out,
         notes=tuple(notes),
+        rules=whole_rules,
+        _scored=(labels, results),
     )
 
 

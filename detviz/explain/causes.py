@@ -169,7 +169,7 @@ class Endings:
 
     def causes(self, confidence: float, earlier: np.ndarray | Cause) -> np.ndarray:
         """One Cause for each object. `earlier` is where it was lost if no box of its class was ever scored."""
-        matches, confident = self.matches, self.scores >= confidence
+        matches, confident = self.matches, self.scores >= np.reshape(self.matches.object_limits(confidence), (-1, 1))
         rules = [
             (matches.found(confidence), Cause.FOUND),
             (self._is_unknown, Cause.UNKNOWN_CLASS),

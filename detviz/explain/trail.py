@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from detviz.evaluation.confidence import limits_of
 from detviz.explain.case import Case
 from detviz.explain.causes import DECIDING, Cause
 from detviz.explain.coverage import Coverage, LabelledBoxes, follow
@@ -49,8 +50,8 @@ class Trail:
     """One object of a case, at one confidence."""
 
     def __init__(self, case: Case, index: int, confidence: float) -> None:
-        self.case, self.index, self.confidence = case, index, confidence
-        labels = case.matches.labels
+        self.case, self.index, labels = case, index, case.matches.labels
+        self.confidence = float(limits_of(confidence, labels.class_names, labels.classes[index]))
         self.box, self.name = labels.boxes[index], labels.class_names[labels.classes[index]]
         self.pad, self.least = rule_of(case.matches)
         self.early: EarlyTrail | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from detviz.datasets.changes import counterparts
 from detviz.datasets.marks import sheet_of
 from detviz.datasets.notes import counted, listed
+from detviz.datasets.photo_names import distinct_endings
 from detviz.datasets.reading import Ambiguous, Choice
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
@@ -79,7 +80,7 @@ def ask_how_to_read(
         )
         answers.append(Answer(choice.title, answer(choice), _matched(preview), preview))
     cause = error.cause if error.samples else f"{error.path.name if error.path else 'The detections'}: {error.cause}"
-    advice = "Your edits go to the one that you choose." if error.samples else "Choose the one that fits the objects."
+    advice = "Choose the one to work with." if error.samples else "Choose the one that fits the objects."
     text = f"{cause} {advice}"
     declined = f"{error.path}: its {subject} were not opened. Drop them again to choose how to read them."
     return Question(error.question, text, str(error), declined, answers)
@@ -95,11 +96,7 @@ def ask_which_detections(files: Sequence[DetectionsFile], shown: DetectionsFile 
 
 
 def titles_of(files: Sequence[DetectionsFile]) -> list[str]:
-    """The fewest last parts of their paths that tell the files apart."""
-    for length in range(1, max((len(file.path.parts) for file in files), default=0)):
-        if len(set(titles := ["/".join(file.path.parts[-length:]) for file in files])) == len(files):
-            return titles
-    return [str(file.path) for file in files]
+    return distinct_endings([file.path for file in files])
 
 
 def _clearest_photo(labels: Labels, image_index: np.ndarray, wanted: Path | None) -> tuple[int, Photo]:

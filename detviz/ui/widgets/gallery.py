@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPointF, QRectF, QSize, QStringListModel, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPen, QStaticText
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from detviz.datasets.images import image_size, read_thumbnail
+from detviz.datasets.crops import read_window, window_around
 from detviz.datasets.tables import ImageEntry
 from detviz.ui import theme
 from detviz.ui.theme import Ink
@@ -22,7 +20,6 @@ from detviz.ui.widgets.stamps import stamp
 from detviz.workspace.workspace import Workspace
 
 Index = QModelIndex | QPersistentModelIndex
-Box = tuple[float, ...]
 _SIDE = 100
 _BATCH = 120
 _POINTED_AT = QStyle.StateFlag.State_MouseOver | QStyle.StateFlag.State_HasFocus
@@ -39,23 +36,6 @@ class Crop:
     tip: str = ""
     beside: np.ndarray | None = None
     """The labelled object that it is compared with."""
-
-
-def _window(*boxes: Box) -> Box:
-    """The square that is shown."""
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
-    x, y, half = (left + right) / 2, (top + bottom) / 2, max(4, 0.6 * (right - left), 0.6 * (bottom - top))
-    return x - half, y - half, x + half, y + half
-
-
-def _read_window(path: Path, part: tuple[Box, int]) -> np.ndarray:
-    longest, (window, side) = max(image_size(path)), part
-    pixels = read_thumbnail(path, int(np.ceil(longest * min(1, side / (window[2] - window[0])))))
-    extent = (np.array(window) * max(pixels.shape[:2]) / longest).tolist()
-    return np.asarray(
-        Image.fromarray(pixels).transform((side, side), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR)
-    )
 
 
 class _Crops(QStringListModel):
@@ -102,7 +82,7 @@ class _CropCard(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         crop = self.gallery.crops.crop_at(index.row())
         boxes = [box.tolist() for box in (crop.beside, crop.box) if box is not None]
-        left, top, right, _ = window = _window(*boxes)
+        left, top, right, _ = window = window_around(*boxes)
         picture = self.gallery.images.get(crop.entry.path, (window, round(_SIDE * self.gallery.devicePixelRatioF())))
         corner = option.rect.topLeft()
         frame, scale = QRectF(corner.x() + 2, corner.y() + 2, _SIDE + 2, _SIDE + 2), _SIDE / (right - left)
@@ -145,7 +125,7 @@ class Gallery(QListView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(uniformItemSizes=True)
-        self.crops, self.images = _Crops(self), LazyImages(workspace, self, _read_window)
+        self.crops, self.images = _Crops(self), LazyImages(workspace, self, read_window)
         self._workspace = workspace
         self.setModel(self.crops)
         self.setItemDelegate(_CropCard(self))
