@@ -77,6 +77,12 @@ class HasPyramid(Protocol):
 
 
 @runtime_checkable
+class HasWeights(Protocol):
+    def count_weights(self) -> dict[str, int]:
+        """By the names of the architecture's blocks. One that learns nothing is left out."""
+
+
+@runtime_checkable
 class HasAnchorSizes(Protocol):
     def anchor_sizes(self) -> AnchorSet | None:
         """None where the anchors are not made from sizes and ratios."""

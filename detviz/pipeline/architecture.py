@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 STAGES = (
+    "network",
     "input",
     "features",
     "pyramid",
@@ -56,7 +57,7 @@ class Architecture:
 
     @property
     def stages(self) -> tuple[str, ...]:
-        opened = {block.stage for block in self.blocks} | ({"losses"} if self.losses else set())
+        opened = {"network", *(block.stage for block in self.blocks)} | ({"losses"} if self.losses else set())
         return tuple(stage for stage in STAGES if stage in opened)
 
 

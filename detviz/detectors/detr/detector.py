@@ -61,6 +61,18 @@ class DetrDetector(TransformersDetector):
                 fuse_backbone(network.model.backbone)
         self._one_at_a_time = threading.Lock()
         self.info = self._describe(title, tuple(class_names))
+        middle = self.info.architecture.blocks[2].name
+        self.block_of_module = {
+            "": "Heads",
+            "vit": "Encoder",
+            "vit.embeddings.detection_tokens": "Queries",
+            "model": middle,
+            "model.backbone": "Backbone",
+            "model.query_position_embeddings": "Decoder",
+            "model.decoder": "Decoder",
+            "model.decoder.class_embed": "Heads",
+            "model.decoder.bbox_embed": "Heads",
+        }
 
     @cached_property
     def fingerprint(self) -> Hashable:

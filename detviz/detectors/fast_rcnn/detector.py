@@ -1,6 +1,7 @@
 """Records Fast R-CNN."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 import torch
@@ -44,6 +45,8 @@ class _PoolingHead:
 
 
 class FastRcnnDetector(TorchDetector):
+    block_of_module = MappingProxyType({"backbone": "Backbone", "head": "Box head"})
+
     def __init__(self, network: FastRCNN, spec: ModelSpec, title: str, device: torch.device) -> None:
         info = ModelInfo(
             title=title,

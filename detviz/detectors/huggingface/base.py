@@ -1,7 +1,7 @@
 """What DETR and OWL-ViT share: a private network, the processor that feeds it, and a fingerprint of both."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ import transformers
 from torch import Tensor
 
 from detviz.detectors.base import Detector, Stopwatch
+from detviz.detectors.torchvision.counting import count_weights
 from detviz.errors import InputError
 from detviz.pipeline.level import Level
 from detviz.pipeline.transform import ImageTransform
@@ -21,12 +22,17 @@ _THIN = 10
 
 class TransformersDetector(Detector):
     device: torch.device
+    block_of_module: Mapping[str, str]
+    """The block that each of the network's modules belongs to."""
 
     def __init__(self, network: Any, processor: Any, device: torch.device, is_from_files: bool) -> None:
         self.network = network.eval().requires_grad_(False).to(device, torch.float32)
         self.processor, self.device = processor, device
         self.digest = self._digest() if is_from_files else None
         """None for a live model, whose results also depend on its Python code."""
+
+    def count_weights(self) -> dict[str, int]:
+        return count_weights(self.network, self.block_of_module)
 
     def stopwatch(self) -> Stopwatch:
         on_cpu = self.device.type == "cpu"

@@ -73,6 +73,12 @@ class OwlDetector(TransformersDetector):
                 self.digest + hashlib.sha256(repr(sorted(tokenizer.get_vocab().items())).encode()).hexdigest()
             )
         self._text = TextEncoder(getattr(network, network.config.model_type), tokenizer, device)
+        body, image, match = network.config.model_type, "Image encoder", "Match with the prompt"
+        self.block_of_module = {"": "Heads", body: match, "class_head": match} | {
+            f"{body}.vision_model": image,
+            f"{body}.visual_projection": "",
+            "layer_norm": image,
+        }
         vision = network.config.vision_config
         patches = (vision.image_size // vision.patch_size) ** 2
         photo_bytes = 3 * vision.image_size**2 + 4 * patches * network.config.text_config.hidden_size

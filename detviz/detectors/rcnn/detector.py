@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 import torch
@@ -72,6 +73,9 @@ def _as_pixels(images: Tensor) -> np.ndarray:
 
 class RcnnDetector(TorchDetector):
     rival = "fast-rcnn"
+    block_of_module = MappingProxyType(
+        {"backbone": "CNN", "svm": "SVMs and regressors", "regressor": "SVMs and regressors"}
+    )
 
     def __init__(self, network: RCNN, spec: ModelSpec, title: str, device: torch.device) -> None:
         info = ModelInfo(

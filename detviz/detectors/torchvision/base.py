@@ -2,8 +2,9 @@
 
 import copy
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from detviz.detectors.base import Detector, Stopwatch
 from detviz.detectors.cpu import fusing, resizing
+from detviz.detectors.torchvision.counting import count_weights
 from detviz.detectors.torchvision.devices import as_tensor, has_fast_bfloat16
 from detviz.errors import InputError
 from detviz.pipeline.model import ModelInfo
@@ -28,6 +30,8 @@ class TorchDetector(Detector):
     is_from_file = False
     predictors: tuple[str, ...] = ("cls_logits", "bbox_pred", "bbox_reg", "bbox_ctrness")
     """How the names of the layers that give scores and offsets end. Those stay in float32."""
+    block_of_module: Mapping[str, str] = MappingProxyType({})
+    """The block that each of the network's modules belongs to."""
 
     def __init__(self, network: nn.Module, info: ModelInfo, device: torch.device) -> None:
         network = network.eval().requires_grad_(False).to(device, torch.float32)
@@ -45,6 +49,9 @@ class TorchDetector(Detector):
         fusing.lower_precision(self.network, torch.bfloat16, self.predictors)
         self.precision = "bfloat16"
         vars(self).pop("fingerprint", None)
+
+    def count_weights(self) -> dict[str, int]:
+        return count_weights(self.network, self.block_of_module)
 
     def stopwatch(self) -> Stopwatch:
         return (

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +35,15 @@ class BackbonePass:
 class StockDetector(TorchDetector):
     """The class methods are how loading gets from a checkpoint or a live module to this family's network."""
 
+    block_of_module = MappingProxyType(
+        {
+            "backbone": "Backbone",
+            "backbone.fpn": "Feature pyramid",
+            "rpn": "RPN",
+            "roi_heads": "Box head",
+            "head": "Head",
+        }
+    )
     network_class: ClassVar[type[nn.Module]]
     replayed: ClassVar[tuple[tuple[type[nn.Module], str], ...]]
     """The methods that replay stands in for. It would misreport a model that has its own."""

@@ -74,6 +74,11 @@ class YoloDetector(YoloLosses, TorchDetector):
             for name in model.heads
         }
         self.info = self._infos[head]
+        self.block_of_module = {
+            **{f"layers.{place}": "Backbone" for place in range(model.backbone_length)},
+            "layers": "Neck",
+            f"heads.{head}": next(block.name for block in self.info.architecture.blocks if block.stage == "scores"),
+        }
 
     def use_bfloat16(self) -> None:
         """It stays in float32: three digits are too few for distances in pixels."""

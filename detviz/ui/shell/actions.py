@@ -138,7 +138,7 @@ def build_window(device: str | None = None, remember: bool = True) -> Window:
                 if entry.checked:
                     menu.aboutToShow.connect(lambda action=action, checked=entry.checked: action.setChecked(checked()))
     for place in range(10):
-        QShortcut(QKeySequence(str((place + 1) % 10)), window).activated.connect(partial(window.show_stage_at, place))
+        QShortcut(QKeySequence(str(place)), window).activated.connect(partial(window.show_stage_at, place))
     return window
 
 

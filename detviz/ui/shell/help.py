@@ -11,7 +11,7 @@ from detviz.ui.widgets.layout import configured, fill
 from detviz.ui.widgets.prose import heading, join, table
 
 _OUTSIDE_THE_MENUS = (
-    ("1 to 9, 0", "Go to a stage"),
+    ("0 to 9", "Go to a stage"),
     ("Space", "Play or pause a player"),
     (", and .", "Step a player back and on"),
     ("Home, End", "A player's first and last step"),

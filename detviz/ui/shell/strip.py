@@ -64,8 +64,8 @@ class Strip(QWidget):
             chip.hide()
             chip.deleteLater()
         self.chips = {stage: Chip(title_of(stage), stage == stages[-1]) for stage in stages}
-        for number, (stage, chip) in enumerate(self.chips.items(), 1):
-            chip.setToolTip(f"{title_of(stage)}, with how much it passes on ({number % 10})")
+        for number, (stage, chip) in enumerate(self.chips.items()):
+            chip.setToolTip(f"{title_of(stage)}, with how much it passes on" + f" ({number})" * (number < 10))
             chip.clicked.connect(lambda _=False, stage=stage: self.chosen.emit(stage))
             self._row.addWidget(chip)
 

@@ -81,6 +81,7 @@ class Window(QMainWindow):
         self.strip, self.filmstrip, self.explorer = Strip(), Filmstrip(workspace), Explorer(workspace)
         self.strip.chosen.connect(self.show_stage)
         self.explorer.help_wanted.connect(self.show_help)
+        self.explorer.model_wanted.connect(self.model_button.choose)
         self.pages: dict[str, Page] = {}
         self._unseen: dict[Page, Change] = {}
         self._middle, self._side = QStackedWidget(), QStackedWidget()

@@ -59,6 +59,8 @@ class StageView(QObject, Scene):
     touched = Signal()
     """The view's own state changed."""
     stage_wanted = Signal(str)
+    model_wanted = Signal(str)
+    """A detector's name in the catalogue."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -123,6 +125,9 @@ class StageView(QObject, Scene):
         derived = Derived(worker, work, self.touched.emit, **options)
         self.destroyed.connect(lambda: derived.forget())
         return derived
+
+    def inherit(self, earlier: "StageView") -> None:
+        """Take over from this stage's view for the last detector, which was on show and is about to be deleted."""
 
     def follow(self) -> None:
         """Turn to a new selection or photo."""

@@ -28,6 +28,8 @@ def count_of(stage: str, workspace: Workspace) -> str:
         return short_count(matched.shown(workspace.confidence)) if matched else ""
     trace = replay.trace
     match stage:
+        case "network":
+            return f"{len(trace.model.architecture.blocks)} blocks"
         case "input":
             return "{}×{}".format(*trace.transform.resized)
         case "features":

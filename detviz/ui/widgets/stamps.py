@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QPaintEngine, QPainter
 
 from detviz.ui import theme
@@ -43,6 +43,13 @@ class Stamp:
             painter.translate(corner)
             self._draw(painter, QRectF(0, 0, width, height), *what)
             painter.restore()
+
+    def stretched(self, painter: QPainter, place: QRectF, size: QSizeF, *what: Hashable) -> None:
+        """Drawn at `size`, and stretched over `place`: for what changes its size at every frame."""
+        if paints_pixels(painter):
+            painter.drawImage(place, self.picture(size.width(), size.height(), pixel_ratio(painter), *what))
+        else:
+            self(painter, place, *what)
 
     def picture(self, width: float, height: float, ratio: float, *what: Hashable) -> QImage:
         return self._picture(width, height, ratio, theme.colours(), *what)

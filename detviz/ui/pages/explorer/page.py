@@ -31,6 +31,7 @@ _EMPTY = (
 
 class Explorer(Page):
     help_wanted = Signal()
+    model_wanted = Signal(str)
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -128,12 +129,15 @@ class Explorer(Page):
 
     def follow(self, change: Change) -> None:
         self.curve.refresh(change)
+        earlier, _ = self._views.get(self.stage, (None, None))
         if Change.MODEL in change:
             self._drop_views()
         workspace, before = self.workspace, self.view
         if Change.PHOTO in change:
             self.camera.look_at(None)
         view = self.view = self._ready_view()
+        if view and earlier is not view and isinstance(earlier, type(view)):
+            view.inherit(earlier)
         shown = view, workspace.trace, workspace.obstacle, theme.colours()
         if not (self._stale or change & _ALWAYS_SHOWN or shown != self._shown or (view and view.watched.has_changed())):
             return
@@ -197,6 +201,7 @@ class Explorer(Page):
             view.setParent(self)
             view.touched.connect(self.touch)
             view.stage_wanted.connect(self.stage_wanted)
+            view.model_wanted.connect(self.model_wanted)
             controls = column(*view.controls, spacing=3)
             self._controls.addWidget(controls)
             if view.panel:
