@@ -34,6 +34,12 @@ def _worked_example():
 ColourDetector = _worked_example()
 
 
+def colour_boxes(pixels):
+    """That detector as a user's function."""
+    found = ColourDetector().trace(pixels).replay(nms="none").nms.candidates
+    return found.boxes, found.scores, found.labels
+
+
 class FractionCoder:
     """Centre and size, as fractions of the reference's size."""
 
@@ -83,3 +89,17 @@ class QueryDetector(Detector):
         head = DenseOutput(transform, priors, logits, offsets, FractionCoder(), uses_softmax=True, top_k_scope="photo")
         watch.lap("head")
         return Trace(self.info, transform, seen, (), watch.laps, head)
+
+
+def bright_boxes(pixels):
+    """A function that finds each patch of one grey level above 0, as far as it is in view and 4 px across once resized.
+
+    Its input is 128 pixels long. The level gives the score.
+    """
+    boxes, scores = [], []
+    for level in np.unique(pixels[..., 0])[1:] if pixels.min() == 0 else np.unique(pixels[..., 0]):
+        ys, xs = np.nonzero(pixels[..., 0] == level)
+        if min(np.ptp(xs), np.ptp(ys)) + 1 >= 4 * max(pixels.shape) / 128:
+            boxes.append([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1])
+            scores.append(level / 255)
+    return boxes, scores, [0] * len(scores)

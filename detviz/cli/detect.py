@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from detviz.cli.model import load_model
-from detviz.cli.options import DeviceOption, ForceOption, ModelOption, PromptOption
+from detviz.cli.options import (
+    DeviceOption,
+    ForceOption,
+    InputSizeOption,
+    ModelOption,
+    NmsOption,
+    PromptOption,
+    TileOption,
+)
 from detviz.detectors import catalogue
 from detviz.errors import InputError
 
@@ -17,14 +25,15 @@ if TYPE_CHECKING:
 
 
 def detect_images(
-    paths: Sequence[Path], detector: "Detector", **settings: float
+    paths: Sequence[Path], detector: "Detector", input_size: int | None = None, **settings: Any
 ) -> tuple[tuple[str, ...], list["Detections"]]:
-    """The model's class names by label number, and its detections on each photo."""
+    """The model's class names by label number, and its detections on each photo. A setting of None is its own."""
     from rich.console import Console
     from rich.progress import track
 
     photos = track(paths, "Detecting", console=Console(stderr=True), transient=True)
-    return detector.info.class_names, [detector.trace(path).replay(None, **settings).detections for path in photos]  # type: ignore[arg-type]
+    given = {name: value for name, value in settings.items() if value is not None}
+    return detector.info.class_names, [detector.trace(path, input_size).replay(**given).detections for path in photos]
 
 
 def detect(
@@ -33,6 +42,9 @@ def detect(
     model: ModelOption = catalogue.DEFAULT,
     score_floor: Annotated[float | None, typer.Option(help="Drop lower scores. By default, the model's own.")] = None,
     nms_iou: Annotated[float | None, typer.Option(min=0, max=1, help="By default, the model's own.")] = None,
+    input_size: InputSizeOption = None,
+    nms: NmsOption = None,
+    tile: TileOption = None,
     prompt: PromptOption = None,
     device: DeviceOption = None,
     force: ForceOption = False,
@@ -51,10 +63,8 @@ def detect(
         read_header(photo)
     check_output(out, Output.DETECTIONS, [*photos, *model_files(model)], force)
     check_writable(out)
-    settings = {
-        name: value for name, value in (("score_floor", score_floor), ("nms_iou", nms_iou)) if value is not None
-    }
-    class_names, found = detect_images(photos, load_model(model, device, prompt=prompt), **settings)
+    detector = load_model(model, device, prompt=prompt, tile=tile)
+    class_names, found = detect_images(photos, detector, input_size, score_floor=score_floor, nms_iou=nms_iou, nms=nms)
     check_output(out, Output.DETECTIONS, force=force)  # a file may have arrived during the run
     save_detections(out, photos, class_names, found)
     typer.echo(f"Wrote {sum(map(len, found)):,} detections on {len(photos):,} photos to {out}", err=True)

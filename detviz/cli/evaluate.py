@@ -22,7 +22,6 @@ from detviz.cli.terminal import print_notes, print_table
 from detviz.errors import InputError
 
 if TYPE_CHECKING:
-    from detviz.datasets.reading import Reading
     from detviz.datasets.tables import Labels, Results
     from detviz.detectors.base import Detector
     from detviz.evaluation.report import Report
@@ -55,8 +54,8 @@ def evaluate(
         results = inputs.detections(detections, whole)
     else:
         truth, _ = with_photos(truth)
-        detector = load_model(str(model), inputs.device, truth, inputs.prompt)
-        results = _run_model(truth, detector, inputs.reading)
+        detector = load_model(str(model), inputs.device, truth, inputs.prompt, inputs.tile)
+        results = _run_model(truth, detector, inputs)
     if len(truth.splits) > 1 and truth.split_holding(results.image_index) is None:
         truth = truth.noting(f"Scored the splits {', '.join(truth.splits)} together. Choose one with --split.")
     if detector is None:
@@ -104,13 +103,14 @@ def _operating_point(report: "Report", confidence: float) -> dict[str, Any]:
     return shares | counts | {"errors": Errors(report.matches).counts(confidence)}
 
 
-def _run_model(labels: "Labels", detector: "Detector", reading: "Reading") -> "Results":
+def _run_model(labels: "Labels", detector: "Detector", inputs: Inputs) -> "Results":
     """Through the very table that `detect` writes, so that the two ways give one result."""
     from detviz.datasets.coco_writer import as_if_saved
     from detviz.datasets.detections import match_detections
 
     photos = [image.path for image in labels.images if image.path]
-    return match_detections(as_if_saved(photos, *detect_images(photos, detector)), labels, replace(reading, split=None))
+    found = detect_images(photos, detector, inputs.input_size, nms=inputs.nms)
+    return match_detections(as_if_saved(photos, *found), labels, replace(inputs.reading, split=None))
 
 
 def _print_tables(report: "Report", labels: "Labels", results: "Results", point: dict[str, Any]) -> None:

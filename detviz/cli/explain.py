@@ -16,9 +16,12 @@ from detviz.cli.options import (
     ClassesOption,
     DeviceOption,
     FirstClassIdOption,
+    InputSizeOption,
     LabelPixelsOption,
+    NmsOption,
     PreferOption,
     PromptOption,
+    TileOption,
 )
 from detviz.cli.terminal import print_notes, printable
 from detviz.detectors import catalogue
@@ -64,6 +67,9 @@ def explain(
     prefer: PreferOption = None,
     first_class_id: FirstClassIdOption = None,
     as_is: AsIsOption = False,
+    input_size: InputSizeOption = None,
+    nms: NmsOption = None,
+    tile: TileOption = None,
     prompt: PromptOption = None,
     device: DeviceOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list, one object for each labelled box.")] = False,
@@ -81,6 +87,8 @@ def explain(
     preferred = tuple(map(absolute, prefer or ()))
     if detections and (model or prompt):
         raise InputError("Give either --detections or --model.")
+    if detections and (input_size or nms or tile):
+        raise InputError("--input-size, --nms and --tile are for a model. A file of detections is explained as it is.")
     reading = Reading(
         box_format,
         classes=classes,
@@ -102,13 +110,13 @@ def explain(
         print_notes([*truth.notes[len(known.notes) :], *results.notes])
         case_of = partial(_case_of_file, results, scoring)
     else:
-        detector = load_model(model or catalogue.DEFAULT, device, truth, prompt)
+        detector = load_model(model or catalogue.DEFAULT, device, truth, prompt, tile)
         confidence = detector.info.confidence if confidence is None else confidence
         if not detector.info.scores_are_margins and not 0 <= confidence <= 1:
             raise InputError(f"--confidence must be between 0 and 1 for {detector.info.title}, not {confidence:g}.")
         truth = truth.subset([number for number, image in enumerate(truth.images) if image.path])
-        case_of = partial(_case_of_model, detector, scoring)
-    rows = _explain_all(truth, case_of, confidence)
+        case_of = partial(_case_of_model, detector, input_size, nms or detector.info.defaults.nms, scoring)
+    rows = _explain_all(truth, case_of, confidence, input_size)
     if as_json:
         typer.echo(json.dumps([_as_object(row) for row in rows]))
     else:
@@ -146,17 +154,21 @@ def _case_of_file(
 
 
 def _case_of_model(
-    detector: "Detector", scoring: "Scoring", objects: "Labels", _: int
+    detector: "Detector", input_size: int | None, nms: str, scoring: "Scoring", objects: "Labels", _: int
 ) -> "tuple[Case, Retrace | None]":
     from detviz.datasets.classes import match_classes
     from detviz.explain.case import Case
 
     photo, mapping = Path(objects.images[0].path or ""), match_classes(detector.info.class_names, objects.class_names)
-    return Case(objects, mapping, scoring, detector.trace(photo).replay()), cache(partial(detector.trace, photo))
+    replay = detector.trace(photo, input_size).replay(nms=nms)
+    return Case(objects, mapping, scoring, replay), cache(partial(detector.trace, photo))
 
 
 def _explain_all(
-    labels: "Labels", case_of: "Callable[[Labels, int], tuple[Case, Retrace | None]]", confidence: float
+    labels: "Labels",
+    case_of: "Callable[[Labels, int], tuple[Case, Retrace | None]]",
+    confidence: float,
+    input_size: int | None,
 ) -> list[_Row]:
     from rich.console import Console
     from rich.progress import track
@@ -178,7 +190,7 @@ def _explain_all(
         for index, row in enumerate(labels.rows_of(image).tolist()):
             trail = Trail(case, index, confidence)
             explanation = trail.explanation()
-            remedies = "; or ".join(remedy.advice for remedy in find_remedies(trail, retrace=retrace))
+            remedies = "; or ".join(remedy.advice for remedy in find_remedies(trail, None, retrace, input_size))
             text = explanation.text + f" To find it, {remedies}." * bool(remedies)
             rows[row] = _Row(entry.name, trail.name, trail.box.tolist(), explanation.cause, explanation.title, text)
     # Only the whole run shows how far the detector can be believed against a label.

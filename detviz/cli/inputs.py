@@ -15,9 +15,12 @@ from detviz.cli.options import (
     ClassesOption,
     DeviceOption,
     FirstClassIdOption,
+    InputSizeOption,
     LabelPixelsOption,
+    NmsOption,
     PreferOption,
     PromptOption,
+    TileOption,
 )
 from detviz.errors import InputError
 
@@ -63,6 +66,9 @@ class Inputs:
     ] = None
     prefer: PreferOption = None
     as_is: AsIsOption = False
+    input_size: InputSizeOption = None
+    nms: NmsOption = None
+    tile: TileOption = None
     prompt: PromptOption = None
     device: DeviceOption = None
 
@@ -74,6 +80,17 @@ class Inputs:
         own = {field.name: getattr(self, field.name) for field in fields(Reading) if hasattr(self, field.name)}
         own["prefer"] = tuple(map(absolute, self.prefer or ()))
         return Reading(**own)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that were given for running a model."""
+        return {name: value for name in ("tile", "input_size", "nms") if (value := getattr(self, name))}
+
+    def require_model(self) -> None:
+        """Call where no model is run."""
+        if self.settings:
+            option = next(iter(self.settings)).replace("_", "-")
+            raise InputError(f"--{option} is for a model. A file of detections is scored as it is.")
 
     def rules(self, usual_protocol: str = "coco") -> "Rules":
         from detviz.evaluation.protocols import Rules
@@ -124,6 +141,8 @@ def check_one_source(detections: Path | None, model: str | None, inputs: Inputs)
         raise InputError("Give either --detections or --model.")
     if inputs.prompt is not None and model is None:
         raise InputError("--prompt is for a --model that takes words.")
+    if model is None:
+        inputs.require_model()
 
 
 def check_map(option: str, value: float | None) -> None:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from detviz.detectors.base import Detector
 
 
-def load_model(model: str, device: str | None, labels: "Labels | None" = None, prompt: str | None = None) -> "Detector":
+def load_model(
+    model: str, device: str | None, labels: "Labels | None" = None, prompt: str | None = None, tile: int | None = None
+) -> "Detector":
     """One that can name none of the classes of `labels` is refused here, before it runs."""
     from detviz.datasets.classes import match_classes
     from detviz.datasets.notes import listed
@@ -32,7 +34,7 @@ def load_model(model: str, device: str | None, labels: "Labels | None" = None, p
             f"{model}: none of its classes ({listed(info.class_names[info.first_label :])}) is among the labels' "
             f"({listed(labels.class_names)}).{advice}"
         )
-    return detector
+    return detector.tiled(tile) if tile else detector
 
 
 def _with_words(detector: "Detector", prompt: str | None, labels: "Labels | None") -> "Detector":

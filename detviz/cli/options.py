@@ -37,3 +37,15 @@ FirstClassIdOption = Annotated[int | None, typer.Option(help="The number that th
 AsIsOption = Annotated[
     bool, typer.Option("--as-is", help="Score the files as they are, even if another reading scores far higher.")
 ]
+
+# How to run a model.
+InputSizeOption = Annotated[
+    int | None, typer.Option(min=32, max=4096, help="The size that photos are resized to. By default, the model's own.")
+]
+NmsOption = Annotated[
+    Literal["greedy", "agnostic", "soft", "none"] | None,
+    typer.Option(help="Within each class, across classes, Soft-NMS, or none. By default, the model's own."),
+]
+TileOption = Annotated[
+    int | None, typer.Option(min=32, metavar="N", help="Run large photos in overlapping tiles of N pixels.")
+]

@@ -50,8 +50,11 @@ def load_models(sources: Sequence[Source], inputs: Inputs, labels: Labels | None
     detectors = {model: load_model(model, inputs.device, labels, inputs.prompt) for model in models}
     if any(settings and isinstance(source, Path) for source, settings in sources):
         raise InputError("A file of detections has no settings to change.")
+    if not models:
+        inputs.require_model()
     return [
-        ModelRun.of(detectors[source], **settings) if isinstance(source, str) else None for source, settings in sources
+        ModelRun.of(detectors[source], **{**inputs.settings, **settings}) if isinstance(source, str) else None
+        for source, settings in sources
     ]
 
 

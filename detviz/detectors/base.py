@@ -16,6 +16,7 @@ from detviz.detectors.assumptions import Assumed
 from detviz.errors import InputError
 from detviz.pipeline.head import Progress
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.tiling import tiled_model, trace_tiles
 from detviz.pipeline.trace import Trace
 
 
@@ -33,11 +34,22 @@ class Detector(ABC):
     """The catalogue's name of the detector that is one idea away, to compare it with."""
 
     def trace(
-        self, image: str | PathLike[str] | np.ndarray, input_size: int | None = None, progress: Progress | None = None
+        self,
+        image: str | PathLike[str] | np.ndarray,
+        input_size: int | None = None,
+        progress: Progress | None = None,
+        *,
+        tile: int | None = None,
     ) -> Trace:
-        """Run on a photo, a path or an H×W×3 uint8 RGB array, at the model's own input size unless one is given."""
+        """Run on a photo, a path or an H×W×3 uint8 RGB array, at the model's own input size unless one is given.
+
+        With `tile`, it runs on overlapping squares of that many pixels and on the whole photo, and merges their boxes.
+        """
+        if tile is not None:
+            return self.tiled(tile).trace(image, input_size, progress)
         if self.info.input_parameter is None and input_size not in (None, self.info.input_size):
-            raise InputError(f"{self.info.title} takes an input size of {self.info.input_size} only, not {input_size}")
+            fixed = f"an input size of {self.info.input_size} only" if self.info.input_size else "the photo as it is"
+            raise InputError(f"{self.info.title} takes {fixed}, not {input_size}")
         pixels = image if isinstance(image, np.ndarray) else read_image(Path(image))
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
             raise InputError(f"expected an H×W×3 uint8 RGB array, got {pixels.dtype} of shape {pixels.shape}")
@@ -47,6 +59,10 @@ class Detector(ABC):
             if pixels is image:
                 raise
             raise InputError(f"{image}: {error}") from error
+
+    def tiled(self, tile: int | None) -> "Detector":
+        """The same detector, run on tiles of that many pixels, or for None on whole photos."""
+        return self if tile is None else _Tiled(self, tile)
 
     @abstractmethod
     def run(self, pixels: np.ndarray, input_size: int, progress: Progress | None) -> Trace:
@@ -59,6 +75,24 @@ class Detector(ABC):
         Only a string promises that across processes, so only then are results cached on disk.
         """
         return uuid.uuid4()
+
+
+class _Tiled(Detector):
+    def __init__(self, whole: Detector, tile: int) -> None:
+        self.info, self._whole = tiled_model(whole.info, tile), whole
+        self.device, self.precision, self.rival = whole.device, whole.precision, whole.rival
+        self.assumptions, self.notes = whole.assumptions, whole.notes
+
+    def tiled(self, tile: int | None) -> Detector:
+        return self._whole.tiled(tile)
+
+    def run(self, pixels: np.ndarray, input_size: int, progress: Progress | None) -> Trace:
+        return trace_tiles(self.info, pixels, lambda part, told: self._whole.run(part, input_size, told), progress)
+
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        whole = self._whole.fingerprint
+        return f"{whole} in tiles of {self.info.tile}" if isinstance(whole, str) else (whole, self.info.tile)
 
 
 class Stopwatch:

@@ -1,6 +1,6 @@
 """From a name, a file or a live module to a Detector."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
@@ -16,6 +16,7 @@ from detviz.detectors.checkpoints import classes_named, is_safetensors, read_che
 from detviz.detectors.download import fetch
 from detviz.detectors.fast_rcnn.detector import FastRcnnDetector
 from detviz.detectors.fast_rcnn.network import FastRCNN
+from detviz.detectors.function import FunctionDetector
 from detviz.detectors.huggingface import loading as huggingface
 from detviz.detectors.prompts import prompted
 from detviz.detectors.rcnn.detector import RcnnDetector
@@ -30,7 +31,7 @@ from detviz.pipeline.head import Progress
 
 
 def load_detector(
-    model: str | PathLike[str] | nn.Module | Detector = catalogue.DEFAULT,
+    model: str | PathLike[str] | Callable[..., object] | Detector = catalogue.DEFAULT,
     device: str | torch.device | None = None,
     class_names: Sequence[str] | None = None,
     progress: Progress | None = None,
@@ -44,6 +45,7 @@ def load_detector(
 
     `class_names` names the labels of a live module or a torchvision checkpoint in order, with or without the
     background. `assumptions` replace those made about such a checkpoint. `progress` follows a download.
+    A function takes an RGB array, returns its boxes, scores and labels before NMS, and needs `class_names`.
     A Transformers model comes as a Hugging Face name, a folder, or live with its `processor`. `prompt` gives the
     phrases to look for, to one that takes words.
     """
@@ -67,8 +69,10 @@ def load_detector(
         detector = _load_trained(BUNDLED / f"{model}.safetensors", catalogue.BUNDLED[model].title, chosen)
     elif isinstance(model, str) and model in catalogue.TORCHVISION:
         detector = _load_pretrained(catalogue.TORCHVISION[model], progress, chosen)
+    elif callable(model):
+        return FunctionDetector(model, class_names)
     elif not isinstance(model, str | PathLike):
-        raise InputError(f"a model is a name, a path or a torchvision detector, not a {type(model).__name__}")
+        raise InputError(f"a model is a name, a path, a function or a live detector, not a {type(model).__name__}")
     elif not (path := Path(model)).is_file():
         raise InputError(f"{model}: no such model or file; `detviz models` lists the names")
     elif path.suffix.lower() == ".onnx":

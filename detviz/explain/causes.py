@@ -27,6 +27,7 @@ class Cause(IntEnum):
     TOP_K = auto()
     PROPOSAL_NMS = auto()
     REGRESSION = auto()
+    TILE_MERGE = auto()
     BACKGROUND = auto()
     NO_BOX = auto()
     WRONG_CLASS = auto()
@@ -64,6 +65,7 @@ _TITLES = {
     Cause.TOP_K: "Cut by a top-k",
     Cause.PROPOSAL_NMS: "Removed by proposal NMS",
     Cause.REGRESSION: "Moved off by regression",
+    Cause.TILE_MERGE: "Lost in the merge of tiles",
     Cause.BACKGROUND: "Taken for background",
     Cause.NO_BOX: "No box in the file covers it",
     Cause.WRONG_CLASS: "Given the wrong class",
@@ -79,6 +81,7 @@ LOST_AT = {
     StepKind.TOP_K: Cause.TOP_K,
     StepKind.NMS: Cause.PROPOSAL_NMS,
     StepKind.LIMIT: Cause.TOP_K,
+    StepKind.MERGE: Cause.TILE_MERGE,
     StepKind.SCORES: Cause.BACKGROUND,
 }
 """The cause of a miss whose last covering box goes at a step of each kind, up to the scores."""

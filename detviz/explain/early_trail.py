@@ -60,7 +60,7 @@ class EarlyTrail:
         """The step after the last that covers the object, if that is among these."""
         if cause in (Cause.TOO_SMALL, Cause.NOT_COVERED):
             return 0
-        if cause not in (Cause.TOP_K, Cause.PROPOSAL_NMS, Cause.REGRESSION):
+        if cause not in (Cause.TOP_K, Cause.PROPOSAL_NMS, Cause.REGRESSION, Cause.TILE_MERGE):
             return None
         last = max(step for step in range(len(self.seen)) if len(self.covering(step)))
         return last + 1 if last < self.final else None
@@ -69,6 +69,8 @@ class EarlyTrail:
         transform, is_too_small = self.replay.trace.transform, cause is Cause.TOO_SMALL
         scale, lost_at = transform.resized[0] / transform.photo[0], None if is_too_small else self.lost_at(cause)
         text = f"{size_text(transform.to_input(self.box))} px after resizing by {scale:.2f}"
+        if self._prior is PriorKind.CANDIDATE:  # what is done to the photo is out of sight
+            text = f"{size_text(self.box)} px on the photo"
         first = Line("Input", "input", text, box=self.box, lost=is_too_small)
         return [first, *(self._line(step, step == lost_at) for step in range(len(self.seen)))]
 
@@ -119,6 +121,8 @@ class EarlyTrail:
 
     def _loss(self, step: int, source: int) -> str:
         """What a step did to a source that covered the object until then."""
+        if tiling := self.replay.trace.tiling:
+            return tiling.ending(source)
         if self.info(step).kind is StepKind.REGRESSION:
             seen = self.seen[step]
             after = seen.overlaps[seen.sources == source, self.pad].max(initial=0)
@@ -151,6 +155,8 @@ class EarlyTrail:
             side = f"{np.sqrt(trace.priors.smallest_area):.0f} px"
             smallest = f"the points lie {side} apart" if has_points else f"the smallest {noun} is {side} across"
             return f"After resizing it is {size}, and {smallest}. {ending}"
+        if self._prior is PriorKind.CANDIDATE:
+            return f"It is {size}. No box of its class gets past IoU {nearest}, and a hit needs {plain(self.least)}."
         if has_points:
             return f"It is {size} after resizing, and lies between the points. {ending}"
         return f"It is {size} after resizing, and its best {noun} has IoU {self._best_iou(0)}. {ending}"

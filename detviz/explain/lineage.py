@@ -29,13 +29,15 @@ class Lineage:
     box: np.ndarray
     victims: Detections
     victim_overlaps: np.ndarray
+    tile: tuple[np.ndarray, str] | None = None
+    """The part of the photo that its pass saw, and what to call that."""
 
 
 def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
     """For a source that the head has scored."""
     trace, sources, nms, box = replay.trace, np.array([source]), replay.nms, replay.box(source, label)
     steps: list[tuple[str, str, str, np.ndarray]] = []
-    cell = anchor = point = proposal = None
+    cell = anchor = point = proposal = tile = None
     kind, bins, stages = trace.priors.kind, trace.pooling.bins if trace.pooling else 0, trace.model.stages
     prior = trace.transform.to_photo(trace.priors.input_boxes[source])
     if grid := trace.grid:
@@ -80,9 +82,15 @@ def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
             steps.append(
                 ("Warp", "warp", f"cut from the photo to {warping.crop_size}×{warping.crop_size} px", proposal)
             )
+    if tiling := trace.tiling:
+        number = int(tiling.passes[source])
+        tile = tiling.windows[number], tiling.name(number)
+        steps.append(("Tile", "input", f"found in {tiling.name(number)}, as {size_text(prior)}", prior))
+        steps.append(("Merge", "merge", tiling.ending(source).removeprefix("is "), box))
     scores = replay.scores(source)
     listed = dict.fromkeys([label, *np.argsort(-scores, kind="stable")[:_SCORES_LISTED].tolist()])
-    text = ", ".join(f"{trace.model.class_names[each]} {scores[each]:.2f}" for each in [*listed][:_SCORES_LISTED])
+    known = [each for each in listed if scores[each] > -np.inf][:_SCORES_LISTED]
+    text = ", ".join(f"{trace.model.class_names[each]} {scores[each]:.2f}" for each in known)
     steps.append(("Scores", "scores", text, box))
     if (start := anchor if proposal is None else proposal) is not None:
         text = f"{size_text(start)} becomes {size_text(box)}, IoU {iou(start, box):.2f} between them"
@@ -91,7 +99,8 @@ def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
         text = "{:.0f}, {:.0f}, {:.0f} and {:.0f} px to the left, top, right and bottom".format(*distances.tolist())
     else:
         text = f"it gives a box of {size_text(box)} outright"
-    steps.append(("Regression", "scores", text, box))
+    if kind is not PriorKind.CANDIDATE:
+        steps.append(("Regression", "scores", text, box))
     row = nms.candidates.row_of(source, label)
     victims = np.zeros(0, np.int64) if row is None else nms.victims(row)
     text = fate_text(replay.fate(source, label)).removeprefix("is ")
@@ -102,4 +111,5 @@ def lineage_of(replay: Replay, source: int, label: int) -> Lineage:
     ending = replay.steps[len(replay.box_steps) + 1].info  # NMS, or the limit where there is none
     steps.append((ending.title, ending.stage, text, box))
     lines = tuple(Line(title, stage, text, None, source, label, shown) for title, stage, text, shown in steps)
-    return Lineage(lines, cell, anchor, point, proposal, bins, box, nms.candidates[victims], nms.overlap[victims])
+    removed = nms.candidates[victims], nms.overlap[victims]
+    return Lineage(lines, cell, anchor, point, proposal, bins, box, *removed, tile)

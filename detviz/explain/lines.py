@@ -53,6 +53,8 @@ def fate_text(fate: Fate, suppressor: str = "a better box") -> str:
             return f"loses to another class at {apart(fate.limit, fate.value)}, and only a box's best class goes on"
         case Outcome.TOO_SMALL:
             return f"is {fate.value:.3g} px across, under the least of {fate.limit:.3g}"
+        case Outcome.LEFT_TO_TILE:
+            return f"is dropped in the merge, for tile {fate.value:,.0f} has a better view"
         case Outcome.SUPPRESSED:
             return f"is suppressed by {suppressor} (IoU {apart(fate.value, fate.limit)}, limit {plain(fate.limit)})"
         case Outcome.DECAYED:

@@ -1,9 +1,9 @@
 """The one setting that would bring a missed object back. A candidate's fate suggests the value; a replay checks it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,23 +17,29 @@ from detviz.pipeline.fate import Outcome
 from detviz.pipeline.head import Progress
 from detviz.pipeline.postprocess import State
 from detviz.pipeline.priors import PriorKind
-from detviz.pipeline.settings import NMS_NAMES, PARAMETERS, NmsMethod, Parameter
+from detviz.pipeline.settings import NMS_NAMES, PARAMETERS, TILE, NmsMethod, Parameter
 from detviz.pipeline.trace import Replay, Trace
 
-Retrace = Callable[[int], Trace]
-"""Runs the network on the same photo at another input size."""
+
+class Retrace(Protocol):
+    def __call__(self, input_size: int | None, *, tile: int | None = None) -> Trace:
+        """Run the network on the same photo at another input size, or in tiles."""
+
 
 _PROBED = 12  # lost regions of each step that the box head is asked about
 _TRIES = 4  # candidates for each setting
 _PUSHES = 12  # a box that escapes one suppressor may meet another
 _SMALL_SIDE = 32  # input pixels, under which a larger input is worth trying
 _ENLARGEMENTS = (1.5, 2)
+_TILES = (640, 320)
+_LARGE_PHOTO = 960  # pixels on the longer side, from which tiles are worth trying
+_SMALL_SHARE = 1 / 16  # of that side, where the input is out of sight
 
 
 @dataclass(frozen=True)
 class Remedy:
     setting: str
-    """A field of Settings, `confidence` or `input_size`."""
+    """A field of Settings, `confidence`, `input_size` or `tile`."""
     value: Any
     current: Any
     noun: str
@@ -47,6 +53,8 @@ class Remedy:
             return f"use {NMS_NAMES[self.value]}"
         if self.setting == "multi_label":
             return "let every class of a box go on, and not only its best"
+        if self.setting == "tile":
+            return f"run it on tiles of {self.value:,} px"
         before, after = (f"{n:,}" if isinstance(n, int) else plain(n) for n in (self.current, self.value))
         return f"{'raise' if self.value > self.current else 'lower'} the {self.noun} from {before} to {after}"
 
@@ -81,6 +89,7 @@ def find_remedies(
         remedies += [remedy] if (remedy := _checked(trail, opened, every, True, False)) else []
     if retrace and not remedies:
         remedies += _enlarge(trail, case.replay, retrace, input_size or case.replay.trace.model.input_size, progress)
+        remedies += _tile(trail, case.replay, retrace, input_size, progress)
     return remedies
 
 
@@ -172,11 +181,29 @@ def _spare(trail: Trail, replay: Replay, progress: Progress | None) -> list[Reme
     return []
 
 
+def _is_small(trail: Trail, trace: Trace) -> bool:
+    if tiling := trace.tiling:
+        return bool(area(tiling.transforms[0].lengths_to_input(trail.box)) < _SMALL_SIDE**2)
+    side = max(_SMALL_SIDE, _SMALL_SHARE * max(trace.transform.photo)) if trace.listed else _SMALL_SIDE
+    return bool(area(trace.transform.to_input(trail.box)) < side**2) or trail.cause is Cause.TOO_SMALL
+
+
+def _tile(trail: Trail, replay: Replay, retrace: Retrace, size: int | None, progress: Progress | None) -> list[Remedy]:
+    trace, model = replay.trace, replay.trace.model
+    if not _is_small(trail, trace) or max(trace.transform.photo) < _LARGE_PHOTO:
+        return []
+    for tile in (tile for tile in _TILES if model.tile is None or tile < model.tile):
+        tiled = retrace(size, tile=tile)
+        moved = tiled.replay(tiled.model.adopting(replay.settings, model), progress=progress)
+        if remedy := _checked(trail, moved, TILE, tile, model.tile):
+            return [remedy]
+    return []
+
+
 def _enlarge(trail: Trail, replay: Replay, retrace: Retrace, current: int, progress: Progress | None) -> list[Remedy]:
     trace, parameter = replay.trace, replay.trace.model.input_parameter
-    is_small = area(trace.transform.to_input(trail.box)) < _SMALL_SIDE**2 or trail.cause is Cause.TOO_SMALL
     # Selective search looks at the photo itself, so a larger input gives it no new regions.
-    if not is_small or parameter is None or trace.priors.kind is PriorKind.REGION:
+    if not _is_small(trail, trace) or parameter is None or trace.priors.kind is PriorKind.REGION:
         return []
     for size in dict.fromkeys(min(round(current * factor), int(parameter.high)) for factor in _ENLARGEMENTS):
         if size > current:

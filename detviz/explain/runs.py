@@ -38,6 +38,16 @@ class Tracer(Protocol):
 
     def trace(self, image: Path, *arguments: Any, **options: Any) -> Trace: ...
 
+    def tiled(self, tile: int | None) -> "Tracer": ...
+
+
+def _converted(name: str, value: object, kind: type) -> Any:
+    """From a command line, a setting is still text."""
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} cannot be {value!r}: {error}.") from error
+
 
 @dataclass(frozen=True, eq=False)
 class ModelRun:
@@ -54,14 +64,14 @@ class ModelRun:
 
     def changed(self, **changes: Any) -> Self:
         info = self.detector.info
-        if unknown := changes.keys() - {*INPUT_SETTINGS, *info.parameters, "nms"}:
-            known = ", ".join([*INPUT_SETTINGS, *info.parameters])
+        if "tile" in changes:  # which makes another detector, with other settings
+            tiled = self.detector.tiled(_converted("tile", changes.pop("tile"), int))
+            return replace(self, detector=tiled, settings=tiled.info.adopting(self.settings, info)).changed(**changes)
+        names = dict.fromkeys([*INPUT_SETTINGS, "tile", *info.parameters, "nms", "nms_iou", "soft_sigma"])
+        if unknown := changes.keys() - names:
+            known = ", ".join(names)
             raise InputError(f"{info.title} has no setting {min(unknown)!r}. Its settings are {known}.")
-        for name, value in changes.items():
-            try:  # from a command line, each is still text
-                changes[name] = msgspec.convert(value, type(getattr(self.settings, name, 0)), strict=False)
-            except msgspec.ValidationError as error:
-                raise InputError(f"{name} cannot be {value!r}: {error}.") from error
+        changes = {name: _converted(name, changes[name], type(getattr(self.settings, name, 0))) for name in changes}
         inputs = {name: changes.pop(name) for name in INPUT_SETTINGS if name in changes}
         return replace(self, settings=replace(self.settings, **changes), inputs=self.inputs | inputs)
 
@@ -81,7 +91,7 @@ class ModelRun:
             if progress:
                 progress(number / len(labels.images))
             labelled = LabelledBoxes.of(labels, mapping, labels.rows_of(number))
-            if (key := (image.path, self.settings, *self.inputs.items())) not in self._done:
+            if (key := (image.path, model.tile, self.settings, *self.inputs.items())) not in self._done:
                 self._done[key] = Summary.of(self.replay(image.path), upstream, labelled)
             summaries[image.key] = self._done[key]
         return CandidatePool(labels, mapping, model, summaries).postprocessed(Postprocess.of(self.settings))

@@ -253,7 +253,7 @@ class Trail:
             nothing := queries.no_object(seen.sources[rows[0]])
         ) is not None:
             text += f" “No object” gets {apart(nothing, 1)}."
-        elif early.replay.trace.model.first_label:
+        elif early.replay.trace.model.first_label and not early.replay.trace.listed:
             text += f" Background gets {apart(early.replay.scores(seen.sources[rows[0]])[0], 1)}."
         return text
 

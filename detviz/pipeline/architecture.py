@@ -14,6 +14,7 @@ STAGES = (
     "proposals",
     "warp",
     "roi",
+    "merge",
     "scores",
     "nms",
     "detections",

@@ -9,6 +9,7 @@ class Outcome(Enum):
     OUTSIDE_TOP_K = "outside the top-k"
     OUTSCORED = "outscored by another class"
     TOO_SMALL = "too small"
+    LEFT_TO_TILE = "left to a tile"
     SUPPRESSED = "suppressed"
     DECAYED = "decayed to the floor"
     OVER_LIMIT = "over the limit"
@@ -42,6 +43,8 @@ class Fate:
                 return f"dropped: only the best class here goes on, and that one scores {self.limit:.3f}"
             case Outcome.TOO_SMALL:
                 return f"dropped: clipped to the photo, it is {self.value:.3g} px across (least {self.limit:.3g})"
+            case Outcome.LEFT_TO_TILE:
+                return f"dropped in the merge: tile {self.value:,.0f} has a better view of that spot"
             case Outcome.SUPPRESSED:
                 return f"suppressed by box {(self.by or 0) + 1} at IoU {self.value:.2f} (limit {self.limit:.2f})"
             case Outcome.DECAYED:

@@ -1,6 +1,6 @@
 """What a detector says about itself, before it has seen a photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from detviz.ops.alignment import AlignmentRule
@@ -8,7 +8,7 @@ from detviz.ops.assignment import IouRule
 from detviz.pipeline.architecture import STAGES, Architecture
 from detviz.pipeline.postprocess import Postprocess
 from detviz.pipeline.priors import PriorKind
-from detviz.pipeline.settings import INPUT_SIZE, MARGIN_RANGE, Parameter, Settings
+from detviz.pipeline.settings import INPUT_SIZE, MARGIN_RANGE, PARAMETERS, Parameter, Settings
 from detviz.pipeline.steps import StepInfo
 
 
@@ -34,10 +34,17 @@ class ModelInfo:
     """How training labels the anchors."""
     alignment_rule: AlignmentRule | None = None
     """How training picks the points, where it goes by what they predict."""
+    tile: int | None = None
+    """The side, in photo pixels, of the tiles that it is run on."""
 
     @cached_property
     def stages(self) -> tuple[str, ...]:
         return self.architecture.stages
+
+    def adopting(self, settings: Settings, other: "ModelInfo") -> Settings:
+        """Its own settings, with those that are off another model's defaults and need no new run."""
+        changed = {name: value for name, value in vars(settings).items() if value != getattr(other.defaults, name)}
+        return replace(self.defaults, **{name: changed[name] for name in changed if not PARAMETERS[name].reruns})
 
     def stages_at(self, settings: Settings) -> tuple[str, ...]:
         """With NMS's too, where the settings give it to a detector that has none of its own."""

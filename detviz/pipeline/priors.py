@@ -19,6 +19,8 @@ class PriorKind(Enum):
     """Of a model that gives its boxes, and hides what they grew from."""
     QUERY = "query", "queries", None
     PATCH = "patch", "patches", None
+    CANDIDATE = "candidate", "candidates", None
+    """Where detviz sees finished boxes only, each is its own prior."""
 
     def __init__(self, noun: str, plural: str, stage: str | None) -> None:
         self.noun, self.plural = noun, plural

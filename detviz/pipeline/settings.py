@@ -142,3 +142,10 @@ INPUT_SIZE = Parameter(
     reruns=True,
     name="input_size",
 )
+TILE = Parameter(
+    "Tiles",
+    "Runs the detector on overlapping squares of this many photo pixels, where small objects stay large enough",
+    decimals=0,
+    reruns=True,
+    name="tile",
+)

@@ -20,6 +20,8 @@ class StepKind(Enum):
     REGRESSION = auto()
     """Moves boxes, and drops none."""
     TOP_K = auto()
+    MERGE = auto()
+    """Completes or drops the boxes that a tile's edge has cut."""
     SCORES = auto()
     """Gives boxes their classes, and passes on the candidates."""
     NMS = auto()
@@ -82,6 +84,17 @@ def best_class_steps(kind: PriorKind) -> tuple[StepInfo, ...]:
 def shown_at(stage: str, title: str, steps: tuple[StepInfo, ...]) -> tuple[StepInfo, ...]:
     """For priors that give their boxes outright: the first step, which gives them, gets their name and their stage."""
     return replace(steps[0], title=title, stage=stage), *steps[1:]
+
+
+def listed_steps() -> tuple[StepInfo, ...]:
+    """Those of a `ListedOutput`."""
+    return _step(StepKind.REGRESSION, "Candidates", "scores", "box"), SCORES
+
+
+def tiled_steps(floor: Parameter) -> tuple[StepInfo, ...]:
+    """Those of a `ListedOutput` with a tiling."""
+    merge = _step(StepKind.MERGE, "Merge", "merge", "box")
+    return _step(StepKind.REGRESSION, "Tiles", "input", "box"), merge, replace(SCORES, parameters=(floor,))
 
 
 def rpn_steps() -> tuple[StepInfo, ...]:

@@ -11,6 +11,7 @@ from detviz.pipeline.detections import Detections
 from detviz.pipeline.fate import Fate, Outcome
 from detviz.pipeline.head import Head, Progress
 from detviz.pipeline.level import Level
+from detviz.pipeline.listed import ListedOutput, Tiling
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.phrases import PhraseOutput
 from detviz.pipeline.postprocess import NmsResult, Postprocess
@@ -84,6 +85,14 @@ class Trace:
     @property
     def phrases(self) -> PhraseOutput | None:
         return self.head if isinstance(self.head, PhraseOutput) else None
+
+    @property
+    def listed(self) -> ListedOutput | None:
+        return self.head if isinstance(self.head, ListedOutput) else None
+
+    @property
+    def tiling(self) -> Tiling | None:
+        return self.listed.tiling if self.listed else None
 
     @property
     def region_head(self) -> RegionHead | None:

@@ -26,9 +26,14 @@ class Prompting:
         workspace.subscribe(self._follow)
 
     @property
+    def _runner(self) -> Runner | None:
+        """The words belong to the detector itself, also while it runs on tiles."""
+        return self._workspace.runner and self._workspace.runner.tiled(None)
+
+    @property
     def phrases(self) -> tuple[str, ...]:
         """Those in force. None at all for a detector with fixed classes."""
-        runner = self._workspace.runner
+        runner = self._runner
         return runner.detector.info.class_names if runner and isinstance(runner.detector, HasPrompt) else ()
 
     @property
@@ -48,7 +53,7 @@ class Prompting:
         self._ask(self._chosen, delay)
 
     def _follow(self, change: Change) -> None:
-        workspace, runner = self._workspace, self._workspace.runner
+        workspace, runner = self._workspace, self._runner
         is_new = Change.MODEL in change and runner is not self._made
         if is_new:
             workspace.compute.cancel(_JOB)
@@ -64,7 +69,7 @@ class Prompting:
             self._ask(self._chosen or labelled_classes(labels) or self.phrases)
 
     def _ask(self, phrases: tuple[str, ...], delay: float = 0.0) -> None:
-        workspace, runner = self._workspace, self._workspace.runner
+        workspace, runner = self._workspace, self._runner
         workspace.compute.cancel(_JOB)
         if runner and phrases != self.phrases:
             # Not on the network's thread, which may be a second into some other photo.

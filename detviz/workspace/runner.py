@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
+from copy import copy
 from functools import cache
 from importlib import import_module
 from os import PathLike
@@ -32,7 +33,7 @@ _MOST_BYTES = 400 << 20
 
 def _weight(trace: Trace) -> int:
     outputs = trace.queries.nbytes if trace.queries else trace.dense.logits.nbytes if trace.dense else 0
-    return sum(level.features.nbytes for level in trace.levels) + outputs
+    return sum(level.features.nbytes for level in trace.levels) + outputs + trace.input_pixels.nbytes
 
 
 def _version_if_any(file: Path) -> Hashable:
@@ -54,7 +55,8 @@ class Runner:
         self.detector = detector
         self.fingerprint = detector.fingerprint
         self._files: dict[Path, Hashable] = {}
-        self._traces: OrderedDict[tuple[Hashable, int], Trace] = OrderedDict()
+        self._traces: OrderedDict[Hashable, Trace] = OrderedDict()
+        self._by_tile: dict[int | None, Runner] = {detector.info.tile: self}
 
     @classmethod
     def load(
@@ -80,6 +82,15 @@ class Runner:
         if photo and (earlier := self.cached(photo, None)):
             runner.trace(photo.entry, earlier.model.input_size, lambda _: None, photo)
         return runner
+
+    def tiled(self, tile: int | None) -> "Runner":
+        """The runner of the same detector in tiles, or for None on whole photos. All share one store of traces."""
+        if tile not in self._by_tile:
+            runner = copy(self)
+            runner.detector = self.detector.tiled(tile)
+            runner.fingerprint = runner.detector.fingerprint
+            self._by_tile.setdefault(tile, runner)
+        return self._by_tile[tile]
 
     def changed_files(self) -> list[Path]:
         """Those of the detector that have been written since it was loaded. Any thread may ask."""
@@ -114,5 +125,5 @@ class Runner:
             self._traces.popitem(last=False)
         return trace
 
-    def _key(self, version: Hashable, input_size: int | None) -> tuple[Hashable, int]:
-        return version, input_size or self.detector.info.input_size
+    def _key(self, version: Hashable, input_size: int | None) -> Hashable:
+        return version, input_size or self.detector.info.input_size, self.detector.info.tile

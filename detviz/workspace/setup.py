@@ -30,6 +30,11 @@ class Setup(NamedTuple):
         return Upstream.of(runner.detector.info, runner.fingerprint, self.input_size, self.settings)
 
     def taking(self, remedy: Remedy) -> "Setup":
+        if remedy.setting == "tile":
+            assert self.runner is not None
+            tiled = self.runner.tiled(remedy.value)
+            settings = tiled.detector.info.adopting(self.settings, self.runner.detector.info)
+            return self._replace(runner=tiled, settings=settings)
         change = {remedy.setting: remedy.value}
         if remedy.setting in self._fields:
             return self._replace(**change)

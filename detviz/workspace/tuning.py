@@ -13,6 +13,7 @@ from msgspec import Meta
 
 from detviz.datasets.files import absolute
 from detviz.pipeline.settings import Settings
+from detviz.pipeline.tiling import SMALLEST_TILE
 from detviz.workspace.open_dataset import Dataset
 
 USUAL_CONFIDENCE = USUAL_MATCH_IOU = 0.5
@@ -24,6 +25,7 @@ class DetectorTuning(msgspec.Struct, frozen=True, omit_defaults=True):
     input_size: Annotated[int, Meta(ge=32, le=8192)] | None = None
     settings: dict[str, Any] = {}
     confidence: float | None = None
+    tile: Annotated[int, Meta(ge=SMALLEST_TILE)] | None = None
 
 
 class Tuning(msgspec.Struct, frozen=True, omit_defaults=True):

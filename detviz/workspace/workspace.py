@@ -14,7 +14,7 @@ from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import iou
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.postprocess import NmsResult
-from detviz.pipeline.settings import Settings
+from detviz.pipeline.settings import PARAMETERS, Settings
 from detviz.pipeline.trace import Replay, Trace
 from detviz.workspace.dataset_run import DatasetRun
 from detviz.workspace.events import Change
@@ -254,10 +254,13 @@ class Workspace:
 
     def use_runner(self, runner: Runner | None, keep_settings: bool = False) -> None:
         """Switch detector, keeping the photo and the selected object. None shows the detections file instead."""
-        tuning = self.tuning.detector if keep_settings else DetectorTuning()
+        own = DetectorTuning(tile=runner.detector.info.tile if runner else None)
+        self._switch(runner, self.tuning.detector if keep_settings else own)
+
+    def _switch(self, runner: Runner | None, tuning: DetectorTuning) -> None:
         self._keep_selected_object()
         self._cancel_photo_work()
-        self.runner, self.replay = runner, None
+        self.runner, self.replay = runner and runner.tiled(tuning.tile), None
         self._tune_detector(tuning)
         self.obstacle = self.obstacle if self.photo is None else ""
         self.dataset_run.forget()
@@ -364,6 +367,13 @@ class Workspace:
         self._trace()
         self._thresholds_moved()
 
+    def set_tile(self, tile: int | None) -> None:
+        """Run the detector on tiles of this size, or for None on whole photos."""
+        if self.runner and tile != self.runner.detector.info.tile:
+            tuning = self.tuning.detector
+            kept = {name: value for name, value in tuning.settings.items() if not PARAMETERS[name].reruns}
+            self._switch(self.runner, DetectorTuning(tuning.input_size, kept, tuning.confidence, tile))
+
     def set_confidence(self, confidence: float) -> None:
         self.confidence = confidence
         self.announce(Change.THRESHOLDS)
@@ -389,6 +399,7 @@ class Workspace:
             _unless(model and model.input_size, self.input_size),
             {name: value for name, value in vars(self.settings).items() if value != usual[name]},
             _unless(model.confidence if model else USUAL_CONFIDENCE, self.confidence),
+            model.tile if model else None,
         )
         protocol, is_halved = _unless(self.usual_protocol, self.protocol), self.precision == "bfloat16"
         return Tuning(detector, self.match_iou, protocol, self.cap, "bfloat16" if is_halved else "float32")
@@ -403,10 +414,12 @@ class Workspace:
 
     def tune(self, tuning: Tuning) -> None:
         """Set everything at once, so that no figure is worked out half-way."""
-        size = self.input_size
-        self._tune_detector(tuning.detector)
         self.match_iou, self.cap, self.precision = tuning.match_iou, tuning.cap, tuning.precision
         self.protocol = tuning.protocol or self.usual_protocol
+        if self.model and self.model.tile != tuning.detector.tile:
+            self._switch(self.runner, tuning.detector)
+        size = self.input_size
+        self._tune_detector(tuning.detector)
         self.change()
         if size != self.input_size:
             self._trace()

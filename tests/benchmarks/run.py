@@ -14,6 +14,7 @@ NAMES = (
     "hugging_face",
     "nms",
     "search",
+    "tiles",
     "evaluation",
     "commands",
     "launch",

@@ -6,6 +6,7 @@ import numpy as np
 
 from detviz.datasets.classes import match_classes
 from detviz.datasets.tables import ImageEntry, Labels
+from detviz.detectors.function import FunctionDetector
 from detviz.evaluation.scoring import Scoring
 from detviz.explain.case import Case
 from detviz.ops.coding import DeltaCoder, DistanceCoder
@@ -82,6 +83,17 @@ def one_stage(said, points=False):
     model = _model((kind.stage,), kind, dense_steps(kind, centerness=points), NAMES[1:], 0)
     output = _dense(16, DistanceCoder(), 2, said, np.full(64, 30, np.float32)) if points else _dense(32, CODER, 2, said)
     return Trace(model, TRANSFORM, None, LEVELS, {}, output)
+
+
+def tiled(answers):
+    """`answers` gives the dog boxes of each pass, in its own pixels: four tiles of 80 at 0 and 48, then the photo."""
+    passes = iter(answers)
+
+    def function(_):
+        boxes = next(passes, [])
+        return boxes, [0.9] * len(boxes), [0] * len(boxes)
+
+    return FunctionDetector(function, NAMES[1:]).trace(np.zeros((128, 128, 3), np.uint8), tile=80)
 
 
 def labels_of(*boxes, name="dog", **columns):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from built_traces import BESIDE_DOG, DOG, FAR, ON_DOG, case, labels_of, one_stage, with_rpn, with_search
+from built_traces import BESIDE_DOG, DOG, FAR, ON_DOG, case, labels_of, one_stage, tiled, with_rpn, with_search
 
 from detviz.datasets.classes import match_classes
 from detviz.datasets.tables import Results
@@ -43,6 +43,14 @@ CASES = {
     "no anchor": (
         lambda: case(with_rpn({}, {}), labels_of((0, 40, 128, 50))),
         (Cause.NOT_COVERED, "Anchors", f"its best anchor has IoU {320 / 1984:.2f}", {}),
+    ),
+    "left to a tile that misses it": (
+        lambda: case(tiled([[(60, 10, 80, 30)]]), labels_of((60, 10, 84, 30))),
+        (Cause.TILE_MERGE, "Merge", "(IoU 0.83) is cut by its tile's edge, and dropped: tile 2 sees that spot", {}),
+    ),
+    "no box from any tile": (
+        lambda: case(tiled([[(0, 0, 20, 20)]]), ONE_DOG),
+        (Cause.NOT_COVERED, "Tiles", "It is 32×32 px. No box of its class gets past IoU 0.00", {}),
     ),
     "no region": (
         lambda: case(with_search([LOOSE, CORNER], {}), ONE_DOG),

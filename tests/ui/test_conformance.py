@@ -14,7 +14,7 @@ from seeded_graphs import box_graph, classic_graph
 from seeded_networks import seeded_ssd
 from seeded_transformers import seeded_detector
 from seeded_yolos import checkpoint, export
-from toy_detectors import ColourDetector, QueryDetector
+from toy_detectors import ColourDetector, QueryDetector, colour_boxes
 
 from detviz import load_detector
 from detviz.cli.app import main
@@ -37,6 +37,8 @@ DETECTORS["yolo"] = lambda: load_detector(checkpoint("yolov10n"), "cpu")
 DETECTORS["onnx-points"] = lambda: load_detector(export("yolo26n", nms=False))
 DETECTORS["onnx-anchors"] = lambda: load_detector(classic_graph())
 DETECTORS["onnx-boxes"] = lambda: load_detector(box_graph("lists"), class_names=["ant", "bee", "cat"])
+DETECTORS["function"] = lambda: load_detector(colour_boxes, class_names=["red", "green"])
+DETECTORS["tiles"] = lambda: ColourDetector().tiled(320)
 
 
 @pytest.fixture(scope="module", params=DETECTORS)
@@ -147,7 +149,7 @@ def test_every_stage_with_every_control(user, detector):
                 user.pick(choice, index)
             for choice in visible(side, Choice)[1:]:
                 user.pick(choice, len(choice.group.buttons()) - 1)
-            for menu in visible(side, Menu):
+            for menu in (menu for menu in visible(side, Menu) if menu.name != "Tiles"):  # that is another detector
                 menu.combo.setCurrentIndex(menu.combo.count() - 1)
                 menu.combo.activated.emit(menu.combo.count() - 1)
                 user.settle()

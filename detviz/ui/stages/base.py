@@ -11,7 +11,7 @@ from detviz.detectors.base import Detector
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorGrid
-from detviz.pipeline.settings import NMS_NAMES, PARAMETERS
+from detviz.pipeline.settings import NMS_NAMES, PARAMETERS, TILE
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.widgets.camera import Camera
@@ -27,6 +27,8 @@ from detviz.workspace.jobs import Worker
 from detviz.workspace.selection import Selection
 from detviz.workspace.watching import Watched
 from detviz.workspace.workspace import Workspace
+
+_TILES = (320, 480, 640, 960, 1280)
 
 
 class StageView(QObject, Scene):
@@ -83,6 +85,7 @@ class StageView(QObject, Scene):
         self.pointer: np.ndarray | None = None
         self._bound: dict[str, Slider] = {}
         self._nms_method: Menu | None = None
+        self._input_size: Slider | None = None
 
     @property
     def replay(self) -> Replay:
@@ -166,6 +169,8 @@ class StageView(QObject, Scene):
     def show_settings(self) -> None:
         for name, slider in self._bound.items():
             slider.show_value(getattr(self.workspace.settings, name))
+        if self._input_size:
+            self._input_size.show_value(self.workspace.input_size or self.model.input_size)
         if self._nms_method:
             self._nms_method.show_index(list(NMS_NAMES).index(self.workspace.settings.nms))
 
@@ -187,6 +192,18 @@ class StageView(QObject, Scene):
         self._nms_method = self.add_menu(parameter.title, parameter.tip, names)
         self._nms_method.chosen.connect(lambda index: self.workspace.change(nms=methods[index]))
         return self._nms_method
+
+    def add_input_controls(self) -> None:
+        """The input size, where it can change, and the tiles."""
+        workspace = self.workspace
+        if size := self.model.input_parameter:
+            slider = Slider(size.title, size.tip, size.low, size.high, self.model.input_size, 0, limits=(32, 4096))
+            self._input_size = self.add_slider(slider)
+            slider.moved.connect(lambda size: workspace.set_input_size(int(size)))
+        sides = [None, *sorted({*_TILES, self.model.tile or _TILES[0]})]
+        names = [f"{side} px" if side else "Off" for side in sides]
+        tiles = self.add_menu(TILE.title, TILE.tip, names, sides.index(self.model.tile))
+        tiles.chosen.connect(lambda index: workspace.set_tile(sides[index]))
 
     def add_slider(self, slider: Slider) -> Slider:
         slider.moved.connect(self.touched)

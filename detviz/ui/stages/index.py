@@ -18,6 +18,10 @@ def view_class(stage: str, model: ModelInfo | None) -> type[StageView]:
     """A stage's view is `NameView` in `NAME/view.py`, imported when first shown."""
     if stage == "proposals" and model and model.prior is PriorKind.REGION:
         stage = "search"
+    if stage == "scores" and model and model.prior is PriorKind.CANDIDATE:
+        stage = "candidates"
+    if stage == "input" and model and model.tile:
+        stage = "tiles"
     return getattr(import_module(f"detviz.ui.stages.{stage}.view"), f"{stage.capitalize()}View")
 
 
@@ -30,6 +34,8 @@ def count_of(stage: str, workspace: Workspace) -> str:
     match stage:
         case "network":
             return f"{len(trace.model.architecture.blocks)} blocks"
+        case "input" if trace.tiling:
+            return counted(trace.tiling.tile_count, "tile")
         case "input":
             return "{}×{}".format(*trace.transform.resized)
         case "features":
@@ -46,7 +52,7 @@ def count_of(stage: str, workspace: Workspace) -> str:
             return f"{trace.pooling.bins}×{trace.pooling.bins}"
         case "warp" if trace.warping:
             return f"{trace.warping.crop_size}×{trace.warping.crop_size}"
-        case "scores":
+        case "merge" | "scores":
             return short_count(len(replay.nms.candidates)) + "…" * (not replay.complete)
         case "detections":
             return short_count(replay.detections.reaching(workspace.confidence))

@@ -39,6 +39,8 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
     if model and detector.input_size:
         reset = partial(workspace.set_input_size, None)
         yield "input_size", _pill(f"Input size {detector.input_size}", model.input_size, reset)
+    if detector.tile:
+        yield "tile", _pill(f"Tiles of {detector.tile} px", "the whole photo", partial(workspace.set_tile, None))
     if workspace.runner and (precision := workspace.runner.detector.precision) != "float32":
         yield "precision", _pill(precision, "float32", partial(workspace.set_precision, "float32"))
     if tuning.protocol:

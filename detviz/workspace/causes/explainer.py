@@ -100,9 +100,9 @@ def _find(
 def _remedy(finding: Finding, runner: Runner | None, input_size: int | None, progress: Progress) -> list[Remedy]:
     photo = finding.subject.photo
 
-    def retrace(size: int) -> Trace:
+    def retrace(input_size: int | None, *, tile: int | None = None) -> Trace:
         assert runner is not None
-        return runner.trace(photo.entry, size, progress, photo, keep=False)
+        return (runner.tiled(tile) if tile else runner).trace(photo.entry, input_size, progress, photo, keep=False)
 
     return find_remedies(finding.trail, progress, retrace, input_size)
 
@@ -165,6 +165,8 @@ class Explainer:
             self.workspace.set_confidence(remedy.value)
         elif remedy.setting == "input_size":
             self.workspace.set_input_size(int(remedy.value))
+        elif remedy.setting == "tile":
+            self.workspace.set_tile(remedy.value)
         else:
             self.workspace.change(**{remedy.setting: remedy.value})
 

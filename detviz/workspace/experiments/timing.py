@@ -109,4 +109,5 @@ def _measure_bundled(name: str, options: dict[str, Any], pixels: np.ndarray, pro
 
 
 def _name(runner: Runner, input_size: int | None) -> str:
-    return runner.detector.info.title + (f" at {input_size}" if input_size else "")
+    info = runner.detector.info
+    return info.title + (f" at {input_size}" if input_size else "") + " in tiles" * bool(info.tile)

@@ -26,7 +26,7 @@ _OUTSCORED = (
 _MEANINGS = {
     Cause.TOO_SMALL: (
         "After resizing, it is too small for the smallest anchor, cell or region, and no box reaches it.",
-        "Raise the input size, or train with smaller anchors.",
+        "Raise the input size, run large photos in tiles, or train with smaller anchors.",
     ),
     Cause.NOT_COVERED: (
         "Nothing that the detector starts from overlaps it enough, and regression brings nothing onto it.",
@@ -43,6 +43,10 @@ _MEANINGS = {
     Cause.REGRESSION: (
         "An anchor, point or proposal covers it, but every box that is regressed from one ends too far off.",
         "No threshold mends this. Check the label's box, then train on more such objects.",
+    ),
+    Cause.TILE_MERGE: (
+        "A box covers it, but the merge moves that box, or drops it for a tile that does not find the object.",
+        "Try another size of tile, so that the edges fall elsewhere.",
     ),
     Cause.BACKGROUND: (
         "A final box covers it, but the score of its class stays under the floor.",
@@ -62,7 +66,7 @@ _MEANINGS = {
     ),
     Cause.SUPPRESSED: (
         "A confident box of its class covers it, and NMS removes that box for overlapping a better one.",
-        "Raise the NMS IoU. This is common where objects stand close.",
+        "Raise the NMS IoU, or use Soft-NMS. This is common where objects stand close.",
     ),
     Cause.DETECTION_LIMIT: (
         "A confident box of its class survives NMS, but ranks past the number of boxes that are kept or counted.",

@@ -82,6 +82,8 @@ class SummaryPanel(QWidget):
         settings: dict[str, object] = {"detections": model.title if model else str(metrics.matches.results.source)}
         if model:
             settings |= asdict(workspace.settings) | {"input_size": workspace.input_size or model.input_size}
+        if model and model.tile:
+            settings["tile"] = model.tile
         if workspace.runner:
             settings["computed in"] = workspace.runner.detector.precision
         settings["state"] = "stale" if dataset_run.stale else "unfinished" if dataset_run.remaining else "complete"

@@ -33,6 +33,8 @@ def draw_lineage(sketch: Sketch, lineage: Lineage) -> None:
         (x, y), (x1, y1, x2, y2) = lineage.point, lineage.box
         for end in ((x1, y), (x, y1), (x2, y), (x, y2)):
             sketch.arrow(lineage.point, np.array(end), _ANCHOR.named("its point's four distances"))
+    if lineage.tile is not None:
+        sketch.tagged(*lineage.tile, _CELL.named("its tile", dashed=True))
     if lineage.cell is not None:
         sketch.boxes(lineage.cell, _CELL, 1, fill=0.3)
         sketch.label(lineage.cell, lineage.lines[0].text.split(",")[0] + " cell", _CELL, first=True)

@@ -7,7 +7,6 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.trace import Trace
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
-from detviz.ui.widgets.controls import Slider
 from detviz.ui.widgets.layout import column, plain_label
 from detviz.ui.widgets.pictures import rgb_image
 from detviz.ui.widgets.plots import Bar, Bars
@@ -25,11 +24,10 @@ class InputView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.size: Slider | None = None
-        if size := self.model.input_parameter:
-            slider = Slider(size.title, size.tip, size.low, size.high, self.model.input_size, 0, limits=(32, 4096))
-            self.size = self.add_slider(slider)
-            self.size.moved.connect(lambda size: workspace.set_input_size(int(size)))
+        if self.trace.listed:
+            self.about = "The function gets the photo as it is. How it resizes it, if at all, is out of detviz's sight."
+            self.hint = ""
+        self.add_input_controls()
         self.timings = Bars()
         self.timing_title = plain_label(role="heading")
         self.panel = column(self.timing_title, (self.timings, 1))
@@ -38,8 +36,6 @@ class InputView(StageView):
         return self.trace.transform.to_photo(np.array([0, 0, *self.trace.transform.padded]))
 
     def refresh(self) -> None:
-        if self.size:
-            self.size.show_value(self.workspace.input_size or self.model.input_size)
         timings = self.trace.timings
         self.timing_title.setText(f"Measured time on this photo: {1000 * sum(timings.values()):,.0f} ms")
         self.timings.show_bars(
@@ -60,6 +56,8 @@ class InputView(StageView):
 
     def describe(self) -> Markup:
         transform = self.trace.transform
+        if self.trace.listed:
+            return table([("Photo", "{:,}×{:,}".format(*transform.photo))])
         (width, height), (new_width, new_height), (full_width, full_height) = (
             transform.photo,
             transform.resized,

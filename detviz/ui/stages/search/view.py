@@ -160,6 +160,14 @@ class SearchView(ProposalListView):
         elif source is not None:
             sketch.boxes(self.search.boxes[source], theme.SELECTED.named("selected region"))
 
+    def caption(self) -> str:
+        count = len(self.hierarchy.colours)
+        if not self.shows_merges:
+            return f"{len(self.search.hierarchies)} runs of merges give {len(self.search.picked):,} distinct regions."
+        if not self.step:
+            return f"The photo starts as {count:,} segments of even colour. The box round each is a region."
+        return f"Merge {self.step:,} of {count - 1:,}: A and B are the most alike neighbours. Their box is a region."
+
     def describe(self) -> Markup:
         search, kept = self.search, len(self.nms.kept)
         ending = "all" if kept == len(search.picked) else f"the first {kept:,}"

@@ -1,0 +1,1 @@
+"""The Scores stage of a detector that gives finished boxes only."""

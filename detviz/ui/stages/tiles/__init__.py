@@ -1,0 +1,1 @@
+"""The Input stage of a detector that runs on tiles."""
