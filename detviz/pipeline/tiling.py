@@ -25,11 +25,11 @@ MOST_TILES = 10_000
 _LEAST_KEPT = 1000  # detections: a limit that suits one tile would cut a whole photo's short
 _ARCHITECTURE = Architecture(
     (
-        Block("Tiles", (), "T overlapping tiles, and the whole photo", "input"),
-        Block("Detector", ("Tiles",), "boxes, scores and labels from each", "input", "tiles"),
-        Block("Merge", ("Detector",), "N boxes, none of them a sliver", "merge", "merge"),
-        Block("Score floor", ("Merge",), "N boxes", "scores"),
-        *final_blocks("Score floor"),
+        Block("Tiles", (), "N tiles, and the whole photo", "input"),
+        Block("Detector", ("Tiles",), "boxes from N passes", "input", "tiles"),
+        Block("Merge", ("Detector",), "N boxes, the cut ones mended", "merge", "merge"),
+        Block("Scores", ("Merge",), "N boxes above the floor", "scores"),
+        *final_blocks("Scores"),
     )
 )
 

@@ -49,6 +49,8 @@ class InputView(StageView):
         )
         if transform.padded != transform.resized:
             sketch.boxes(self.bounds(), theme.SUPPRESSED.named("with padding", dashed=True), 1)
+        if self.trace.listed:
+            return
         sketch.boxes(np.array([0, 0, *transform.photo]), theme.CANDIDATE.named("resized photo"), 1)
         if (box := self.workspace.selected_box()) is not None:
             x1, y1, x2, y2 = transform.to_input(box)

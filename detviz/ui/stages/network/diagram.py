@@ -85,7 +85,9 @@ class Diagram(QWidget):
                 cards.paint_losses(painter, place, node.block.losses, node == self.hovered and self._is_on_losses)
 
     def _paint_surroundings(self, painter: QPainter, drawing: Drawing, layout: Layout) -> None:
-        cards.paint_heading(painter, layout.heading, "Once an image" if layout.loop else "All of it runs once an image")
+        is_tiled = any(node.block.lap == "tiles" for node in drawing.nodes)
+        heading = "The detector runs once a tile" if is_tiled else "All of it runs once an image"
+        cards.paint_heading(painter, layout.heading, "Once an image" if layout.loop else heading)
         cards.paint_laps(painter, layout.times, drawing.laps, self.hovered.block.lap if self.hovered else None)
         places = {node.block.name: place for place, node in enumerate(drawing.nodes)}
         ends = [(places[name], end) for end, node in enumerate(drawing.nodes) for name in node.inputs]

@@ -85,6 +85,24 @@ class Tensors:
         sheet = Sheet(rgb_image(self.trace.input_pixels), self._padded, marks)
         return self._output(node, sheet, "The network's input.", H=transform.padded[1], W=transform.padded[0])
 
+    def tiles(self, node: Node) -> Output:
+        """The tiles, or what the detector gives on the selection's."""
+        listed, tiling = self.trace.listed, self.trace.tiling
+        assert listed and tiling
+        own = 0 if self.source is None else int(tiling.passes[self.source])
+        if node.later:
+            marks = (Mark(tiling.windows[: tiling.tile_count], theme.POSITIVE, 1), *self._selected(tiling.windows[own]))
+            return self._output(node, self._sheet(marks, 0.2), "The tiles.", tiling.name(own), N=tiling.tile_count)
+        boxes = listed.found.boxes[tiling.passes == own][:_MOST_BOXES]
+        marks = (Mark(tiling.windows[own], theme.POSITIVE, 1), Mark(boxes, theme.CANDIDATE, 0.8, 0.6))
+        return self._output(node, self._sheet(marks), "The best boxes of one pass.", N=len(tiling.windows))
+
+    def candidates(self, node: Node, replay: Replay) -> Output:
+        """Of a head that gives finished boxes only."""
+        found = replay.nms.candidates
+        marks = (Mark(found.boxes[: 2 * _MOST_BOXES], theme.CANDIDATE, 0.8, 0.6), *self._selected(self._box))
+        return self._output(node, self._sheet(marks), "The best boxes above the floor.", N=len(found))
+
     def maps(self, levels: tuple[Level, ...], others: tuple[Map, ...] | None) -> Output:
         """`others` stand in where the trace has no levels of this block. None while they are on their way."""
         picture = "Each cell's root mean square over the channels."

@@ -94,6 +94,10 @@ class NetworkView(StageView):
         key: Hashable
         others: tuple[tensors.Map, ...] | None
         match node.role:
+            case Role.INPUT if trace.tiling:
+                key, make = None, lambda: known.tiles(node)
+            case Role.HEAD if trace.listed:
+                key, make = replay.nms.candidates, lambda: known.candidates(node, replay)
             case Role.PHOTO | Role.INPUT:
                 key, make = None, lambda: known.input(node)
             case Role.CUT | Role.BACKBONE if trace.warping and node.block.per_region:
@@ -223,7 +227,8 @@ class NetworkView(StageView):
     def _describe_block(self, node: Node, output: Output, drawing: Drawing) -> Markup:
         block = node.block
         rows = [("Reads", listed(node.inputs) if node.inputs else "the photo"), ("Gives", output.shape)]
-        rows.append(("Runs", f"once a region, so {drawing.regions:,} times" if block.per_region else "once an image"))
+        runs = "once a tile, and once on the whole photo" if block.lap == "tiles" else "once an image"
+        rows.append(("Runs", f"once a region, so {drawing.regions:,} times" if block.per_region else runs))
         if self.weights:
             rows.append(
                 ("Weights", f"{count:,}" if (count := self.weights.get(block.name)) else "none: it learns nothing")
