@@ -12,6 +12,7 @@ from detviz.detectors.base import Detector
 from detviz.explain.anchor_fit import AnchorSet
 from detviz.pipeline.head import Progress
 from detviz.pipeline.hungarian import QueryMatching
+from detviz.pipeline.layers import Backbone, ConvHead
 from detviz.pipeline.losses import Losses
 from detviz.pipeline.points import PointLabels
 from detviz.pipeline.pyramid import Copy, Dissection
@@ -80,6 +81,18 @@ class HasPyramid(Protocol):
 class HasWeights(Protocol):
     def count_weights(self) -> dict[str, int]:
         """By the names of the architecture's blocks. One that learns nothing is left out."""
+
+
+@runtime_checkable
+class HasBackbone(Protocol):
+    def backbone(self, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Backbone:
+        """The convolutional backbone's layers and its own stages, from another pass."""
+
+
+@runtime_checkable
+class HasConvHead(Protocol):
+    def conv_head(self, level: int) -> ConvHead | None:
+        """The head that answers at a level's anchors. None for one of the user's own design."""
 
 
 @runtime_checkable

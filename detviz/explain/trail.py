@@ -13,9 +13,11 @@ from detviz.explain.covering import RIVAL, rule_of, touching
 from detviz.explain.early_trail import EarlyTrail
 from detviz.explain.lines import Line, apart, fate_text, plain
 from detviz.ops.boxes import iou
+from detviz.pipeline.head import Progress
 from detviz.pipeline.postprocess import State
 from detviz.pipeline.steps import NMS
 
+_OBJECTS_AT_ONCE = 8
 _LOST_AT = {
     Cause.TOP_K: "Scores",
     Cause.BACKGROUND: "Scores",
@@ -44,6 +46,19 @@ class Explanation:
         """Where it was lost, or else the last that has a candidate."""
         lines = [line for line in self.lines if line.source is not None]
         return next((line for line in lines if line.lost), lines[-1] if lines else None)
+
+
+def earlier_causes(case: Case, progress: Progress) -> np.ndarray:
+    """For `Endings.causes`: where each object was lost, if no box of its class that covers it was ever scored."""
+    labels, replay = case.matches.labels, case.replay
+    causes, rows = np.full(len(labels), Cause.NO_BOX, np.int8), np.flatnonzero(~case.endings.scored)
+    for start in range(0, len(rows), _OBJECTS_AT_ONCE) if replay else ():
+        assert replay is not None
+        progress(start / len(rows))
+        part = rows[start : start + _OBJECTS_AT_ONCE]
+        coverage = Coverage.of(replay, LabelledBoxes.of(labels, case.mapping, part))
+        causes[part] = coverage.causes(replay.trace.model, *rule_of(case.matches), replay.settings.score_floor)
+    return causes
 
 
 class Trail:
@@ -118,22 +133,19 @@ class Trail:
 
     def _late_lines(self) -> list[Line]:
         case, covering, confidence = self.case, self._covering, plain(self.confidence)
-        confident = covering & (self._scores >= self.confidence)
-        survivors = confident & (case.states != State.SUPPRESSED) & (case.final_scores >= self.confidence)
-        kept = survivors & (case.states == State.KEPT)
-        lines = [self._scores_line()]
-        text = "nothing is left"
-        if (row := self._best(covering)) is not None:
-            text = f"{self._score(row)} {'reaches' if confident.any() else 'is under'} {confidence}"
-        lines.append(self._line("Confidence", "scores", confident, text, row))
+        survivors = covering & (case.states != State.SUPPRESSED)
+        confident = survivors & (case.final_scores >= self.confidence)
+        kept = confident & (case.states == State.KEPT)
+        lines, row = [self._scores_line()], self._best(survivors)
         has_nms = case.replay is not None and any(step.info is NMS for step in case.replay.steps)
         if has_nms:
-            row = (
-                self._decisive
-                if self.cause is Cause.SUPPRESSED
-                else self._best(survivors if survivors.any() else confident)
-            )
-            lines.append(self._line("NMS", "nms", survivors, self._nms_text(row), row))
+            at_nms = self._decisive if self.cause is Cause.SUPPRESSED else self._best(covering) if row is None else row
+            lines.append(self._line("NMS", "nms", survivors, self._nms_text(at_nms), at_nms))
+        text, row = "nothing is left", self._decisive if self.cause is Cause.CONFIDENCE else row
+        if row is not None:
+            score = self._score(row, final=self.cause is not Cause.CONFIDENCE)
+            text = f"{score} {'reaches' if confident.any() else 'is under'} {confidence}"
+        lines.append(self._line("Confidence", "scores", confident, text, row))
         text, row = "nothing is left", self._best(kept)
         if self.cause in (Cause.FOUND, Cause.TAKEN, Cause.DETECTION_LIMIT):
             row = self._decisive

@@ -85,10 +85,9 @@ class PriorGrid(Priors):
         return Cell(level, *map(int, np.unravel_index(source - self.starts[level], shape)))
 
     def cell_box(self, source: int) -> np.ndarray:
-        """The square of the input that a prior's cell tiles."""
+        """The square of the input that is drawn for a prior's cell: round the position that the cell stands for."""
         cell = self.cell(source)
-        corners = np.array([cell.column, cell.row, cell.column + 1, cell.row + 1])
-        return corners * np.tile(self.levels[cell.level].stride, 2)
+        return self.levels[cell.level].to_input(np.tile([cell.column, cell.row], 2) + np.array([-0.5, -0.5, 0.5, 0.5]))
 
     def nearest(self, level: int, input_points: np.ndarray) -> np.ndarray:
         """For …×2 points, the …×k priors of the cell whose priors are centred nearest."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from detviz.ops.roi import pyramid_level
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.fate import Fate, Outcome
 from detviz.pipeline.head import HeadResult, Progress, above_floor
+from detviz.pipeline.layers import Activation
 from detviz.pipeline.postprocess import NmsResult
 from detviz.pipeline.priors import Priors
 from detviz.pipeline.proposals import NetworkProposer, SearchProposer
@@ -26,6 +27,14 @@ from detviz.pipeline.transform import ImageTransform
 class BoxHead(Protocol):
     def __call__(self, input_boxes: np.ndarray, progress: Progress | None) -> tuple[np.ndarray, np.ndarray]:
         """R×K logits (or SVM margins) and R×K×4 offsets for R regions."""
+
+
+@runtime_checkable
+class ShowsActivations(Protocol):
+    """A `BoxHead` that can be looked into."""
+
+    def activations(self, input_box: np.ndarray) -> tuple[Activation, Activation]:
+        """What is cut out for one region, and the vector from which its scores and offsets are read."""
 
 
 @dataclass(frozen=True)

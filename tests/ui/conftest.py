@@ -1,3 +1,4 @@
+import re
 import threading
 
 import numpy as np
@@ -32,6 +33,11 @@ class User:
     @property
     def inspector(self):
         return self.window.explorer.inspector.toPlainText()
+
+    @property
+    def formula(self):
+        """Its LaTeX, without the marks round its terms."""
+        return re.sub("\x02[^\x03]*\x03|\x04", "", " ".join(self.window.explorer.formula.lines))
 
     def settle(self):
         for _ in range(2):  # painting may ask for more work

@@ -28,6 +28,7 @@ from detviz.pipeline.fate import Outcome
 from detviz.ui.shell.export import MOST_FRAMES
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.player import Player
+from detviz.ui.widgets.steps import Steps
 
 PHOTO = RESOURCES / "samples" / "all-together.jpg"
 DETECTORS = {**dict.fromkeys(BUNDLED), "colours": ColourDetector, "queries": QueryDetector}
@@ -163,6 +164,10 @@ def test_every_stage_with_every_control(user, detector):
                 slider.reset.click()
             user.settle()
             user.hover((300, 200))
+        for steps in visible(user.window.explorer, Steps):
+            for step in range(steps.last + 1):
+                user.pick(steps, step)
+                user.hover((300, 200))
         for switch in visible(side, QCheckBox):
             for _ in range(2):
                 switch.click()

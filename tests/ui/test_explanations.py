@@ -101,7 +101,7 @@ def test_a_box_dragged_on_an_unlabelled_photo_is_explained_as_the_likeliest_clas
     assert (combo.isVisible(), combo.currentText()) == (True, "cat")
 
     user.workspace.set_confidence(float(found.scores[0]) - 0.01)
-    QTest.keyClicks(combo, "train")
+    combo.activated.emit(combo.findText("train"))
     user.settle()
     assert "Given the wrong class" in user.inspector
     assert "not as train" in user.inspector

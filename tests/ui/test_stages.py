@@ -1,5 +1,8 @@
 """Faster R-CNN's stages, through the real window with the bundled detector."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -8,8 +11,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from torchvision import ops
 
-from detviz.ops.boxes import centres, iou
+from detviz.ops.boxes import centres, clip, iou
 from detviz.ui.shell.intake import SAMPLES
+from detviz.ui.stages.anchors.cells import anchors_of_cell
 
 
 @pytest.fixture
@@ -94,25 +98,35 @@ def test_clicking_a_feature_cell_shows_its_strongest_channel(user):
     assert view.channel.value == channel
 
 
-def test_anchors_are_torchvisions_and_their_labels_follow_the_sliders(user, detector_named):
-    view, trace = user.go("anchors"), user.workspace.replay.trace
-    user.pick(view.level, 1)
-    user.click(trace.transform.to_photo(np.array([5.5, 7.5]) * 16))
-    anchor = user.workspace.selection.source
-    assert trace.dense.grid.cell(anchor)[:3] == (1, 7, 5)
-    assert centres(trace.dense.grid.input_boxes[anchor]).tolist() == [80, 112]
-    assert len(view.bars.bars) == 6
-    user.pick(view.shape, 2)
-    assert [len(set(bar.name.split("×"))) for bar in view.bars.bars] == [1, 1]
+def test_anchors_build_up_from_one_and_their_labels_are_torchvisions(user, detector_named):
+    trace, rpn = user.workspace.replay.trace, detector_named("faster-rcnn").network.rpn
+    grid = trace.dense.grid
+    user.workspace.select_source(len(grid) - 1)  # in a corner of the coarsest level, and mostly off the photo
+    view = user.go("anchors")
+    shown = trace.transform.to_photo(grid.input_boxes[anchors_of_cell(grid, view.anchor)])
+    assert np.abs(clip(shown, trace.transform.photo) - shown).max() < 0.04 * max(trace.transform.photo)
 
-    user.pick(view.shape, 0)
-    user.pick(view.mode, 2)
+    user.pick(view.level, 1)
+    user.click(trace.transform.to_photo(np.array([4.6, 7.4]) * 16))
+    anchor = user.workspace.selection.source
+    assert grid.cell(anchor)[:3] == (1, 7, 5)
+    assert centres(grid.input_boxes[anchor]).tolist() == centres(grid.cell_box(anchor)).tolist() == [80, 112]
+    user.pick(view.player, 1)
+    assert r"2 \times 3 = 6" in user.formula
+    user.pick(view.player, 3)
+    with torch.no_grad():
+        (scores,), (offsets,) = rpn.head([torch.tensor(trace.levels[1].features)[None]])
+    assert {"×".join(map(str, each.shape[1:])) for each in (scores, offsets)} | {"3×3 conv"} < set(view.head.texts)
+
+    user.pick(view.player, 4)
     objects = torch.tensor(trace.transform.to_input(user.workspace.objects.boxes))
-    quality = ops.box_iou(objects, torch.tensor(trace.dense.grid.input_boxes))
-    matches = detector_named("faster-rcnn").network.rpn.proposal_matcher(quality)
-    assert f"Positive\n{(matches >= 0).sum()}\n" in user.inspector
+    quality = ops.box_iou(objects, torch.tensor(grid.input_boxes))
+    matches = rpn.proposal_matcher(quality).numpy()
+    np.testing.assert_array_equal(view.labels.assignment, matches)
+    user.view.hover(None)
+    assert {tag.partition(":")[0] for tag in user.tags()} == {"positive", "ignored", "negative"}
     user.enter("Positive from", 0.4)
-    assert f"Ignored\n{((matches == -2) & (quality.amax(0) < 0.4)).sum():,}\n" in user.inspector
+    assert f"{((matches == -2) & (quality.amax(0).numpy() < 0.4)).sum():,}" in view.chart.texts
 
 
 def test_an_anchor_that_is_no_proposal_is_scored_on_request(user):
@@ -138,7 +152,11 @@ def test_rpn_sliders_change_the_proposals_and_the_head_catches_up(user):
 
 def test_the_roi_view_shows_torchvisions_values_for_a_dragged_box(user):
     view, trace = user.go("roi"), user.workspace.replay.trace
+    assert view.cut.bins == 2 and max(np.diff(np.reshape(view.cut.window, (2, 2)), axis=0)[0]) <= 9
+    assert not view.is_models_cut("align")
+    user.pick(view.setting, 1)
     user.drag((100, 100), (220, 260), shift=True)
+    assert view.title_of("align") == "RoIAlign · what this model does"
     box = user.workspace.selection.drawn
     np.testing.assert_allclose(box, [100, 100, 220, 260], atol=0.1)
     features = torch.tensor(trace.levels[0].features)[None, [int(view.channel.value)]]
@@ -146,10 +164,12 @@ def test_the_roi_view_shows_torchvisions_values_for_a_dragged_box(user):
     np.testing.assert_allclose(view.cut.aligned.output, ops.roi_align(features, rois, 7, 1 / 8, 2)[0, 0], atol=1e-4)
     np.testing.assert_allclose(view.cut.pooled.output, ops.roi_pool(features, rois, 7, 1 / 8)[0, 0])
     user.pick(view.bins, 0)
+    assert view.title_of("align") == "RoIAlign"
     user.click(view.cut.sample_points()[3, 1])
     assert view.sample == (3, 1)
-    total = sum(wx * wy * view.cut.values[y, x] for x, y, wx, wy in view.cut.neighbours(3, 1))
-    assert f"= {total:.3f}" in user.inspector
+    user.pick(view.player, 4)
+    printed, result = user.formula.split("v = ")[1].replace(r"\cdot", "*").split(" = ")
+    assert f"{eval(printed):.1f}" == result == f"{view.cut.aligned.samples[3, 1]:.1f}"
 
 
 def test_the_nms_player_keeps_what_the_model_keeps(user, qtbot):
@@ -181,7 +201,39 @@ def test_the_nms_player_keeps_what_the_model_keeps(user, qtbot):
 def test_two_boxes_of_ones_own_give_their_iou(user):
     user.drag((100, 100), (200, 200), shift=True)
     user.drag((150, 100), (250, 200), shift=True)
-    assert "5,000 / 15,000 = 0.333" in user.inspector
+    assert r"\frac{5000}{10000 + 10000 - 5000} = 0.333" in user.formula
+    assert {"5,000 px²", "15,000 px²"} < set(user.view.areas.texts)
+    user.drag((240, 150), (190, 150))
+    assert "B: IoU 1.00" in user.tags()
+
+
+def test_a_crowd_is_tagged_on_hover_and_its_layers_switch_off(user):
+    user.enter("NMS IoU", 1)
+    user.enter("Confidence", 0.05)
+    assert user.tags()[0] == "Hover or zoom in for tags" and len(user.tags()) <= 2
+    matched = user.workspace.matched
+    alarm = int(np.flatnonzero(matched.outcome == 0)[-1])
+    user.hover(matched.found.boxes[alarm, :2])
+    assert len(user.tags()) == 3
+    user.view.layers.switches["false_alarms"].click()
+    user.settle()
+    assert "false alarm" not in user.legend()
+    assert matched.name(0) in user.tags()
+
+
+def test_misses_are_grouped_by_cause_and_a_tiny_one_is_zoomed_to(launch, tmp_path):
+    shutil.copy(SAMPLES / "cat.jpg", tmp_path)
+    specks = [{"image_id": 1, "category_id": 1, "bbox": [x, 20, 3, 3]} for x in (20, 60, 100)]
+    labels = {"images": [{"id": 1, "file_name": "cat.jpg"}], "categories": [{"id": 1, "name": "bottle"}]}
+    (tmp_path / "labels.json").write_text(json.dumps(labels | {"annotations": specks}))
+    user = launch(tmp_path)
+    assert "Too small after resizing: bottle ×3" in user.inspector
+    user.view.activate("object/1")
+    user.settle()
+    np.testing.assert_allclose(centres(user.canvas.camera.focus), [61.5, 21.5])
+    assert "go:object/2" in user.window.explorer.inspector.toHtml()
+    user.click((50, 30))
+    assert user.canvas.camera.focus is None
 
 
 def test_switching_detector_keeps_the_photo_the_zoom_and_the_object(user, detector_named):

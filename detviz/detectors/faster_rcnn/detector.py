@@ -18,12 +18,14 @@ from detviz.detectors.cpu import roi_align
 from detviz.detectors.faster_rcnn.losses import four_losses
 from detviz.detectors.torchvision.devices import frozen
 from detviz.detectors.torchvision.fpn import FpnDetector, anchor_sizes_of
+from detviz.detectors.torchvision.layers import hidden_layers, kernel_sizes
 from detviz.detectors.torchvision.stock import BackbonePass, delta_coder, keywords_text
 from detviz.detectors.torchvision.training import iou_rule, refuse_own_loss
 from detviz.explain.anchor_fit import AnchorSet
 from detviz.pipeline.architecture import BACKBONE, PYRAMID, RESIZE, Architecture, Block, final_blocks
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.head import Progress
+from detviz.pipeline.layers import Activation, ConvHead
 from detviz.pipeline.losses import Losses
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind
@@ -72,6 +74,12 @@ class _BoxHead:
             batches.append(self.heads.box_predictor(self.heads.box_head(pooled)))
         logits, offsets = (torch.cat(parts) for parts in zip(*batches, strict=True))
         return frozen(logits), frozen(offsets.unflatten(1, (-1, 4)))
+
+    @torch.inference_mode()
+    def activations(self, input_box: np.ndarray) -> tuple[Activation, Activation]:
+        pooled, layers = self._pool(next(iter(self.features.values())).new_tensor(input_box[None])), self.heads.box_head
+        hidden = layers(pooled)[0].float().flatten()
+        return Activation("RoIAlign", frozen(pooled[0].float())), Activation(hidden_layers(layers), frozen(hidden))
 
     def _pool(self, boxes: Tensor) -> Tensor:
         if self.aligns_itself:
@@ -185,6 +193,10 @@ class FasterRcnnDetector(FpnDetector):
     def losses(self, trace: Trace, targets: Targets, seed: int = 0, progress: Progress | None = None) -> Losses:
         refuse_own_loss(self)
         return four_losses(self.network, trace, targets, seed, progress)
+
+    def conv_head(self, level: int) -> ConvHead | None:
+        parts = [getattr(self.network.rpn.head, name, None) for name in ("conv", "cls_logits", "bbox_pred")]
+        return ConvHead(*(kernel_sizes(part) for part in parts if part is not None)) if None not in parts else None
 
     def anchor_sizes(self) -> AnchorSet | None:
         return anchor_sizes_of(self.network.rpn.anchor_generator)

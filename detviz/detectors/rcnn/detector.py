@@ -17,6 +17,7 @@ from detviz.detectors.weights import ModelSpec
 from detviz.ops import selective_search
 from detviz.pipeline.architecture import RESIZE, Architecture, Block, final_blocks
 from detviz.pipeline.head import Progress
+from detviz.pipeline.layers import Activation
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind
 from detviz.pipeline.region_head import Warping
@@ -60,6 +61,10 @@ class _WarpingHead:
                 progress(start / len(input_boxes))
             batches.append(self.network.embed(self._warp(input_boxes[start : start + _CROPS_AT_ONCE])))
         return frozen(torch.cat(batches))
+
+    def activations(self, input_box: np.ndarray) -> tuple[Activation, Activation]:
+        boxes = input_box[None]
+        return Activation("Warp", self.crops(boxes)[0]), Activation("the whole CNN", self.features(boxes, None)[0])
 
     @torch.inference_mode()
     def __call__(self, input_boxes: np.ndarray, progress: Progress | None) -> tuple[np.ndarray, np.ndarray]:

@@ -17,8 +17,12 @@ from detviz.detectors.base import Detector, Stopwatch
 from detviz.detectors.cpu import fusing, resizing
 from detviz.detectors.torchvision.counting import count_weights
 from detviz.detectors.torchvision.devices import as_tensor, has_fast_bfloat16
+from detviz.detectors.torchvision.layers import record_backbone
 from detviz.errors import InputError
+from detviz.pipeline.head import Progress
+from detviz.pipeline.layers import Backbone
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.trace import Trace
 from detviz.pipeline.transform import ImageTransform
 
 
@@ -89,6 +93,19 @@ class TorchDetector(Detector):
         (resized_height, resized_width), (*_, padded_height, padded_width) = images.image_sizes[0], images.tensors.shape
         sizes = (width, height), (resized_width, resized_height), (padded_width, padded_height)
         return images, ImageTransform(*sizes), shown
+
+    @torch.inference_mode()
+    def prepare_at(self, pixels: np.ndarray, size: tuple[int, int]) -> torch.Tensor:
+        """The batch of one, with the photo resized to (width, height)."""
+        transform = copy.copy(self.network.transform)
+        transform.fixed_size = size
+        return self.prepare(transform, pixels, min(size))[0].tensors
+
+
+def backbone_of(detector: TorchDetector, trace: Trace, pixels: np.ndarray, progress: Progress | None) -> Backbone:
+    """For a network with torchvision's `transform` and `backbone`, whose `body` is what lies before any neck."""
+    body = getattr(detector.network.backbone, "body", detector.network.backbone)
+    return record_backbone([body], lambda: body(detector.prepare_at(pixels, trace.transform.resized)), progress)
 
 
 def _is_too_thin(width: int, height: int, max_size: int) -> bool:

@@ -1,6 +1,5 @@
 """Runs a traced photo through the backbone again, to see inside its feature pyramid and to time the alternatives."""
 
-import copy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,7 +29,7 @@ Result = TypeVar("Result")
 def dissect(detector: TorchDetector, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Dissection:
     """`pixels` is the photo that `trace` was made of."""
     body, pyramid = _parts(detector)
-    batch = _resized(detector, pixels, trace.transform.resized)
+    batch = detector.prepare_at(pixels, trace.transform.resized)
     with _interruptible(body, progress, 0.0):
         stages, backbone_seconds = _timed(detector, lambda: body(batch))
     _, pyramid_seconds = _timed(detector, lambda: pyramid(stages))
@@ -61,7 +60,7 @@ def image_pyramid(
         if size[0] * size[1] > MOST_COPY_PIXELS:
             copies[scale] = Copy(scale, size)
             continue
-        batch = _resized(detector, pixels, size)
+        batch = detector.prepare_at(pixels, size)
         with _interruptible(body, progress, len(copies) / len(scales)):
             stages, seconds = _timed(detector, lambda batch=batch: body(batch))  # type: ignore[misc]
         extent = (batch.shape[-1] / scale, batch.shape[-2] / scale)
@@ -77,12 +76,6 @@ def _parts(detector: TorchDetector) -> tuple[nn.Module, Any]:
             "so there are no lateral or upsampled maps to show. Its own maps are under Features."
         )
     return backbone.body, backbone.fpn
-
-
-def _resized(detector: TorchDetector, pixels: np.ndarray, size: tuple[int, int]) -> Tensor:
-    transform = copy.copy(detector.network.transform)
-    transform.fixed_size = size
-    return detector.prepare(transform, pixels, min(size))[0].tensors
 
 
 def _like(level: Level, maps: Tensor) -> Level:

@@ -13,12 +13,16 @@ from torchvision.models.detection.image_list import ImageList
 from detviz.detectors.assumptions import Assumptions
 from detviz.detectors.base import Stopwatch
 from detviz.detectors.checkpoints import Checkpoint
-from detviz.detectors.torchvision.base import TorchDetector
+from detviz.detectors.torchvision.base import TorchDetector, backbone_of
 from detviz.detectors.torchvision.devices import frozen
+from detviz.detectors.torchvision.layers import kernel_sizes
 from detviz.ops.coding import DeltaCoder
+from detviz.pipeline.head import Progress
+from detviz.pipeline.layers import Backbone, ConvHead
 from detviz.pipeline.level import Level
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorGrid
+from detviz.pipeline.trace import Trace
 from detviz.pipeline.transform import ImageTransform
 
 
@@ -90,6 +94,17 @@ class StockDetector(TorchDetector):
         levels, per_cell = self.levels(maps, transform), tuple(generator.num_anchors_per_location())
         grid = PriorGrid(self.info.prior, frozen(generator(images, maps)[0]), levels, per_cell)
         return BackbonePass(images, transform, input_pixels, features, grid, watch)
+
+    def backbone(self, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Backbone:
+        return backbone_of(self, trace, pixels, progress)
+
+    def conv_head(self, level: int) -> ConvHead | None:
+        head = self.network.head
+        towers = [getattr(head, name, None) for name in ("classification_head", "regression_head")]
+        if None in towers:
+            return None
+        # Where each level has convolutions of its own, they are in a list.
+        return ConvHead((), *(kernel_sizes(getattr(each, "module_list", {level: each})[level]) for each in towers))
 
     def levels(self, maps: list[Tensor], transform: ImageTransform) -> tuple[Level, ...]:
         """Name each 1×C×H×W map by its stride, which is rounded down as the anchor generator does."""

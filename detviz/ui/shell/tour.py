@@ -14,13 +14,13 @@ STOPS = (
     ),
     (
         "anchors",
-        "The strip above walks through how they were made. It starts with anchors: hover the photo to see a cell's.",
+        "The strip above walks through how they were made. It starts with anchors: press Space to build them up.",
     ),
     (
         "proposals",
         "The best anchors move to become proposals. The yellow one is your selection, which follows you everywhere.",
     ),
-    ("roi", "Each proposal is cut from a feature map. Click a white sample point to see its arithmetic on the right."),
+    ("roi", "Each proposal is cut from a feature map. Press Space to see it done, one step at a time."),
     ("nms", "Many boxes find each object, and NMS keeps one. Press Space to watch it work."),
     (
         "detections",

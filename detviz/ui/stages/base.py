@@ -63,6 +63,8 @@ class StageView(QObject, Scene):
     stage_wanted = Signal(str)
     model_wanted = Signal(str)
     """A detector's name in the catalogue."""
+    look_wanted = Signal(object)
+    """A box of the photo to zoom to, or None for all of it."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()

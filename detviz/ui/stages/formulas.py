@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detviz.ops.boxes import area, centres, intersection, iou, sizes
+from detviz.ops.boxes import area, centres, intersection, sizes
 from detviz.ops.coding import DeltaCoder, sigmoid
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.fate import Fate, Outcome
@@ -52,18 +52,6 @@ def class_score(dense: DenseOutput, source: int, label: int) -> Markup:
             else join(f"objectness {dense.objectness[source]:.3f} × {given:.3f} = ", score)
         )
     return join(f"σ({dense.logits[source, label]:.2f}) = ", strong(f"{sigmoid(dense.logits[source, label]):.3f}"))
-
-
-def overlap(first: np.ndarray, second: np.ndarray) -> Markup:
-    shared, a, b = area(intersection(first, second)), area(first), area(second)
-    return table(
-        [
-            ("Areas", f"{a:,.0f} and {b:,.0f} px²"),
-            ("Intersection", f"{shared:,.0f}"),
-            ("Union", f"{a:,.0f} + {b:,.0f} − {shared:,.0f} = {a + b - shared:,.0f}"),
-            ("IoU", join(f"{shared:,.0f} / {a + b - shared:,.0f} = ", strong(f"{iou(first, second):.3f}"))),
-        ]
-    )
 
 
 def iou_formula(

@@ -1,6 +1,7 @@
 """A photo's hits, false alarms and misses, drawn the same way wherever they appear."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,20 @@ from detviz.workspace.photo_matching import MatchedDetections, Objects
 SPACE = "\u00a0" * 4
 """Between metrics on one line. Rich text collapses any other run of spaces."""
 _MOST_BARS = 60
+_MOST_TAGGED = 12  # boxes in view. More tags than that would bury their objects
 _INKS = {HIT: theme.HIT, FALSE_ALARM: theme.FALSE_ALARM, IGNORED: theme.IGNORED.named("not counted")}
 _UNJUDGED = theme.CANDIDATE.named("detection")
+
+
+class Layers(NamedTuple):
+    hits: bool = True
+    false_alarms: bool = True
+    misses: bool = True
+    objects: bool = True
+    """The labelled objects that are no misses."""
+
+
+ALL_LAYERS = Layers()
 
 
 def detection_ink(matched: MatchedDetections, objects: Objects | None, row: int) -> Ink:
@@ -45,6 +58,17 @@ def drawn_boxes(
     return np.concatenate([found, objects.boxes]) if objects else found, len(found)
 
 
+def rows_in_layers(
+    matched: MatchedDetections, objects: Objects | None, confidence: float, layers: Layers
+) -> np.ndarray:
+    """Per row of `drawn_boxes`, whether its layer is on. Without labels there are no layers."""
+    outcomes = matched.outcome[: matched.shown(confidence)]
+    if objects is None:
+        return np.ones(len(outcomes), bool)
+    found = np.where(outcomes == FALSE_ALARM, layers.false_alarms, layers.hits)
+    return np.concatenate([found, np.where(matched.missed(confidence), layers.misses, layers.objects)[: len(objects)]])
+
+
 def draw_matches(
     sketch: Sketch,
     matched: MatchedDetections,
@@ -52,25 +76,31 @@ def draw_matches(
     confidence: float,
     named_first: Collection[int | None] = (),
     faded: bool = False,
+    layers: Layers = ALL_LAYERS,
 ) -> dict[int, str]:
-    """Returns the tags by row of `drawn_boxes`. Those in `named_first` take precedence; `faded` hides the rest."""
+    """Returns the tags by row of `drawn_boxes`. Where it is `faded` or crowded, only those in `named_first` get one."""
     boxes, shown = drawn_boxes(matched, objects, confidence)
-    missed = matched.missed(confidence)
-    width, opacity = (1.5, 0.45) if faded else (2.0, 1.0)
-    if objects:
+    missed, is_on = matched.missed(confidence), rows_in_layers(matched, objects, confidence, layers)
+    outcomes = matched.outcome[:shown]
+    # Where tags compete for room, the errors get it.
+    false = outcomes == FALSE_ALARM
+    tagged = np.concatenate([shown + np.flatnonzero(missed), np.flatnonzero(false), np.flatnonzero(~false)])
+    tagged = tagged[is_on[tagged]]
+    is_crowded = len(sketch.rows_to_tag(boxes[tagged])) > _MOST_TAGGED
+    width, opacity = (1.5, 0.45) if faded else (1.5 if is_crowded else 2.0, 1.0)
+    if objects and layers.objects:
         ignored = theme.IGNORED.named("ignored object", dashed=True)
         sketch.boxes(objects.boxes[matched.counted & ~missed], theme.TRUTH, 1.5, opacity)
         sketch.boxes(objects.boxes[~matched.counted], ignored, 1.5, opacity)
+    if objects and layers.misses:
         sketch.boxes(objects.boxes[missed], theme.MISS, width, opacity)
-    outcomes = matched.outcome[:shown]
     for outcome in _INKS:
-        if len(rows := np.flatnonzero(outcomes == outcome)):
+        if len(rows := np.flatnonzero((outcomes == outcome) & is_on[:shown])):
             sketch.boxes(boxes[rows], detection_ink(matched, objects, rows[0]), width, opacity)
-    # Where tags compete for room, the errors get it.
-    false = outcomes == FALSE_ALARM
-    groups = (shown + np.flatnonzero(missed), np.flatnonzero(false), np.flatnonzero(~false))
+    if is_crowded and not faded:
+        sketch.captions.title = " · ".join(filter(None, [sketch.captions.title, "Hover or zoom in for tags"]))
     order = np.array([row for row in named_first if row is not None and row < len(boxes)], np.intp)
-    order = order if faded else np.concatenate([order, *groups])
+    order = order if faded or is_crowded else np.concatenate([order, tagged])
     tags = {}
     for row in dict.fromkeys(order[sketch.rows_to_tag(boxes[order])].tolist()):
         if row < shown:

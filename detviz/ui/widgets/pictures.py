@@ -25,6 +25,12 @@ def argb_view(words: np.ndarray) -> QImage:
     return QImage(words.data, words.shape[1], words.shape[0], QImage.Format.Format_ARGB32_Premultiplied)
 
 
+def argb_image(words: np.ndarray) -> QImage:
+    """A copy of H×W premultiplied uint32."""
+    words = np.ascontiguousarray(words)
+    return argb_view(words).copy()
+
+
 def words_of(image: QImage) -> np.ndarray:
     """A 32-bit image's own pixels, H×W: the image must outlive the array."""
     return np.frombuffer(image.bits(), np.uint32).reshape(image.height(), image.width())

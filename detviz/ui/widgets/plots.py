@@ -159,7 +159,8 @@ class Bars(QWidget):
         rows, width = max(1, min(fitting, -(-len(self.bars) // columns))), self.width() / columns
         self._scrolled = max(0, min(self._scrolled, -(-len(self.bars) // rows) - columns))
         places = (divmod(index, rows) for index in range(min(len(self.bars), rows * (columns + self._scrolled))))
-        return [QRectF((x - self._scrolled) * width, y * self._ROW, width - 10, self._ROW) for x, y in places]
+        gap = 10 if columns == 1 else 26  # or a value would read as the next column's
+        return [QRectF((x - self._scrolled) * width, y * self._ROW, width - gap, self._ROW) for x, y in places]
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self._scrolled += -1 if event.angleDelta().y() > 0 else 1

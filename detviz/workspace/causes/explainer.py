@@ -10,8 +10,9 @@ import numpy as np
 from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.evaluation.scoring import Scoring
 from detviz.explain.case import Case, likeliest_label, unchanged
+from detviz.explain.causes import Endings
 from detviz.explain.remedies import Remedy, find_remedies
-from detviz.explain.trail import Explanation, Trail
+from detviz.explain.trail import Explanation, Trail, earlier_causes
 from detviz.ops.boxes import iou
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Replay, Trace
@@ -65,14 +66,7 @@ def _drawn_object(subject: Subject, replay: Replay | None, matched: MatchedDetec
     )
 
 
-def _find(
-    subject: Subject,
-    replay: Replay | None,
-    matched: MatchedDetections,
-    scoring: Scoring,
-    confidence: float,
-    _: Progress,
-) -> Finding:
+def _case(subject: Subject, replay: Replay | None, matched: MatchedDetections, scoring: Scoring) -> Case:
     dataset, is_drawn = subject.dataset, subject.drawn is not None
     if is_drawn:
         objects = _drawn_object(subject, replay, matched)
@@ -81,20 +75,36 @@ def _find(
         objects = dataset.labels.subset([dataset.image_of[subject.photo.key]])
     if replay:
         mapping = unchanged(matched.names) if is_drawn else class_mapping(dataset, replay.trace.model)
-        case = Case(objects, mapping, scoring, replay)
-    else:
-        assert dataset.results is not None
-        found = matched.found
-        results = Results(
-            image_index=np.zeros(len(found)),
-            boxes=found.boxes,
-            scores=found.scores,
-            classes=found.labels,
-            lacking_classes=dataset.results.lacking_classes,
-        )
-        case = Case.of_file(objects, results, scoring)
-    trail = Trail(case, subject.truth or 0, confidence)
+        return Case(objects, mapping, scoring, replay)
+    assert dataset.results is not None
+    found = matched.found
+    results = Results(
+        image_index=np.zeros(len(found)),
+        boxes=found.boxes,
+        scores=found.scores,
+        classes=found.labels,
+        lacking_classes=dataset.results.lacking_classes,
+    )
+    return Case.of_file(objects, results, scoring)
+
+
+def _find(
+    subject: Subject,
+    replay: Replay | None,
+    matched: MatchedDetections,
+    scoring: Scoring,
+    confidence: float,
+    _: Progress,
+) -> Finding:
+    trail = Trail(_case(subject, replay, matched, scoring), subject.truth or 0, confidence)
     return Finding(subject, trail, trail.explanation())
+
+
+def _all_endings(
+    subject: Subject, replay: Replay | None, matched: MatchedDetections, scoring: Scoring, progress: Progress
+) -> tuple[Endings, np.ndarray]:
+    case = _case(subject, replay, matched, scoring)
+    return case.endings, earlier_causes(case, progress)
 
 
 def _remedy(finding: Finding, runner: Runner | None, input_size: int | None, progress: Progress) -> list[Remedy]:
@@ -117,6 +127,7 @@ class Explainer:
         self.pricing = Pricing(workspace, landed)
         self._finding: Derived[Finding] = Derived(workspace.compute, _find, landed, Priority.FIRST)
         self._remedies: Derived[list[Remedy]] = Derived(workspace.network, _remedy, landed, Priority.NOW, False)
+        self._endings = Derived(workspace.compute, _all_endings, landed)
         self._followed: Subject | None = None
         changed = WeakMethod(self._changed)  # the workspace outlives every view
         workspace.subscribe(lambda change: (method := changed()) and method(change))
@@ -153,6 +164,15 @@ class Explainer:
             self._remedies.forget()
         self.pricing.update(self.remedies or [])
 
+    def causes(self) -> np.ndarray | None:
+        """The Cause of each of the photo's objects, once that is known. It lags a drag, but for the confidence's."""
+        workspace, replay, matched = self.workspace, self.workspace.replay, self.workspace.matched
+        if workspace.photo is None or matched is None or not workspace.objects or (replay and not replay.complete):
+            return None
+        subject = Subject(workspace.photo, workspace.dataset, workspace.trace, None, None, None)
+        known = self._endings.ask(subject, replay, matched, workspace.scoring, subject=subject, rest=_REST)
+        return known and known[0].causes(workspace.confidence, known[1])
+
     def select(self, source: int, label: int | None) -> None:
         """A candidate, for the stages to show. The object stays selected, so its explanation is there on return."""
         replay = self.workspace.replay
@@ -175,6 +195,7 @@ class Explainer:
         if change & (Change.PHOTO | Change.MODEL):
             self.subject = self._followed = None
             self._finding.forget()
+            self._endings.forget()
             self._remedies.forget()
             self.pricing.forget()
 

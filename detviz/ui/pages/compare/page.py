@@ -15,8 +15,9 @@ from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
 from detviz.ui.widgets.controls import Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
 from detviz.ui.widgets.inspector import Inspector
+from detviz.ui.widgets.layer_switches import LayerSwitches
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.match_drawing import describe_counts, draw_matches
+from detviz.ui.widgets.match_drawing import describe_counts, draw_matches, drawn_boxes, rows_in_layers
 from detviz.ui.widgets.prose import Markup, heading, join, measure_name, note, number_text, paragraph, strong
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
@@ -33,14 +34,24 @@ _DOCK_HEIGHT = 230
 
 
 class _SideScene(Scene):
-    def __init__(self) -> None:
+    def __init__(self, canvas: Canvas, layers: LayerSwitches) -> None:
         self.side: Side | None = None
+        self._canvas, self._layers = canvas, layers
+        self._pointer: np.ndarray | None = None
+        layers.changed.connect(canvas.update)
+
+    def hover(self, point: np.ndarray | None) -> None:
+        self._pointer = point
+        self._canvas.update()
 
     def draw(self, sketch: Sketch) -> None:
         if side := self.side:
             sketch.captions.title = side.title
             if side.matched:
-                draw_matches(sketch, side.matched, side.objects, side.confidence)
+                shown, layers = (side.matched, side.objects, side.confidence), self._layers.layers
+                rows = np.flatnonzero(rows_in_layers(*shown, layers))
+                place = self.box_at(drawn_boxes(*shown)[0][rows], self._pointer)
+                draw_matches(sketch, *shown, [] if place is None else [int(rows[place])], layers=layers)
 
 
 class ComparePage(Page):
@@ -53,7 +64,8 @@ class ComparePage(Page):
         self._chosen_by_user = False
         self._class_names: tuple[str, ...] = ()
         self.camera = Camera(self)
-        self.canvases, self.scenes = (Canvas(self.camera), Canvas(self.camera)), (_SideScene(), _SideScene())
+        self.canvases, self.layers = (Canvas(self.camera), Canvas(self.camera)), LayerSwitches()
+        self.scenes = [_SideScene(canvas, self.layers) for canvas in self.canvases]
         for canvas, scene in zip(self.canvases, self.scenes, strict=True):
             canvas.scene = scene
         self.curves, self.times = CurvePair(), TimeChart()
@@ -86,7 +98,9 @@ class ComparePage(Page):
         self.again = push_button("Time again", "Run both detectors on this photo once more", timing.again)
         self.all_five = push_button("Time all five", "Run every bundled detector on this photo", timing.all_bundled)
         self.inspector = Inspector()
-        controls = column(self.second, self.confidence, self.classes, row(self.again, self.all_five), spacing=3)
+        controls = column(
+            self.second, self.confidence, self.classes, self.layers, row(self.again, self.all_five), spacing=3
+        )
         title, about = plain_label("Compare", "title"), plain_label(_ABOUT, "muted", wrap=True)
         self.sidebar = column(title, about, controls, rule(), (self.inspector, 1))
 

@@ -202,6 +202,7 @@ class Explorer(Page):
             view.touched.connect(self.touch)
             view.stage_wanted.connect(self.stage_wanted)
             view.model_wanted.connect(self.model_wanted)
+            view.look_wanted.connect(self.camera.look_at)
             controls = column(*view.controls, spacing=3)
             self._controls.addWidget(controls)
             if view.panel:

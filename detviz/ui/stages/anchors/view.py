@@ -1,267 +1,331 @@
-"""The anchors of an RPN or of a one-stage head: their scores, their geometry and their training labels."""
+"""The anchors of an RPN or of a one-stage head, built up step by step: one, k, the grid, the head, the labels."""
+
+from collections.abc import Callable
+from enum import IntEnum
 
 import numpy as np
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from detviz.ops.assignment import IGNORED, NEGATIVE, IouRule, Overlaps
-from detviz.ops.boxes import area, centres, sizes
+from detviz.detectors.capabilities import HasConvHead
+from detviz.ops.assignment import IouRule, Overlaps
+from detviz.ops.boxes import centres, iou, sizes
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.memo import remember_last
-from detviz.pipeline.priors import PriorGrid
 from detviz.ui import theme
 from detviz.ui.stages import formulas
+from detviz.ui.stages.anchors import words
+from detviz.ui.stages.anchors.cells import Lattice, anchor_in_view, anchors_of_cell
+from detviz.ui.stages.anchors.head import HeadDiagram, MapPicture
+from detviz.ui.stages.anchors.labels import AnchorLabels, IouScale, iou_counts
+from detviz.ui.stages.anchors.sheet import AnchorSheet
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.targets import targets_of
+from detviz.ui.stages.targets import NO_LABELS, targets_of
+from detviz.ui.widgets.clipping import clipped
 from detviz.ui.widgets.controls import Slider
+from detviz.ui.widgets.diagram import Diagram
+from detviz.ui.widgets.formula import Formula, Term
 from detviz.ui.widgets.layout import column, live_label
+from detviz.ui.widgets.pictures import heat_image
 from detviz.ui.widgets.plots import Bar, Bars
-from detviz.ui.widgets.prose import Markup, heading, inked, join, note, paragraph, strong, table
+from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph, table
 from detviz.ui.widgets.sketch import Sketch
+from detviz.ui.widgets.steps import Steps
 from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
-_SCORES, _BOXES, _LABELS = range(3)
-_ANCHOR = theme.CANDIDATE.named("anchors of the cell")
+_NAMES = ("One anchor", "k anchors", "The grid", "The head", "Training labels")
+_ANCHOR = theme.SELECTED.named("anchor")
+_OTHERS = theme.CANDIDATE.named("the cell's other anchors")
 
 
-def _classes(values: np.ndarray, tolerance: float = 0.09) -> np.ndarray:
-    """Number values from 1, smallest first. Anchors are rounded, so values within the tolerance are the same."""
-    order = np.argsort(values)
-    return np.cumsum(np.diff(np.log(values[order]), prepend=-np.inf) > tolerance)[np.argsort(order)]
-
-
-def _shape_name(ratio: float) -> str:
-    return f"1:{ratio:.2g}" if ratio >= 0.98 else f"{1 / ratio:.2g}:1"
-
-
-def _levels_are_alike(grid: PriorGrid) -> bool:
-    """Whether every level has the same shapes of anchor, give or take their rounding."""
-    if len(set(grid.per_cell)) > 1:
-        return False
-    width, height = sizes(grid.input_boxes[grid.starts[:-1, None] + np.arange(grid.per_cell[0])]).T
-    return bool(np.ptp(np.log(height / width), axis=1).max() < 0.3)
+class Step(IntEnum):
+    ONE, K, GRID, HEAD, LABELS = range(5)
 
 
 class AnchorsView(StageView):
-    hint = "Hover a cell for its anchors · click to select its best"
+    hint = "Space plays the steps · hover a cell for its anchors · click to select one"
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        grid = self.dense.grid
-        self._is_rpn = self.replay.proposals is not None
+        self._is_rpn, rule = self.trace.region_head is not None, self.model.anchor_rule
         self._score_name = "objectness" if self._is_rpn else "class score"
         self.about = "Every cell of every level holds the same few reference boxes, its anchors. " + (
             "The RPN gives each an objectness score and four offsets."
             if self._is_rpn
             else "The head gives each a score for every class and four offsets."
         )
-        tip = "The best score in each cell, every anchor's outline, or the label that training gives each anchor"
-        self.mode = self.add_choice("Show", tip, ["Scores", "Anchors", *["Labels"] * bool(self.model.anchor_rule)])
-        self.level = self.add_choice(
-            "Level", "Which pyramid level's anchors", [*(each.name for each in grid.levels), "All"]
-        )
-        width, height = sizes(grid.input_boxes[grid.span(len(grid.levels) - 1)][: grid.per_cell[-1]]).T
-        self._size_of, self._shape_of = _classes(np.sqrt(width * height)), _classes(height / width)
-        sides = [np.sqrt(width * height)[self._size_of == size].mean() for size in np.unique(self._size_of)]
-        shapes = [(height / width)[self._shape_of == shape].mean() for shape in np.unique(self._shape_of)]
-        size_names = [f"×{side / sides[0]:.2g}" for side in sides]
-        self.size = self.add_choice(
-            "Size", "Only anchors of one size, relative to the level's smallest", ["All", *size_names]
-        )
-        self.shape = self.add_choice("Shape", "Only anchors of one width:height", ["All", *map(_shape_name, shapes)])
-        if not _levels_are_alike(grid):  # one size or shape would then stand for different anchors on each level
-            self.size.hide()
-            self.shape.hide()
+        self.anchor = 0
+        """The one on show while the mouse is elsewhere."""
+        self._clicked: int | None = None
+        self.player = Steps(_NAMES if rule else _NAMES[:-1])
+        self.player.stepped.connect(self._stepped)
+        self.level = self.add_choice("Level", "Which map's anchors", [each.name for each in self.grid.levels])
+        self.level.chosen.connect(self.go_to_level)
         names = ["Best of all", *self.model.class_names]
         self.scored_class = None if self._is_rpn else self.add_menu("Class", "Whose scores the map shows", names)
-        low, high, self._best_rule = self.model.anchor_rule or IouRule(0.3, 0.7)
-        self.high = self.add_slider(
-            Slider("Positive from", "An anchor that overlaps an object this much is positive", 0, 1, high)
-        )
-        self.low = self.add_slider(
-            Slider("Negative below", "An anchor that overlaps no object this much is negative", 0, 1, low)
-        )
+        low, high, self._best_rule = rule or IouRule(0.3, 0.7)
+        tip = "An anchor that overlaps an object this much is positive"
+        self.high = self.add_slider(Slider("Positive from", tip, 0, 1, high))
+        tip = "An anchor that overlaps no object this much is negative"
+        self.low = self.add_slider(Slider("Negative below", tip, 0, 1, low))
         self.high.moved.connect(lambda value: self.low.show_value(min(self.low.value, value)))
         self.low.moved.connect(lambda value: self.high.show_value(max(self.high.value, value)))
-        self.bars, self.bars_title = Bars(name_width=62), live_label("heading")
-        self.bars.picked.connect(lambda index: workspace.select_source(int(self._cell_anchors()[index])))
-        self.panel = column(self.bars_title, (self.bars, 1))
+        self.figure = self.head = Diagram(520, 300)
+        self.chart, self.bars, self.bars_title = Diagram(), Bars(name_width=62, column_width=170), live_label("heading")
+        self.bars.picked.connect(lambda row: (self.go_to_level if self.step is Step.GRID else self._pick_slot)(row))
+        self._panels = QStackedWidget()
+        self._panels.addWidget(self.chart)
+        self._panels.addWidget(column(self.bars_title, (self.bars, 1), spacing=2))
+        self.panel = column(self.player, (self._panels, 1))
+
+    @property
+    def step(self) -> Step:
+        return Step(self.player.step)
 
     @property
     def dim(self) -> float:  # type: ignore[override]
-        return 0.0 if self.mode.index == _SCORES else 0.45
+        return (0.3, 0.35, 0.55, 0.0, 0.5)[self.step]
 
     @property
-    def _all_levels(self) -> bool:
-        return self.level.index == len(self.dense.grid.levels)
+    def has_textbook(self) -> bool:  # type: ignore[override]
+        return self.step in (Step.ONE, Step.HEAD)
 
     @property
-    def _level(self) -> int:
-        """The level that the pointer probes."""
-        return self.dense.grid.cell(self.selection.source or 0).level if self._all_levels else self.level.index
-
-    def _slots(self, level: int) -> np.ndarray:
-        """Which of a cell's k anchors pass the filters."""
-        if not (self.size.index or self.shape.index):
-            return np.arange(self.grid.per_cell[level])
-        of_size = (self._size_of == self.size.index) | (self.size.index == 0)
-        return np.flatnonzero(of_size & ((self._shape_of == self.shape.index) | (self.shape.index == 0)))
-
-    def _keys(self) -> np.ndarray:
-        chosen = self.scored_class.index if self.scored_class else 0
-        return self.dense.keys[:, chosen - 1] if chosen else self.dense.best_keys
-
-    def _cell_anchors(self) -> np.ndarray:
-        """Those of the cell under the pointer, or else of the selection's."""
-        grid, level = self.dense.grid, self._level
+    def probed(self) -> int:
+        """Under the pointer, the cell's anchor that suits the step."""
         if self.pointer is None:
-            centre = centres(grid.input_boxes[self.selection.source or 0])
-        else:  # the centre of the anchors of the cell that the pointer is in
-            maps = grid.levels[level]
-            centre = maps.to_input(self.trace.transform.to_input(self.pointer) / maps.stride - 0.5)
-        return grid.nearest(level, centre)[self._slots(level)]
+            return self.anchor
+        anchors = self.grid.nearest(self.grid.cell(self.anchor).level, self.trace.transform.to_input(self.pointer))
+        if self.step is Step.HEAD:
+            return int(anchors[self._keys[anchors].argmax()])
+        if labels := self.labels:
+            return int(anchors[(labels.overlaps.best_iou[anchors] + (labels.assignment[anchors] >= 0)).argmax()])
+        return int(anchors[self.grid.cell(self.anchor).slot])
 
-    def _probed(self) -> int | None:
-        anchors = self._cell_anchors()
-        if self.pointer is None or not len(anchors):
-            return self.selection.source
-        return int(anchors[self._keys()[anchors].argmax()])
-
-    @remember_last
-    def _filtered(self, dense: DenseOutput, level: int, _filters: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        levels = range(len(dense.grid.levels)) if self._all_levels else [level]
-        numbers = np.arange(len(dense.grid))
-        anchors = np.concatenate([dense.grid.as_map(numbers, each)[..., self._slots(each)].ravel() for each in levels])
-        return anchors, dense.grid.input_boxes[anchors]
-
-    @remember_last
-    def _overlaps(self, dense: DenseOutput, objects: Objects) -> Overlaps:
-        return Overlaps.between(dense.grid.input_boxes, targets_of(self.trace, objects).input_boxes)
-
-    @remember_last
-    def _assigned(self, overlaps: Overlaps, low: float, high: float) -> np.ndarray:
-        return overlaps.assign(low, high, self._best_rule)
-
-    def _assignment(self) -> np.ndarray | None:
-        objects = self.workspace.objects
-        if objects is None or self.mode.index != _LABELS:
+    @property
+    def labels(self) -> AnchorLabels | None:
+        """On the step that shows them, and a photo that has objects."""
+        if self.step is not Step.LABELS or (objects := self.workspace.objects) is None:
             return None
-        return self._assigned(self._overlaps(self.dense, objects), self.low.value, self.high.value)
+        rule = IouRule(self.low.value, self.high.value, self._best_rule)
+        return self._labels(self._overlaps(self.dense, objects)[0], rule)
+
+    @property
+    def _label(self) -> int | None:
+        return self.scored_class.index - 1 if self.scored_class and self.scored_class.index else None
+
+    @property
+    def _keys(self) -> np.ndarray:
+        return self.dense.best_keys if self._label is None else self.dense.keys[:, self._label]
+
+    @remember_last
+    def _overlaps(self, dense: DenseOutput, objects: Objects) -> tuple[Overlaps, tuple[int, ...], np.ndarray]:
+        boxes = targets_of(self.trace, objects).input_boxes
+        overlaps = Overlaps.between(dense.grid.input_boxes, boxes)
+        return overlaps, iou_counts(overlaps), boxes
+
+    @property
+    def _target_boxes(self) -> np.ndarray:
+        objects = self.workspace.objects
+        return np.zeros((0, 4)) if objects is None else self._overlaps(self.dense, objects)[2]
+
+    @remember_last
+    def _labels(self, overlaps: Overlaps, rule: IouRule) -> AnchorLabels:
+        return AnchorLabels(self.grid, overlaps, rule)
+
+    @remember_last
+    def _score_map(self, dense: DenseOutput, level: int, _label: int | None) -> np.ndarray:
+        return dense.class_scores(dense.grid.as_map(self._keys, level).max(axis=-1))
+
+    @remember_last
+    def _pictures(self, dense: DenseOutput, number: int, label: int | None, textbook: bool) -> tuple[MapPicture, ...]:
+        level, k = dense.grid.levels[number], dense.grid.per_cell[number]
+        shifts, cells = (
+            np.abs(dense.grid.as_map(dense.offsets, number)).mean(axis=(2, 3)),
+            "×{}×{}".format(*level.shape),
+        )
+        each = words.score_channels(dense, self._is_rpn, textbook)[1]
+        features = heat_image(level.strength, level.strength.min(), level.strength.max())
+        return (
+            MapPicture(features, f"Feature map {level.name}", f"{len(level.features)}{cells}"),
+            MapPicture(heat_image(self._score_map(dense, number, label), 0, 1), "Scores", f"{each * k}{cells}"),
+            MapPicture(heat_image(shifts, 0, shifts.max()), "Offsets", f"{4 * k}{cells}"),
+        )
 
     def follow(self) -> None:
-        if self.selection.source is not None and not self._all_levels:
-            self.level.show_index(self.dense.grid.cell(self.selection.source).level)
+        source = self.selection.source or 0
+        self.anchor = source if source == self._clicked else anchor_in_view(self.grid, self.trace.transform, source)
+        if source != self._clicked:
+            self._turn_to_positive()
+
+    def go_to_level(self, level: int) -> None:
+        anchors = self.grid.nearest(level, centres(self.grid.input_boxes[self.anchor]))
+        self.anchor = int(anchors[min(self.grid.cell(self.anchor).slot, len(anchors) - 1)])
+        self.touched.emit()
+
+    def _stepped(self) -> None:
+        self._turn_to_positive()
+        self.touched.emit()
+
+    def _turn_to_positive(self) -> None:
+        """The labels open on the best anchor of the object that the anchor on show overlaps most."""
+        if (labels := self.labels) and len(boxes := self._target_boxes):
+            self.anchor = int(labels.overlaps.first_best[iou(boxes, self.grid.input_boxes[self.anchor]).argmax()])
+
+    def _select(self, anchor: int) -> None:
+        self.anchor = self._clicked = anchor
+        self.workspace.select_source(anchor, self._label)
+
+    def _pick_slot(self, slot: int) -> None:
+        self._select(int(anchors_of_cell(self.grid, self.anchor)[slot]))
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         self.pointer = point
-        if (anchor := self._probed()) is not None:
-            self.workspace.select_source(
-                anchor, self.scored_class.index - 1 if self.scored_class and self.scored_class.index else None
-            )
+        self._select(self.probed)
+
+    def activate(self, target: str) -> None:
+        if target == "selected":
+            self._select(self.selection.source or 0)
+        else:
+            super().activate(target)
 
     def refresh(self) -> None:
+        grid, step, anchor, labels = self.grid, self.step, self.probed, self.labels
+        cell, anchors = grid.cell(anchor), anchors_of_cell(grid, anchor)
+        self.level.show_index(cell.level)
         for slider in (self.high, self.low):
-            slider.setVisible(self.mode.index == _LABELS)
-        anchors, probed = self._cell_anchors(), self._probed()
-        bars = []
-        for anchor, score in zip(anchors, self.dense.class_scores(self._keys()[anchors]), strict=True):
-            name = "{:.0f}×{:.0f}".format(*sizes(self.dense.grid.input_boxes[anchor]))
-            bars.append(Bar(name, float(score), f"{score:.3f}", theme.SELECTED if anchor == probed else _ANCHOR))
-        self.bars.show_bars(bars, high=1)
-        self.bars_title.setText(f"This cell's anchors, in input pixels, and their {self._score_name}")
+            slider.setVisible(step is Step.LABELS)
+        if self.scored_class:
+            self.scored_class.setVisible(step is Step.HEAD)
+        self.shows = "both" if step is Step.HEAD else "photo"
+        self._panels.setCurrentIndex(step in (Step.GRID, Step.HEAD))
+        if step is Step.GRID:
+            self.bars_title.setText("Finer levels have more anchors, and smaller ones")
+            counts = enumerate(np.diff(grid.starts).tolist())
+            self.bars.show_bars([Bar(grid.levels[at].name, n, f"{n:,}", _ink(at == cell.level)) for at, n in counts])
+        elif step is Step.HEAD:
+            self._show_head(anchor, anchors)
+        elif labels and (objects := self.workspace.objects) is not None:
+            bins, overlap = self._overlaps(self.dense, objects)[1], float(labels.overlaps.best_iou[anchor])
+            self.chart.display(IouScale(bins, labels.counts, labels.rule, overlap))
+        else:
+            shapes = tuple(map(tuple, sizes(grid.input_boxes[anchors]).tolist()))
+            self.chart.display(AnchorSheet(shapes, cell.slot, self._pick_slot))
+
+    def _show_head(self, anchor: int, anchors: np.ndarray) -> None:
+        cell, detector = self.grid.cell(anchor), self.detector
+        layers = detector.conv_head(cell.level) if isinstance(detector, HasConvHead) else None
+        features, scores, offsets = self._pictures(self.dense, cell.level, self._label, self.textbook)
+        self.head.display(HeadDiagram(features, scores, offsets, layers, (cell.column, cell.row)))
+        self.bars_title.setText(f"The marked cell's anchors, and their {self._score_name}")
+        names = ("{:.0f}×{:.0f}".format(*size) for size in sizes(self.grid.input_boxes[anchors]))
+        rows = zip(anchors, names, self.dense.class_scores(self._keys[anchors]).tolist(), strict=True)
+        self.bars.show_bars([Bar(name, p, f"{p:.3f}", _ink(each == anchor)) for each, name, p in rows], high=1)
+
+    def scenery(self) -> Callable[[Sketch], None] | None:
+        if self.step is Step.HEAD:
+            return None
+        return Lattice(self.grid, self.trace.transform, self.grid.cell(self.anchor).level, self.step is Step.GRID)
 
     def draw(self, sketch: Sketch) -> None:
-        grid, to_photo, slots = self.dense.grid, self.trace.transform.to_photo, self._slots(self._level)
-        level = grid.levels[self._level]
-        if self.mode.index == _SCORES and len(slots):
-            best = self.dense.class_scores(grid.as_map(self._keys(), self._level)[..., slots].max(axis=-1))
-            sketch.heat(best, to_photo(level.input_extent), f"{level.name} {self._score_name}", (0, 1), 0.6)
-        elif self.mode.index != _SCORES:
-            self._draw_crowd(sketch, *self._filtered(self.dense, self.level.index, (self.size.index, self.shape.index)))
-        anchors = self._cell_anchors()
-        boxes = to_photo(grid.input_boxes[anchors])
-        if self._assignment() is None or self.pointer is not None:
-            sketch.boxes(boxes, _ANCHOR, 1.5)
-        if (probed := self._probed()) is not None:
-            box = to_photo(grid.input_boxes[probed])
-            ink = theme.SELECTED if probed == self.selection.source else theme.SELECTED.named("the best of them")
-            sketch.tagged(box, f"{self._score_name} {self.dense.class_scores(self._keys()[probed]):.2f}", ink)
-            sketch.boxes(to_photo(grid.cell_box(probed)), ink.named("its cell", dashed=True), 1.5)
-            sketch.dots(centres(box), ink)
-
-    def _draw_crowd(self, sketch: Sketch, anchors: np.ndarray, input_boxes: np.ndarray) -> None:
-        to_photo, assignment = self.trace.transform.to_photo, self._assignment()
-        if assignment is None:
-            opacity = float(np.clip(round(3 / np.sqrt(len(anchors) + 1), 3), 0.01, 0.4))
-            origin, units = to_photo(np.zeros(2)), self.trace.transform.lengths_to_photo(np.ones(2))
-            sketch.crowd(input_boxes, theme.CANDIDATE.named(f"{len(anchors):,} anchors"), opacity, units, origin)
+        grid, to_photo, step, anchor = self.grid, self.trace.transform.to_photo, self.step, self.probed
+        number, box = grid.cell(anchor).level, to_photo(grid.input_boxes[anchor])
+        level, photo = grid.levels[number], np.array([0, 0, *self.trace.transform.photo])
+        if labels := self.labels:
+            with clipped(sketch, photo):
+                sketch.picture(labels.cells(number), to_photo(level.centred_extent))
+            self._draw_labelled(sketch, labels, anchor)
             return
-        labels, grid = assignment[anchors], self.dense.grid
-        cells = grid.as_map(assignment, self._level)[..., self._slots(self._level)]
-        spots = grid.levels[self._level].to_input(np.argwhere((cells == NEGATIVE).all(axis=-1))[:, ::-1])
-        sketch.dots(to_photo(spots), theme.NEGATIVE.named("cell of negatives only"), 4)
-        sketch.boxes(to_photo(input_boxes[labels == IGNORED]), theme.IGNORED, 1, 0.3)
-        sketch.boxes(to_photo(input_boxes[labels >= 0]), theme.POSITIVE, 1.5, 0.95)
-        self.draw_objects(sketch)
+        if step is Step.HEAD:
+            with clipped(sketch, photo):
+                scores = self._score_map(self.dense, number, self._label)
+                sketch.heat(scores, to_photo(level.centred_extent), self._score_name, (0, 1), 0.55)
+            sketch.tagged(box, f"{self.dense.class_scores(self._keys[anchor]):.2f}", _ANCHOR.named(""))
+            return
+        if step is not Step.ONE:
+            sketch.boxes(to_photo(grid.input_boxes[anchors_of_cell(grid, anchor)]), _OTHERS)
+        if step is Step.GRID:
+            sketch.captions.title = "{}: {}×{} cells, each with the same anchors".format(level.name, *level.shape)
+        sketch.boxes(to_photo(grid.cell_box(anchor)), _ANCHOR.named(""), 1, fill=0.45)
+        sketch.tagged(box, "{:.0f}×{:.0f}".format(*sizes(grid.input_boxes[anchor])), _ANCHOR, 2.5)
+        sketch.dots(centres(box), _ANCHOR.named("its cell's centre"), 6)
+
+    def _draw_labelled(self, sketch: Sketch, labels: AnchorLabels, anchor: int) -> None:
+        to_photo, overlaps = self.trace.transform.to_photo, labels.overlaps
+        for ink in (theme.POSITIVE.named("cell with a positive"), theme.IGNORED.named("with an ignored anchor")):
+            sketch.captions.mention(ink, dot=True)
+        if overlaps.best_iou[anchor] > 0:
+            sketch.boxes(to_photo(self._target_boxes[overlaps.best_object[anchor]]), theme.TRUTH, 2)
+        for each in (anchor, *(labels.counter_examples(anchor) if self.pointer is None else ())):
+            ink, box = labels.ink(each), to_photo(self.grid.input_boxes[each])
+            text = f"{ink.name}: IoU {overlaps.best_iou[each]:.2f}"
+            sketch.tagged(box, text, ink.named(""), 3 if each == anchor else 2)
+
+    def key_controls(self) -> list[QWidget | str]:
+        return [self.player]
+
+    def caption(self) -> str:
+        cell = self.grid.cell(self.anchor)
+        level, k = self.grid.levels[cell.level], self.grid.per_cell[cell.level]
+        if self.step is Step.LABELS and self.workspace.objects is None:
+            return NO_LABELS + "which anchors training would call positive."
+        best = ", and so is each object's best" * bool(self._best_rule)
+        return (
+            f"An anchor is a fixed first guess at a box, centred on one cell of a feature map: here, {level.name}.",
+            f"Objects come in many sizes and shapes, so a cell has k = {k} anchors, all with the same centre.",
+            f"Every cell has the same {k} anchors, shown shrunk or as a dot. Together they cover the photo.",
+            f"A small convolutional head slides over the map. At each cell it gives each of the {k} anchors "
+            + ("a score for “is an object here?”" if self._is_rpn else "a score for every class")
+            + ", and four offsets that correct it.",
+            f"In training an anchor is positive from IoU {self.high.value:.2f} with an object{best}. Under "
+            f"{self.low.value:.2f} it is negative, as in all the clear cells. The rest are ignored.",
+        )[self.step]
+
+    def formula(self) -> Formula | None:
+        grid, transform, anchor = self.grid, self.trace.transform, self.probed
+        if (labels := self.labels) and len(self._target_boxes):
+            return self._label_formula(labels, anchor)
+        if self.step is Step.ONE:
+            return words.one_anchor(grid, transform, anchor, self.textbook)
+        if self.step is Step.HEAD:
+            return words.outputs(self.dense, grid.cell(anchor).level, self._is_rpn, self.textbook)
+        return (words.k_anchors if self.step is Step.K else words.all_anchors)(grid, transform, anchor)
+
+    def _label_formula(self, labels: AnchorLabels, anchor: int) -> Formula:
+        ink, overlap, to_photo = labels.ink(anchor), labels.overlaps.best_iou[anchor], self.trace.transform.to_photo
+        first = Term("the anchor's area, in px²", ink, to_photo(self.grid.input_boxes[anchor]))
+        true = to_photo(self._target_boxes[labels.overlaps.best_object[anchor]])
+        low, high = (f"{limit:.2f}" for limit in labels.rule[:2])
+        verdict = rf"\geq {high}" if overlap >= labels.rule.high else f"< {low if overlap < labels.rule.low else high}"
+        remark = "No anchor fits this object better, so it is positive all the same."
+        is_rescued = ink is theme.POSITIVE and overlap < labels.rule.high
+        second = Term("the object's area, in px²", theme.TRUTH, true)
+        return formulas.iou_formula(
+            first, second, f"Anchor A is {ink.name} for object B", verdict, remark if is_rescued else ""
+        )
 
     def describe(self) -> Markup:
-        return join(self._describe_labels(), self._describe_anchor(), self._describe_head())
-
-    def _describe_labels(self) -> Markup:
-        if self.mode.index != _LABELS:
-            return Markup()
-        if (assignment := self._assignment()) is None:
-            return paragraph("This photo has no labels, so its anchors have none.")
-        ignored, negative = np.count_nonzero(assignment == IGNORED), np.count_nonzero(assignment == NEGATIVE)
-        positive = len(assignment) - ignored - negative
-        counts = [
-            (
-                inked(theme.POSITIVE, "Positive"),
-                strong(f"{positive:,}"),
-                f"IoU ≥ {self.high.value:.2f}, or an object's best",
-            ),
-            (inked(theme.IGNORED, "Ignored"), strong(f"{ignored:,}"), "between the two"),
-            (inked(theme.NEGATIVE, "Negative"), strong(f"{negative:,}"), f"IoU < {self.low.value:.2f}"),
-        ]
-        return join(heading("Training labels, over all levels"), table(counts))
-
-    def _describe_anchor(self) -> Markup:
-        if (anchor := self._probed()) is None:
-            return Markup()
-        grid = self.dense.grid
-        cell, box = grid.cell(anchor), grid.input_boxes[anchor]
-        chosen = self.scored_class.index if self.scored_class else 0
-        first = self.model.first_label if self.dense.uses_softmax else 0
-        label = chosen - 1 if chosen else first + int(self.dense.keys[anchor, first:].argmax())
-        level, (x, y), (width, height) = grid.levels[cell.level], centres(box), sizes(box)
-        k, middle = grid.per_cell[cell.level], centres(grid.cell_box(anchor))
-        textbook = f"; textbook: mid-cell, ({middle[0]:.0f}, {middle[1]:.0f})" * (level.centre != 0.5)
+        grid, dense, anchor, source = self.grid, self.dense, self.probed, self.selection.source
+        cell, first = grid.cell(anchor), self.model.first_label if dense.uses_softmax else 0
+        label = first + int(dense.keys[anchor, first:].argmax()) if self._label is None else self._label
+        place = f"{grid.levels[cell.level].name}, cell ({cell.column}, {cell.row})"
         rows: list[tuple[str, object]] = [
+            ("Place", f"{place}, anchor {cell.slot + 1} of {grid.per_cell[cell.level]}"),
             (
-                "Place",
-                f"{level.name}, cell ({cell.column}, {cell.row}), anchor {cell.slot + 1} of {k}",
+                "Objectness" if self._is_rpn else self.model.class_names[label],
+                formulas.class_score(dense, anchor, label),
             ),
-            ("Size", f"{width:.0f}×{height:.0f} input px, √area {np.sqrt(area(box)):.0f}"),
-            ("Centre", f"({x:.0f}, {y:.0f}){textbook}"),
-            (self._score_name.capitalize(), formulas.class_score(self.dense, anchor, label)),
-            ("Offsets", ", ".join(f"{offset:+.2f}" for offset in self.dense.offsets[anchor])),
+            ("Offsets", ", ".join(f"{offset:+z.2f}" for offset in dense.offsets[anchor])),
         ]
-        if (assignment := self._assignment()) is not None and self.workspace.objects is not None:
-            kind = {NEGATIVE: theme.NEGATIVE, IGNORED: theme.IGNORED}.get(assignment[anchor], theme.POSITIVE)
-            best = self._overlaps(self.dense, self.workspace.objects).best_iou[anchor]
-            rows.append(("Label", join(inked(kind, kind.name), f", best IoU {best:.2f}")))
-        return join(heading(f"Anchor {anchor:,}"), table(rows))
+        if labels := self.labels:
+            ink = labels.ink(anchor)
+            rows.append(("Label", join(inked(ink, ink.name), f", best IoU {labels.overlaps.best_iou[anchor]:.2f}")))
+        elsewhere = Markup()
+        if source is not None and source != self.anchor:
+            origin = link("selected", f"anchor {source:,} on {grid.levels[grid.cell(source).level].name}")
+            elsewhere = note("The selected box grew from ", origin, ".")
+        return join(paragraph(self.caption()), heading(f"Anchor {anchor:,}"), table(rows), elsewhere)
 
-    def _describe_head(self) -> Markup:
-        grid, classes = self.dense.grid, self.dense.logits.shape[1]
-        k, (rows, columns) = grid.per_cell[self._level], grid.levels[self._level].shape
-        scores, remark = (
-            f"{k * classes}×{rows}×{columns}",
-            "A softmax follows, with the background as one of the classes.",
-        )
-        if not self.dense.uses_softmax:
-            scores += f"; textbook: {k * (classes + 1)}×{rows}×{columns}"
-            remark = "The textbook adds a background score and takes a softmax; this model takes sigmoids."
-        shapes = [("Scores", scores), ("Offsets", f"{4 * k}×{rows}×{columns}")]
-        return join(
-            heading(f"The head's output on {grid.levels[self._level].name}, k = {k}"), table(shapes), note(remark)
-        )
+
+def _ink(is_chosen: bool) -> theme.Ink:
+    return theme.SELECTED if is_chosen else theme.CANDIDATE

@@ -1,5 +1,7 @@
 """The inspector's words for a detection, and for an object's explanation and remedies."""
 
+from collections import Counter
+
 import numpy as np
 
 from detviz.datasets.notes import counted
@@ -8,14 +10,14 @@ from detviz.explain.causes import Cause
 from detviz.explain.lineage import Lineage
 from detviz.explain.remedies import Remedy
 from detviz.ui import theme
-from detviz.ui.stages import formulas
+from detviz.ui.widgets.formula import Formula, Term, frac, words
 from detviz.ui.widgets.match_drawing import detection_ink
-from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph
+from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph, table
 from detviz.workspace.causes.explainer import Explainer
 from detviz.workspace.photo_matching import MatchedDetections, class_mapping
 from detviz.workspace.workspace import Workspace
 
-_MOST_VICTIMS = 12
+_MOST_VICTIMS, _MOST_CLASSES = 12, 3
 _NO_REMEDY = "No single setting was found to bring it back. Check its box and class, then train on more like it."
 _OTHER_WORDS = (
     "No single setting was found to bring it back. Try other words for it, "
@@ -41,11 +43,49 @@ def describe_detection(workspace: Workspace, matched: MatchedDetections, row: in
     else:
         reason = f"its best IoU, {matched.iou[row]:.2f}, is under {limit:.2f}."
     ink = detection_ink(matched, objects, row)
-    text = join(text, paragraph(inked(ink, ink.name.capitalize()), ": ", reason))
-    if nearest < 0 or matched.iou[row] <= 0:
-        return text
-    counting = "The VOC rule adds 1 to each side, hence its slightly different IoU." * (workspace.protocol != "coco")
-    return join(text, formulas.overlap(box, objects.boxes[nearest]), note(counting) if counting else "")
+    return join(text, paragraph(inked(ink, ink.name.capitalize()), ": ", reason))
+
+
+def describe_misses(workspace: Workspace, matched: MatchedDetections, causes: np.ndarray | None) -> Markup:
+    """By cause and class: a way to every miss, however small or hidden. Each click goes to a group's next."""
+    objects, missed = workspace.objects, np.flatnonzero(matched.missed(workspace.confidence))
+    if objects is None or not len(missed):
+        return Markup()
+    causes = np.full(len(objects), Cause.WAITING) if causes is None else np.maximum(causes, Cause.WAITING)
+    names, truth, rows = np.array(objects.names, object), workspace.selection.truth, []
+
+    def way_to(members: np.ndarray, text: str) -> Markup:
+        place = int(np.searchsorted(members, truth)) if truth is not None and truth in members else -1
+        return link(
+            f"object/{members[(place + 1) % len(members)]}", inked(theme.SELECTED, text) if place >= 0 else text
+        )
+
+    for cause, count in Counter(causes[missed].tolist()).most_common():
+        members = missed[causes[missed] == cause]
+        classes = Counter(names[members]).most_common()
+        pieces = [
+            way_to(members[names[members] == name], name + f" ×{n}" * (n > 1)) for name, n in classes[:_MOST_CLASSES]
+        ]
+        listed = [part for piece in pieces for part in (", ", piece)][1:] + [", …"] * (len(classes) > _MOST_CLASSES)
+        rows.append((f"{count:,}", join(way_to(members, Cause(cause).title(workspace.model)), muted(": ", *listed))))
+    return join(heading("Why missed"), table(rows))
+
+
+def precision_and_recall(matched: MatchedDetections, workspace: Workspace) -> Formula | None:
+    """On this photo, at the confidence."""
+    if not (objects := workspace.objects):
+        return None
+    shown, missed = matched.shown(workspace.confidence), objects.boxes[matched.missed(workspace.confidence)]
+    hits, alarms = (matched.found.boxes[:shown][matched.outcome[:shown] == kind] for kind in (HIT, FALSE_ALARM))
+    tp = Term("true positives: the hits", theme.HIT, hits)
+    fp = Term("false positives: the false alarms", theme.FALSE_ALARM, alarms)
+    fn = Term("false negatives: the misses", theme.MISS, missed)
+    lines = []
+    for name, wrong, letters, count in (("precision", fp, "FP", len(alarms)), ("recall", fn, "FN", len(missed))):
+        symbols = frac(tp(words("TP")), f"{tp(words('TP'))} + {wrong(words(letters))}")
+        result = f" = {len(hits) / (len(hits) + count):.2f}" if len(hits) + count else ""
+        lines.append(f"{words(name)} = {symbols} = {frac(tp(len(hits)), f'{tp(len(hits))} + {wrong(count)}')}{result}")
+    return Formula(lines, [tp, fp, fn], "On this photo")
 
 
 def _why_unmatched(workspace: Workspace, matched: MatchedDetections, row: int) -> str:

@@ -4,25 +4,35 @@ from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QPointF
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from detviz.datasets.classes import is_placeholder
 from detviz.explain.lineage import Lineage, lineage_of
 from detviz.explain.lines import Line
-from detviz.ops.boxes import intersection, iou
+from detviz.ops.boxes import contains, intersection, iou, sizes
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.trace import Replay
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.detections.description import describe_detection, describe_explanation, describe_victims
+from detviz.ui.stages.detections.description import (
+    describe_detection,
+    describe_explanation,
+    describe_misses,
+    describe_victims,
+    precision_and_recall,
+)
 from detviz.ui.stages.detections.overlay import draw_explanation, draw_line, draw_lineage
 from detviz.ui.stages.detections.trail_list import TrailList
 from detviz.ui.widgets.canvas import box_between
+from detviz.ui.widgets.diagram import Diagram
+from detviz.ui.widgets.formula import Formula, Term
+from detviz.ui.widgets.layer_switches import LayerSwitches
 from detviz.ui.widgets.layout import column, live_label
-from detviz.ui.widgets.match_drawing import describe_counts, draw_matches, drawn_boxes, score_bars
+from detviz.ui.widgets.match_drawing import describe_counts, draw_matches, drawn_boxes, rows_in_layers, score_bars
+from detviz.ui.widgets.overlap_diagram import OverlapDiagram
 from detviz.ui.widgets.plots import Bars
-from detviz.ui.widgets.prose import Markup, heading, inked, join, link, note, paragraph
+from detviz.ui.widgets.prose import Markup, join, note, number_text, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.ui.widgets.thresholds import confidence_range
 from detviz.workspace.causes.explainer import Explainer
@@ -30,8 +40,10 @@ from detviz.workspace.photo_matching import MatchedDetections
 from detviz.workspace.selection import Selection
 from detviz.workspace.workspace import NOT_IN_FILE, Workspace
 
-_SECOND = theme.POSITIVE.named("second box")
-_MOST_MISSES_LISTED = 12
+_SECOND = theme.POSITIVE.named("box B")
+_FIRST = theme.CANDIDATE.named("box A")
+_TINY = 24  # a box's longer side on screen
+_ROOM_ROUND = 2.5  # times that side, once zoomed in
 
 
 class DetectionsView(StageView):
@@ -52,6 +64,12 @@ class DetectionsView(StageView):
         self._drawn: tuple[Sketch, dict[int, str]] | None = None
         self._class_labels: list[int] = []
         self._class_names: tuple[str, ...] = ()
+        self._moved: np.ndarray | None = None
+        self._has_zoomed = False
+        self.mode = self.add_choice("Show", "Every box, or the overlap of two", ["All boxes", "IoU"])
+        self.layers = LayerSwitches()
+        self.layers.changed.connect(self.touched)
+        self.controls.append(self.layers)
         self.drawn_class = self.add_menu("Explain it as", "The class to explain the drawn box as", [])
         self.drawn_class.chosen.connect(self._choose_class)
         self.bars, self.trail = Bars(name_width=76, column_width=170), TrailList()
@@ -61,10 +79,14 @@ class DetectionsView(StageView):
         self.panel_title, self._lists = live_label("heading"), QStackedWidget()
         self._lists.addWidget(self.bars)
         self._lists.addWidget(self.trail)
+        self.areas = Diagram()
+        self._lists.addWidget(self.areas)
         self.panel = column(self.panel_title, (self._lists, 1), spacing=3)
 
     @property
     def hint(self) -> str:  # type: ignore[override]
+        if self.pair is not None:
+            return "Drag box B to move it · click a box to make it A · Shift+click one to make it B"
         if self.workspace.objects is None:
             return "Drag a box round anything to see why it is found or not · click a box for its lineage"
         return (
@@ -73,7 +95,20 @@ class DetectionsView(StageView):
 
     @property
     def dim(self) -> float:  # type: ignore[override]
-        return 0.3 if self.explainer.subject or self.lineage else 0.0
+        return 0.3 if self.explainer.subject or self.lineage or self.pair is not None else 0.0
+
+    @property
+    def pair(self) -> np.ndarray | None:
+        """The 2×4 boxes whose IoU is on show: the selection, and the one chosen or else its nearest counterpart."""
+        first, second = self.workspace.selected_box(), self.second
+        if first is None or (second is None and self.mode.index == 0):
+            return None
+        if second is None:
+            boxes, detections = self._clickable()
+            others = boxes[:detections] if self.selection.truth is not None else boxes[detections:]
+            overlaps = iou(others, first)
+            second = others[overlaps.argmax()] if overlaps.any() else first + np.tile(sizes(first) / 4, 2)
+        return np.array([first, second], np.float64)
 
     @property
     def lineage(self) -> Lineage | None:
@@ -92,7 +127,11 @@ class DetectionsView(StageView):
         return drawn_boxes(self.workspace.matched, self.workspace.objects, self.workspace.confidence)
 
     def _row_at(self, point: np.ndarray | None) -> int | None:
-        return self.box_at(self._clickable()[0], point)
+        workspace, boxes = self.workspace, self._clickable()[0]
+        if (matched := workspace.matched) is None:
+            return self.box_at(boxes, point)
+        rows = np.flatnonzero(rows_in_layers(matched, workspace.objects, workspace.confidence, self.layers.layers))
+        return None if (place := self.box_at(boxes[rows], point)) is None else int(rows[place])
 
     def _tagged_at(self, point: np.ndarray) -> int | None:
         """The row whose tag lies at a point. A tag is the easiest part of a small or crowded box to hit."""
@@ -146,6 +185,21 @@ class DetectionsView(StageView):
         box = self.workspace.selected_box()
         if (followed := (self.workspace.photo, None if box is None else box.tolist())) != self._followed:
             self._followed, self.second = followed, None
+            if self.selection.drawn is None:
+                self._zoom_to(box if self.selection.truth is not None or self.lineage else None)
+
+    def _zoom_to(self, box: np.ndarray | None) -> None:
+        """In on a box that is too small to see, and out again for the next that is not."""
+        if self._drawn is None or (photo := self.workspace.photo) is None:
+            return
+        sketch, side = self._drawn[0], 0 if box is None else float(sizes(box).max())
+        whole = min(sketch.screen.width() / photo.size[0], sketch.screen.height() / photo.size[1])
+        if box is not None and side * (whole if self._has_zoomed else max(whole, sketch.scale)) < _TINY:
+            self._has_zoomed = True
+            self.look_wanted.emit(box + np.array([-1, -1, 1, 1]) * max(_ROOM_ROUND * side, 12))
+        elif self._has_zoomed:
+            self._has_zoomed = False
+            self.look_wanted.emit(None)
 
     def click(self, point: np.ndarray, shift: bool) -> None:
         boxes, detections = self._clickable()
@@ -163,12 +217,14 @@ class DetectionsView(StageView):
 
     def grab(self, point: np.ndarray, shift: bool) -> bool:
         """On a photo without labels a plain drag draws too, unless there is more of the photo to pan to."""
+        pair = self.pair
+        self._moved = pair[1] if pair is not None and not shift and contains(pair[1], point) else None
         self._drawing_second = shift and self.selection.drawn is not None and self.second is None
-        return shift or (self.workspace.objects is None and self._whole_photo_in_view)
+        return shift or self._moved is not None or (self.workspace.objects is None and self._whole_photo_in_view)
 
     def drag(self, start: np.ndarray, point: np.ndarray, finished: bool) -> None:
-        if self._drawing_second:
-            self.second = box_between(start, point)
+        if self._drawing_second or self._moved is not None:
+            self.second = box_between(start, point) if self._moved is None else self._moved + np.tile(point - start, 2)
             self.touched.emit()
         else:
             self._dragging, self.explainer.drawn_label = not finished, None
@@ -178,9 +234,15 @@ class DetectionsView(StageView):
         self.explainer.update(at_rest=not self._dragging)
         finding, lineage = self.explainer.finding, self.lineage
         self._refresh_classes()
-        self._lists.setCurrentWidget(self.trail if self.explainer.subject or lineage else self.bars)
+        pair, is_told = self.pair, bool(self.explainer.subject or lineage)
+        self.layers.setVisible(self.workspace.objects is not None)
+        self.presents_panel = is_told or pair is not None
+        self._lists.setCurrentWidget(self.areas if pair is not None else self.trail if is_told else self.bars)
         self.trail.show_lines(finding.explanation.lines if finding else lineage.lines if lineage else ())
-        if self.explainer.subject:
+        if pair is not None:
+            self.panel_title.setText("Intersection over union")
+            self.areas.display(OverlapDiagram(tuple(pair[0]), tuple(pair[1]), (_FIRST, _SECOND)))
+        elif self.explainer.subject:
             iou_needed = self.workspace.match_iou
             self.panel_title.setText(
                 f"Boxes that cover it at IoU {iou_needed:.2f}, step by step. Click a line to open it"
@@ -222,6 +284,14 @@ class DetectionsView(StageView):
             return
         selected, finding, lineage = workspace.selected_box(), self.explainer.finding, self.lineage
         (boxes, detections), hovered, truth = self._clickable(), self._row_at(self.pointer), self.selection.truth
+        if (pair := self.pair) is not None:
+            self._drawn = sketch, {}
+            sketch.boxes(intersection(*pair), theme.SELECTED.named(""), 0, fill=0.4)
+            sketch.tagged(pair[0], "A", _FIRST, 2.5)
+            sketch.tagged(pair[1], f"B: IoU {iou(*pair):.2f}", _SECOND, 2.5)
+            if hovered is not None:
+                sketch.boxes(boxes[hovered], theme.TRUTH.named(""), 1)
+            return
         if selected is not None and self.selection.drawn is None:
             sketch.ring(selected, theme.SELECTED)
         row = self._selected_row(matched)
@@ -230,14 +300,13 @@ class DetectionsView(StageView):
             row if row is not None and row < detections else None,
             None if truth is None else detections + truth,
         )
-        tags = draw_matches(sketch, matched, workspace.objects, workspace.confidence, first, faded=bool(self.dim))
+        tags = draw_matches(
+            sketch, matched, workspace.objects, workspace.confidence, first, bool(self.dim), self.layers.layers
+        )
         self._drawn = sketch, tags
         if hovered is not None:
             sketch.boxes(boxes[hovered], theme.TRUTH.named(""), 0, fill=0.12)
-        if selected is not None and self.second is not None:
-            sketch.boxes(intersection(selected, self.second), theme.SELECTED.named(""), 0, fill=0.25)
-            sketch.tagged(self.second, f"IoU {iou(selected, self.second):.2f}", _SECOND)
-        elif (line := self.trail.under_pointer) and line.box is not None:
+        if (line := self.trail.under_pointer) and line.box is not None:
             draw_line(sketch, line, fill=0.2)
         elif finding:
             draw_explanation(sketch, finding.explanation)
@@ -246,12 +315,42 @@ class DetectionsView(StageView):
         if self.selection.drawn is not None:
             sketch.boxes(self.selection.drawn, theme.SELECTED.named("your box"), fill=0.12)
 
+    def key_controls(self) -> list[QWidget | str]:
+        return [self.mode, "confidence"]
+
+    def caption(self) -> str:
+        limit = number_text(self.workspace.match_iou)
+        if self.pair is not None:
+            return (
+                "IoU is the area that two boxes share, over the area that they cover together: 0 apart, 1 alike. "
+                f"A detection needs {limit} with a labelled object to be a hit."
+            )
+        if finding := self.explainer.finding:
+            return f"{finding.explanation.title}. {finding.explanation.text}"
+        if self.lineage:
+            return "Where this box came from, step by step, and the weaker boxes that it suppressed."
+        if self.workspace.objects is None:
+            return "These boxes survive, and reach the confidence. The photo has no labels to judge them by."
+        return (
+            f"Best first, a box is a hit (TP) if it overlaps a free labelled object of its class by IoU {limit}, and "
+            "else a false alarm (FP). An object that no box hits is a miss (FN)."
+        )
+
+    def formula(self) -> Formula | None:
+        if (pair := self.pair) is not None:
+            terms = Term("the area of box A, in px²", _FIRST, pair[0]), Term("that of box B", _SECOND, pair[1])
+            return formulas.iou_formula(*terms)
+        matched = self.workspace.matched
+        is_told = self.explainer.subject or self.lineage
+        return None if matched is None or is_told else precision_and_recall(matched, self.workspace)
+
     def describe(self) -> Markup:
         workspace, matched, selected = self.workspace, self.workspace.matched, self.workspace.selected_box()
         if matched is None:
             return note(NOT_IN_FILE) if workspace.shows_file else Markup()
-        if selected is not None and self.second is not None:
-            return join(heading("Intersection over union"), formulas.overlap(selected, self.second))
+        if self.pair is not None:
+            counting = "The VOC rule adds 1 to each width and height, so its IoU differs slightly."
+            return join(paragraph(self.caption()), note(counting) if workspace.protocol != "coco" else "")
         if self.explainer.subject:
             details = describe_explanation(self.explainer)
         elif (row := self._selected_row(matched)) is not None:
@@ -260,22 +359,12 @@ class DetectionsView(StageView):
             details = note("The selection is not among the final boxes.") if selected is not None else Markup()
         victims = describe_victims(lineage) if (lineage := self.lineage) else ""
         counts = describe_counts(matched, workspace.objects, workspace.confidence)
-        return join(counts, self._describe_misses(matched), details, victims)
-
-    def _describe_misses(self, matched: MatchedDetections) -> Markup:
-        """A way to every miss, however small or hidden behind other boxes."""
-        objects, missed = self.workspace.objects, np.flatnonzero(matched.missed(self.workspace.confidence))
-        if objects is None and self.selection.drawn is None:
-            return note("Is something missing? Drag a box round it to see why.")
-        if objects is None or not len(missed):
-            return Markup()
-        names, pieces = objects.names, []
-        start = max(0, int(np.searchsorted(missed, self.selection.truth or 0)) - _MOST_MISSES_LISTED + 2)
-        for index in missed[start : start + _MOST_MISSES_LISTED].tolist():
-            is_selected = index == self.selection.truth
-            pieces += [
-                ", ",
-                inked(theme.SELECTED, names[index]) if is_selected else link(f"object/{index}", names[index]),
-            ]
-        more = len(missed) - len(pieces) // 2
-        return paragraph("Why missed: ", *pieces[1:], f" and {more:,} more" if more else "")
+        if workspace.objects is None:
+            misses = (
+                note("Is something missing? Drag a box round it to see why.") if self.selection.drawn is None else ""
+            )
+        else:
+            has_misses = matched.missed(workspace.confidence).any()
+            misses = describe_misses(workspace, matched, self.explainer.causes() if has_misses else None)
+        is_told = self.explainer.subject or lineage
+        return join(counts, *((details, victims, misses) if is_told else (misses, details)))

@@ -1,75 +1,91 @@
-"""One box cut from one channel of a feature map, drawn as RoIAlign sees it and as RoIPool does."""
+"""A cut over the map's numbered cells, step by step: as RoIPool makes it, and as RoIAlign does."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor
 
-from detviz.ops.boxes import area
-from detviz.ops.roi import Aligned, Pooled
+from detviz.ops.boxes import sizes
+from detviz.pipeline.level import Level
 from detviz.pipeline.transform import ImageTransform
 from detviz.ui import theme
+from detviz.ui.stages.roi.cut import Cut, Step, decimals_for, shaded
 from detviz.ui.widgets.canvas import Scene
 from detviz.ui.widgets.sketch import Sketch
 
+NEIGHBOURS = theme.CANDIDATE, theme.POSITIVE, theme.IGNORED, theme.SUPPRESSED
+"""The inks of a sample's four cells."""
+BINS = theme.CANDIDATE.named("bins")
 _CELLS = theme.Ink("", "#000000")
-_BOX = theme.SELECTED.named("box")
-_BINS = theme.CANDIDATE.named("bins")
+_BOX = theme.SELECTED.named("region")
 _SAMPLE = theme.Ink("sample", "#ffffff")
-_NEIGHBOUR = theme.POSITIVE.named("neighbour")
-_ERROR = theme.IGNORED.named("rounding")
+_SNAPPED = theme.CANDIDATE.named("the cells taken")
+_CENTRED = Qt.AlignmentFlag.AlignCenter
+_LEAST_NUMBERED, _LEAST_DOTTED = 22, 42  # a cell's side on screen
 
 
-@dataclass(frozen=True, eq=False)
-class Cut:
-    """`scale` is cells per input pixel. A cell is drawn as a square round the point where its value lies."""
+@dataclass(frozen=True)
+class Cells:
+    """One channel of a map, round a box. Each cell shows its value where there is room."""
 
+    level: Level
+    channel: int
+    values: np.ndarray = field(compare=False)
     transform: ImageTransform
     scale: float
-    box: np.ndarray
-    values: np.ndarray
-    aligned: Aligned
-    pooled: Pooled
+    span: tuple[float, float]
+    window: tuple[int, ...]
+    """The first column and row, and those past the last."""
+    shows_photo: bool
 
-    @property
-    def cell_box(self) -> np.ndarray:
-        return self.transform.to_input(self.box) * self.scale
-
-    @property
-    def cell_size(self) -> np.ndarray:
-        """In photo pixels."""
-        return self.transform.lengths_to_photo(np.ones(2) / self.scale)
-
-    def to_photo(self, cell_coordinates: np.ndarray) -> np.ndarray:
-        return self.transform.to_photo(np.asarray(cell_coordinates) / self.scale)
-
-    def sample_points(self) -> np.ndarray:
-        """Rows × columns × 2, in photo pixels."""
-        return self.to_photo(np.stack(np.meshgrid(self.aligned.x.points, self.aligned.y.points), axis=-1))
-
-    def neighbours(self, row: int, column: int) -> list[tuple[int, int, float, float]]:
-        """(x, y, weight along x, weight along y) of the four cells round a sample."""
-        x, y = self.aligned.x, self.aligned.y
-        return [
-            (x.cells[column, i], y.cells[row, j], x.weights[column, i], y.weights[row, j])
-            for j in (0, 1)
-            for i in (0, 1)
-        ]
-
-    @cached_property
-    def span(self) -> tuple[float, float]:
-        """The range of values in and round the box, which both maps and both outputs are coloured by."""
-        x, y = self.aligned.x.cells, self.aligned.y.cells
-        near = self.values[max(0, y.min() - 1) : y.max() + 2, max(0, x.min() - 1) : x.max() + 2]
-        return float(near.min()), float(near.max())
+    def __call__(self, sketch: Sketch) -> None:
+        origin, side = self.transform.to_photo(np.zeros(2)), self.transform.lengths_to_photo(np.ones(2) / self.scale)
+        corner, step = sketch.to_screen(origin), side * sketch.scale
+        x1, y1, x2, y2 = self.window
+        if not self.shows_photo:
+            sketch.painter.fillRect(sketch.screen, QColor(theme.colours().backdrop))
+        xs, ys = (
+            origin[axis] + (np.arange(*ends) - 0.5) * side[axis]
+            for axis, ends in enumerate([(x1, x2 + 1), (y1, y2 + 1)])
+        )
+        seen = self.values[y1:y2, x1:x2]
+        sketch.picture(
+            shaded(seen, self.span, 0.55 if self.shows_photo else 1), np.array([xs[0], ys[0], xs[-1], ys[-1]])
+        )
+        if step.min() >= 6:
+            sketch.grid(xs, ys, _CELLS, 1, 0.5)
+        if step.min() < _LEAST_NUMBERED:
+            return
+        painter, places, is_dotted = sketch.painter, decimals_for(self.span), step.min() >= _LEAST_DOTTED
+        painter.setFont(theme.font(11))
+        painter.setPen(QColor("white" if self.shows_photo else theme.colours().muted))
+        left, bottom = sketch.to_screen(np.array([xs[0], ys[-1]]))
+        for column in range(x1, x2):
+            painter.drawText(QRectF(corner[0] + column * step[0] - 15, bottom + 1, 30, 14), _CENTRED, str(column))
+        for row in range(y1, y2):
+            painter.drawText(QRectF(left - 24, corner[1] + row * step[1] - 7, 24, 14), _CENTRED, str(row))
+        painter.setFont(theme.font(int(np.clip(step.min() / 3, 9, 14))))
+        painter.setPen(QColor(255, 255, 255, 225))
+        for (row, column), value in np.ndenumerate(seen):
+            left, top = corner + (np.array([x1 + column, y1 + row]) - 0.5) * step
+            room = QRectF(left, top, step[0], step[1] * (0.62 if is_dotted else 1))
+            painter.drawText(room, _CENTRED, f"{value:z.{places}f}")
+        if is_dotted:
+            centres = np.stack(np.meshgrid(xs[:-1], ys[:-1]), axis=-1) + side / 2
+            sketch.dots(centres, _SAMPLE, 2, 0.5)
 
 
 class Owner(Protocol):
     cut: Cut | None
+    cells: Cells | None
     sample: tuple[int, int]
-    method: str
 
+    @property
+    def step(self) -> Step: ...
+    def title_of(self, method: str) -> str: ...
     def bounds(self) -> np.ndarray | None: ...
     def click(self, point: np.ndarray, shift: bool) -> None: ...
     def grab(self, point: np.ndarray, shift: bool) -> bool: ...
@@ -77,58 +93,81 @@ class Owner(Protocol):
 
 
 class _CutScene(Scene):
-    dim = 0.55
-
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
         self.bounds, self.click, self.grab, self.drag = owner.bounds, owner.click, owner.grab, owner.drag  # type: ignore[method-assign]
 
-    def _draw_map(self, sketch: Sketch, cut: Cut, title: str, method: str) -> None:
-        rows, columns = cut.values.shape
-        sketch.heat(cut.values, cut.to_photo(np.array([0, 0, columns, rows]) - 0.5), "", cut.span, 0.62)
-        if cut.cell_size[0] * sketch.scale >= 6:
-            self._grid(sketch, cut, np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5, _CELLS, 0.3)
-        sketch.captions.title = (
-            f"{title} · {'what this model does' if self.owner.method == method else 'for comparison'}"
-        )
-
-    def _grid(self, sketch: Sketch, cut: Cut, xs: np.ndarray, ys: np.ndarray, ink: theme.Ink, opacity: float) -> None:
-        (across, down), (left, top) = cut.cell_size, cut.to_photo(np.zeros(2))
-        sketch.grid(left + xs * across, top + ys * down, ink, 1, opacity)
-
-
-class AlignScene(_CutScene):
-    def draw(self, sketch: Sketch) -> None:
-        if (cut := self.owner.cut) is None:
-            return
-        self._draw_map(sketch, cut, "RoIAlign", "align")
-        sketch.boxes(cut.box, _BOX)
-        self._grid(sketch, cut, cut.aligned.x.edges, cut.aligned.y.edges, _BINS, 1)
-        points = cut.sample_points()
-        spacing = float(np.ptp(points, axis=(0, 1)).min()) * sketch.scale / max(points.shape[:2])
-        sketch.dots(points, _SAMPLE, float(np.clip(spacing / 4, 2, 6)))
-        point = points[self.owner.sample]
-        for x, y, along_x, along_y in cut.neighbours(*self.owner.sample):
-            centre = cut.to_photo(np.array([x, y]))
-            sketch.lines(np.concatenate([point, centre]), _NEIGHBOUR.named(""), 2)
-            sketch.dots(centre, _NEIGHBOUR, 5 + 6 * along_x * along_y)
-        sketch.dots(point, theme.SELECTED.named(""), 8)
+    def scenery(self) -> Callable[[Sketch], None] | None:
+        return self.owner.cells
 
 
 class PoolScene(_CutScene):
+    def scenery(self) -> Callable[[Sketch], None] | None:
+        return None if self.owner.step is Step.PROJECT else self.owner.cells
+
     def draw(self, sketch: Sketch) -> None:
         if (cut := self.owner.cut) is None:
             return
-        self._draw_map(sketch, cut, "RoIPool", "pool")
-        bins = np.empty((len(cut.pooled.y), len(cut.pooled.x), 4))
-        bins[..., 0::2], bins[..., 1::2] = cut.pooled.x, cut.pooled.y[:, None]
-        has_cells = area(bins) > 0
-        sketch.boxes(cut.box, _BOX)
-        sketch.boxes(cut.to_photo(bins[has_cells] - 0.5), _BINS, 1)
-        sketch.dots(cut.to_photo(cut.pooled.winners[has_cells]), _SAMPLE.named("maximum"), 4)
-        rounded = cut.to_photo(cut.pooled.rounded)
-        sketch.boxes(rounded, _ERROR.named("rounded box", dashed=True), 1.5)
-        for corner in (slice(0, 2), slice(2, 4)):
-            sketch.arrow(cut.box[corner], rounded[corner], _ERROR.named(""))
-        worst = np.abs(rounded - cut.box).max()
-        sketch.label(rounded[2:], f"off by up to {worst:.1f} px", _ERROR)
+        step = self.owner.step
+        sketch.captions.title = self.owner.title_of("pool") if step else "The region on the photo"
+        if step <= Step.SNAP:
+            sketch.boxes(cut.box, _BOX)
+        if step is Step.SNAP:
+            sketch.boxes(cut.to_photo(cut.pooled.rounded + np.array([-0.5, -0.5, 0.5, 0.5])), _SNAPPED, fill=0.14)
+            for corner in ([0, 1], [2, 1], [0, 3], [2, 3]):
+                sketch.arrow(cut.box[corner], cut.to_photo(cut.pooled.rounded[corner]), _BOX.named(""))
+        elif step:
+            self._draw_bins(sketch, cut)
+
+    def _draw_bins(self, sketch: Sketch, cut: Cut) -> None:
+        """A line starts each bin. Bins may overlap, so their whole spans are drawn along the edges."""
+        pooled, chosen = cut.pooled, cut.bin_of(self.owner.sample)
+        x, y = (np.append(spans[:, 0], spans[-1, 1]) - 0.5 for spans in (pooled.x, pooled.y))
+        xs, ys = cut.to_photo(np.stack([x, y], axis=1)).T
+        sketch.grid(xs, ys, BINS, 2 if cut.bins <= 3 else 1)
+        for number in range(cut.bins):
+            (x1, y1, x2, y2), gap = cut.pooled_bin(number, number), 2 / sketch.scale
+            away = (6 + 6 * (number % 2)) / sketch.scale
+            spans = [
+                [x1 + gap, ys[0] - away, x2 - gap, ys[0] - away],
+                [xs[-1] + away, y1 + gap, xs[-1] + away, y2 - gap],
+            ]
+            for span, is_chosen in zip(spans, (number == chosen[1], number == chosen[0]), strict=True):
+                sketch.lines(np.array(span), (theme.SELECTED if is_chosen else BINS).named(""), 3)
+        sketch.boxes(cut.pooled_bin(*chosen), theme.SELECTED.named("one bin"), 1.5, fill=0.14)
+        if self.owner.step >= Step.VALUES:
+            has_cells = (np.diff(pooled.y) > 0) & (np.diff(pooled.x) > 0).T
+            winners = np.tile(pooled.winners[has_cells], 2) + np.array([-0.42, -0.42, 0.42, 0.42])
+            sketch.boxes(cut.to_photo(winners), _SAMPLE.named("a bin's maximum"), 2 if cut.bins <= 3 else 1)
+
+
+class AlignScene(_CutScene):
+    dim = 0.45
+
+    def draw(self, sketch: Sketch) -> None:
+        if (cut := self.owner.cut) is None:
+            return
+        step, sample, cells = self.owner.step, self.owner.sample, self.owner.cells
+        if not step:
+            assert cells is not None
+            sketch.captions.title = f"The same on {cells.level.name}, channel {cells.channel}"
+            sketch.boxes(cut.box, _BOX)
+            return
+        sketch.captions.title = self.owner.title_of("align")
+        xs, ys = cut.to_photo(np.stack([cut.aligned.x.edges, cut.aligned.y.edges], axis=1)).T
+        sketch.grid(xs, ys, BINS, 2 if cut.bins <= 3 else 1)
+        if step is Step.SNAP:
+            sketch.boxes(cut.box, _BOX)
+            return
+        sketch.boxes(cut.aligned_bin(*cut.bin_of(sample)), theme.SELECTED.named("one bin"), 1.5, fill=0.14)
+        points = cut.sample_points()
+        spacing = float(sizes(cut.box).min()) * sketch.scale / max(points.shape[:2])
+        sketch.dots(points, _SAMPLE, float(np.clip(spacing / 5, 2, 7)))
+        if step >= Step.VALUES:
+            for each, ink in zip(cut.neighbours(*sample), NEIGHBOURS, strict=True):
+                place = np.array([each.x, each.y])
+                sketch.lines(
+                    np.concatenate([points[sample], cut.to_photo(place)]), ink.named(""), 1 + 4 * each.weight, 0.8
+                )
+                sketch.boxes(cut.to_photo(np.tile(place, 2) + np.array([-0.44, -0.44, 0.44, 0.44])), ink.named(""), 1.5)
+            sketch.dots(points[sample], theme.SELECTED.named(""), 9)

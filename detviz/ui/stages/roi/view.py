@@ -1,121 +1,162 @@
 """How a box of any size becomes a fixed grid of features."""
 
-import numpy as np
-from PySide6.QtCore import QRectF
+from dataclasses import replace
 
-from detviz.ops.boxes import contains, sizes
-from detviz.ops.roi import Aligned, pyramid_level, roi_align, roi_pool
+import numpy as np
+from PySide6.QtWidgets import QWidget
+
+from detviz.ops.boxes import centres, contains, sizes
+from detviz.ops.roi import roi_align
 from detviz.pipeline.level import Level
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.region_head import Pooling
-from detviz.ui import theme
 from detviz.ui.stages.base import StageView
-from detviz.ui.stages.roi.loupe import Loupe
-from detviz.ui.stages.roi.scenes import AlignScene, Cut, PoolScene
+from detviz.ui.stages.roi import words
+from detviz.ui.stages.roi.cut import Cut, Step
+from detviz.ui.stages.roi.figures import Outputs, Weights
+from detviz.ui.stages.roi.scenes import AlignScene, Cells, PoolScene
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import box_between
 from detviz.ui.widgets.controls import Slider
-from detviz.ui.widgets.layout import row
-from detviz.ui.widgets.pictures import heat_image
-from detviz.ui.widgets.plots import Tile, Tiles
-from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, strong, table
+from detviz.ui.widgets.diagram import Diagram
+from detviz.ui.widgets.formula import Formula
+from detviz.ui.widgets.layout import column
+from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, table
+from detviz.ui.widgets.steps import Steps
 from detviz.workspace.workspace import Workspace
 
-
-def _telling_sample(aligned: Aligned) -> tuple[int, int]:
-    """A bright one that lies well between its four cells."""
-    brightness = (aligned.samples - aligned.samples.min()) / (np.ptp(aligned.samples) or 1)
-    betweenness = np.outer(aligned.y.weights.prod(axis=1), aligned.x.weights.prod(axis=1))
-    return divmod(int((brightness + 4 * betweenness).argmax()), aligned.samples.shape[1])
+_NAMES = ("Project", "Snap | split", "Split | sample", "Max | interpolate", "Weights", "Outputs")
+_METHODS = {"pool": "RoIPool", "align": "RoIAlign"}
+_FEW_BINS = 2
+_FEW_CELLS = 6.8  # along a side, so that every cell has room for its number
 
 
 class RoiView(StageView):
     about = (
-        "A proposal of any size is cut from the feature map into a fixed grid of bins. "
-        "RoIAlign interpolates between cells; RoIPool rounds to whole ones."
+        "A region of any size is cut from the feature map into a fixed grid of bins. "
+        "RoIPool rounds to whole cells; RoIAlign interpolates between them."
     )
-    hint = "Click a sample point · drag the box or its corners · Shift+drag draws a box of your own"
+    hint = "Space plays the steps · click a sample or a bin · drag the box or its edges · Shift+drag draws your own"
+    has_textbook = True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         pooling = self.pooling
-        self.method: str = pooling.method
         self.cut: Cut | None = None
+        self.cells: Cells | None = None
         self.sample = (0, 0)
+        """(row, column) among all of RoIAlign's samples. Its bin is the chosen one."""
+        self._place, self._span = 0, (0.0, 1.0)
         self._framed: np.ndarray | None = None
         self._grabbed: tuple[np.ndarray, np.ndarray] | None = None
         self._dragging = False
-        self._bin_counts = sorted({2, 7, 14, pooling.bins})
-        self._sample_counts = sorted({0, 1, 2, 3, 4, max(0, pooling.samples)})
-        self.bins = self.add_choice(
-            "Bins",
-            f"The output's size. The model uses {pooling.bins}×{pooling.bins}",
-            [f"{count}×{count}" for count in self._bin_counts],
-            self._bin_counts.index(pooling.bins),
-        )
-        usual = max(0, pooling.samples) if pooling.method == "align" else 2
+        self.player = Steps(_NAMES)
+        self.player.stepped.connect(self.touched)
+        tip = "Few bins on few cells, which can be followed by hand; or the cut that the model makes"
+        self.setting = self.add_choice("Setting", tip, ["By hand", "The model's"])
+        self.setting.chosen.connect(self._take_setting)
+        self._bin_counts = sorted({_FEW_BINS, 3, 7, 14, pooling.bins})
+        self.bins = self.add_choice("Bins", "The output's size", [f"{count}×{count}" for count in self._bin_counts])
+        self.bins.show_index(self._bin_counts.index(_FEW_BINS))
+        self._sample_counts = sorted({0, 1, 2, 3, 4, self._usual_samples})
         self.samples = self.add_choice(
             "Samples a bin",
             "RoIAlign's points in each bin. Auto takes about one for each cell",
             [f"{count}²" if count else "Auto" for count in self._sample_counts],
-            self._sample_counts.index(usual),
+            self._sample_counts.index(2),
         )
-        self.maximum = self.add_choice(
-            "Combine by", "torchvision takes the mean of a bin's samples, the textbook their maximum", ["Mean", "Max"]
-        )
-        self.channel = self.add_slider(
-            Slider(
-                "Channel",
-                "Every channel is cut alike. This opens on the box's strongest",
-                0,
-                len(self.trace.levels[0].features) - 1,
-                0,
-                0,
-            )
-        )
-        self.aligned = self.add_switch("Aligned", "Shift RoIAlign's box by half a cell. torchvision's detectors do not")
-        self.even_bins = self.add_switch(
-            "Textbook pool", "RoIPool's bins without overlap. torchvision rounds each outwards"
-        )
-        self.zoomed = self.add_switch("Zoom to box", "ImageTransform the box, or the whole photo", True)
-        self.controls[-3:] = [row(*self.controls[-3:], None, spacing=10)]
+        tip, channels = "Every channel is cut alike. This opens on the box's strongest", len(self._level.features)
+        self.channel = self.add_slider(Slider("Channel", tip, 0, channels - 1, 0, 0))
+        tip = "RoIAlign's aligned=True, which torchvision's detectors do not use"
+        self.aligned = self.add_switch("Shift RoIAlign by half a cell", tip)
         self.camera = Camera(self)
-        self.scenes = (AlignScene(self), PoolScene(self))
-        self.loupe, self.outputs = Loupe(), Tiles()
-        self.panel = row((self.loupe, 1), (self.outputs, 3), spacing=0)
-        self.outputs.picked.connect(self._pick_bin)
+        self.scenes = (PoolScene(self), AlignScene(self))
+        self.figure = self.large = Diagram(760, 290)
+        self.outputs = Diagram()
+        self.panel = column(self.player, (self.outputs, 1))
 
     @property
     def pooling(self) -> Pooling:
         assert self.trace.pooling is not None
         return self.trace.pooling
 
-    def _level_of(self, box: np.ndarray) -> tuple[Level, float]:
-        place = int(self.pooling.choose(self.trace.transform.to_input(box)))
-        return self.trace.levels[self.pooling.levels[place]], self.pooling.scales[place]
+    @property
+    def step(self) -> Step:
+        return Step(self.player.step)
+
+    @property
+    def by_hand(self) -> bool:
+        return self.setting.index == 0
+
+    @property
+    def _usual_samples(self) -> int:
+        return max(0, self.pooling.samples) if self.pooling.method == "align" else 2
+
+    @property
+    def _level(self) -> Level:
+        return self.trace.levels[self.pooling.levels[self._place]]
+
+    def _models_place(self, box: np.ndarray) -> int:
+        return int(self.pooling.choose(self.trace.transform.to_input(box)))
+
+    def _box(self) -> np.ndarray | None:
+        """By hand, a region that has too many cells even on the coarsest map gives way to its middle."""
+        box = self.workspace.selected_region()
+        if box is None or not self.by_hand or self.selection.drawn is not None:
+            return box
+        most = self.trace.transform.lengths_to_photo(np.full(2, _FEW_CELLS / self.pooling.scales[-1]))
+        half = np.minimum(sizes(box), most) / 2
+        return box if (sizes(box) <= most).all() else np.concatenate([centres(box) - half, centres(box) + half])
+
+    def is_models_cut(self, method: str) -> bool:
+        cut, pooling, region = self.cut, self.pooling, self.workspace.selected_region()
+        if cut is None or region is None or method != pooling.method or cut.textbook:
+            return False
+        is_sampled_alike = method == "pool" or (cut.samples == self._usual_samples and not cut.is_shifted)
+        is_placed_alike = self._place == self._models_place(region) and np.array_equal(cut.box, region)
+        return cut.bins == pooling.bins and is_sampled_alike and is_placed_alike
+
+    def title_of(self, method: str) -> str:
+        remark = " · what this model does" if self.is_models_cut(method) else " · textbook" if self.textbook else ""
+        return _METHODS[method] + remark
 
     @remember_last
     def _channel(self, level: Level, channel: int) -> np.ndarray:
         return np.ascontiguousarray(level.features[channel])
 
     def bounds(self) -> np.ndarray | None:
-        return self._framed if self.zoomed.isChecked() else None
+        return self._framed
+
+    def _take_setting(self) -> None:
+        self.bins.show_index(self._bin_counts.index(_FEW_BINS if self.by_hand else self.pooling.bins))
+        self.samples.show_index(self._sample_counts.index(2 if self.by_hand else self._usual_samples))
+        self.aligned.setChecked(False)
+        self.follow()
+        self.touched.emit()
 
     def follow(self) -> None:
-        box = self.workspace.selected_region()
-        if box is None or self._dragging:
+        if (box := self._box()) is None or self._dragging:
             return
-        level, scale = self._level_of(box)
-        self._framed = box + self.trace.transform.lengths_to_photo(np.array([-1.2, -1.2, 1.2, 1.8]) / scale)
+        transform, scales = self.trace.transform, self.pooling.scales
+        self._place = self._models_place(box)
+        if self.by_hand:
+            longest = sizes(transform.to_input(box)).max()
+            self._place = next(
+                (at for at, scale in enumerate(scales) if longest * scale <= _FEW_CELLS), len(scales) - 1
+            )
+        cell_box = transform.to_input(box) * scales[self._place]
+        margin = 0.5 + sizes(cell_box).max() * np.array([0.1, 0.1, 0.07, 0.05])
+        self._framed = transform.to_photo((cell_box.round() + margin * np.array([-1, -1, 1, 1])) / scales[self._place])
         assert self.camera is not None
         self.camera.look_at(None)
         if self.selection.drawn is None:
-            cut = roi_align(level.features, self.trace.transform.to_input(box) * scale, 2, 3)
-            self.channel.show_value(int(cut.samples.mean(axis=(1, 2)).argmax()))
+            self.channel.show_value(
+                int(roi_align(self._level.features, cell_box, 2, 3).output.sum(axis=(1, 2)).argmax())
+            )
             self.cut = None
 
     def grab(self, point: np.ndarray, shift: bool) -> bool:
-        box, self._grabbed = self.workspace.selected_region(), None
+        box, self._grabbed = self._box(), None
         if box is not None and not shift:
             reach = max(self.scenes[0].reach, self.scenes[1].reach)
             if not contains(box + np.array([-1, -1, 1, 1]) * reach, point):
@@ -140,99 +181,69 @@ class RoiView(StageView):
             self.sample = divmod(int(distances.argmin()), distances.shape[1])
             self.touched.emit()
 
-    def _pick_bin(self, tile: int, x: float, y: float) -> None:
+    def pick_bin(self, row: int, column: int) -> None:
         if self.cut is not None:
-            self.sample = (int(y) * self.cut.aligned.y.per_bin, int(x) * self.cut.aligned.x.per_bin)
+            self.sample = (row * self.cut.aligned.y.per_bin, column * self.cut.aligned.x.per_bin)
             self.touched.emit()
 
     def refresh(self) -> None:
-        box, before = self.workspace.selected_region(), self.cut
+        box, before, step = self._box(), self.cut, self.step
+        self.shows = "figure" if step >= Step.WEIGHTS and box is not None else "photo"
+        self.presents_panel = step is not Step.OUTPUTS
         if box is None:
-            self.cut = None
-            self.outputs.show_tiles([])
-            self.loupe.show_sample(None, self.sample)
+            self.cut = self.cells = None
+            self.outputs.display(None)
             return
-        level, scale = self._level_of(box)
-        values = self._channel(level, int(self.channel.value))
-        cell_box, bins = self.trace.transform.to_input(box) * scale, self._bin_counts[self.bins.index]
-        samples = self._sample_counts[self.samples.index]
-        aligned = roi_align(values, cell_box, bins, samples, self.aligned.isChecked(), self.maximum.index == 1)
-        pooled = roi_pool(values, cell_box, bins, self.even_bins.isChecked())
-        self.cut = Cut(self.trace.transform, scale, box, values, aligned, pooled)
-        if before is None or before.aligned.samples.shape != aligned.samples.shape:
-            self.sample = _telling_sample(aligned)
-        self.loupe.show_sample(self.cut, self.sample)
-        difference, (bin_row, bin_column) = np.abs(aligned.output - pooled.output), self._bin(self.cut)
-        outline = QRectF(bin_column, bin_row, 1, 1)
-        low, high = self.cut.span
-        self.outputs.show_tiles(
-            [
-                Tile(
-                    heat_image(output, start, start + high - low),
-                    f"{name}\nthis bin: {output[bin_row, bin_column]:.3f}",
-                    theme.SELECTED,
-                    outline=outline,
-                )
-                for name, output, start in (
-                    ("RoIAlign's output", aligned.output, low),
-                    ("RoIPool's output", pooled.output, low),
-                    ("Their difference", difference, 0),
-                )
-            ]
+        transform, scale, channel = self.trace.transform, self.pooling.scales[self._place], int(self.channel.value)
+        values, counts = (
+            self._channel(self._level, channel),
+            (self._bin_counts[self.bins.index], self._sample_counts[self.samples.index]),
         )
+        cut = self.cut = Cut(transform, scale, box, values, *counts, self.aligned.isChecked(), self.textbook)
+        if before is None or before.aligned.samples.shape != cut.aligned.samples.shape:
+            self.sample = cut.telling_sample()
+        if not self._dragging:
+            x1, y1, x2, y2 = cut.window
+            near = values[y1:y2, x1:x2]
+            self._span = float(near.min()), float(near.max())
+        self.cells = Cells(self._level, channel, values, transform, scale, self._span, cut.window, step is Step.PROJECT)
+        outputs = Outputs(cut, self._span, cut.bin_of(self.sample), step >= Step.VALUES, False, self.pick_bin)
+        self.outputs.display(None if step is Step.OUTPUTS else outputs)
+        if step is Step.OUTPUTS:
+            self.large.display(replace(outputs, compared=True))
+        elif step is Step.WEIGHTS:
+            point = float(cut.aligned.x.points[self.sample[1]]), float(cut.aligned.y.points[self.sample[0]])
+            self.large.display(Weights(tuple(cut.neighbours(*self.sample)), point))
 
-    def _bin(self, cut: Cut) -> tuple[int, int]:
-        return self.sample[0] // cut.aligned.y.per_bin, self.sample[1] // cut.aligned.x.per_bin
+    def key_controls(self) -> list[QWidget | str]:
+        return [self.player, self.setting]
+
+    def caption(self) -> str:
+        return words.caption(self.step, self.cut) if self.cut else "Shift+drag a box on the photo."
+
+    def formula(self) -> Formula | None:
+        if (cut := self.cut) is None:
+            return None
+        formula = words.formula(self.step, cut, self.sample, self._span)
+        if self.step is Step.PROJECT and not self.by_hand and len(self.pooling.levels) > 1:
+            first, last = (self.trace.levels[self.pooling.levels[end]].name for end in (0, -1))
+            line = words.level_line(self.pooling, self.trace.transform.to_input(cut.box))
+            return replace(formula, lines=[line, *formula.lines], note=f"The level is kept within {first} to {last}.")
+        return formula
 
     def describe(self) -> Markup:
-        if (cut := self.cut) is None:
-            return paragraph("Drag a box on the photo.")
-        return join(self._describe_sample(cut), self._describe_rounding(cut), self._describe_level(cut))
-
-    def _describe_sample(self, cut: Cut) -> Markup:
-        (sample_row, sample_column), (bin_row, bin_column) = self.sample, self._bin(cut)
-        x, y = cut.aligned.x, cut.aligned.y
-        rows: list[tuple[object, ...]] = [
-            (
-                f"Cell ({cx}, {cy})",
-                f"{wx:.2f}·{wy:.2f} = {wx * wy:.2f}",
-                f"× {cut.values[cy, cx]:.3f}",
-                f"= {wx * wy * cut.values[cy, cx]:.3f}",
-            )
-            for cx, cy, wx, wy in cut.neighbours(sample_row, sample_column)
-        ]
-        rows.append(("Sum", "", "", strong(f"= {cut.aligned.samples[self.sample]:.3f}")))
-        in_bin = cut.aligned.samples[bin_row * y.per_bin :, bin_column * x.per_bin :][: y.per_bin, : x.per_bin]
-        return join(
-            heading(f"Sample at ({x.points[sample_column]:.2f}, {y.points[sample_row]:.2f}): weight × value"),
-            table(rows),
-            note(
-                f"Its bin's {in_bin.size} samples: mean {in_bin.mean():.3f} (torchvision), "
-                f"maximum {in_bin.max():.3f} (textbook)."
-            ),
-        )
-
-    def _describe_rounding(self, cut: Cut) -> Markup:
-        widths = ", ".join(map(str, np.diff(cut.pooled.x).ravel()))
+        if (cut := self.cut) is None or (region := self.workspace.selected_region()) is None:
+            return paragraph(self.caption())
+        pooling = self.pooling
+        own_level = self.trace.levels[pooling.levels[self._models_place(region)]].name
         rows = [
+            ("On show", f"{cut.bins}×{cut.bins} bins from {self._level.name}"),
+            ("The model", f"{_METHODS[pooling.method]}, {pooling.bins}×{pooling.bins} bins from {own_level}"),
             ("Box in cells", ", ".join(f"{value:.2f}" for value in cut.cell_box)),
-            ("Rounded", ", ".join(map(str, cut.pooled.rounded))),
-            ("Bin widths", f"{widths}; exact: {sizes(cut.cell_box)[0] / len(cut.pooled.x):.2f}"),
         ]
-        return join(heading("RoIPool errs twice"), table(rows))
-
-    def _describe_level(self, cut: Cut) -> Markup:
-        pooling, input_box = self.pooling, self.trace.transform.to_input(cut.box)
-        if len(pooling.levels) == 1:
-            return Markup()
-        wanted, (width, height) = (
-            pyramid_level(input_box, pooling.canonical_size, pooling.canonical_level),
-            sizes(input_box),
+        shrunk = (
+            ""
+            if np.array_equal(cut.box, region)
+            else note("This is the region's middle, so that its cells can be read.")
         )
-        size = f"√({width:.0f}·{height:.0f}) / {pooling.canonical_size:g}"
-        formula = f"⌊{pooling.canonical_level} + log₂({size})⌋ = ⌊{wanted:.2f}⌋"
-        first, last = (self.trace.levels[pooling.levels[end]].name for end in (0, -1))
-        return join(
-            heading(f"Cut from {self._level_of(cut.box)[0].name}"),
-            paragraph(f"{formula}, kept within {first} to {last}."),
-        )
+        return join(paragraph(self.caption()), heading("This cut"), table(rows), shrunk)
