@@ -1,6 +1,7 @@
 """Layers for inference only, each doing the work of several of torch's in one pass over memory."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,28 +42,22 @@ class FusedConv(nn.Module):
 
     def forward(self, maps: Tensor, into: Tensor | None = None, add: bool = False) -> Tensor:
         """The result may be written `into` a channels-last map, or, with `add`, summed with it ahead of the ReLU."""
-        maps = maps.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
-        if not onednn.serves(self.weight):
+        weight, bias = self.weight, self.bias  # torch is slow to look up a buffer, and a small network has a hundred
+        maps = maps.to(weight.dtype).contiguous(memory_format=torch.channels_last)
+        if not onednn.serves(weight):
             return self._finished(self._plainly(maps, into, add))
-        shape = self._output_shape(maps)
-        if self._winograd and maps.dtype == torch.float32 and winograd.pays(maps, self.weight):
+        shape = _output_shape(maps.shape, weight.shape, self.geometry)
+        if self._winograd and maps.dtype == torch.float32 and winograd.pays(maps, weight):
             into = new_map(maps, *shape) if into is None else into
-            return self._finished(self._winograd(maps, self.weight, self.bias, self.relu, into, add))
-        if into is None and len(maps) * math.prod(shape) * maps.itemsize < _LARGE_MAP_BYTES:
-            return self._direct(maps, self.weight, self.bias, "swish" if self.silu else "relu" if self.relu else "none")
+            return self._finished(self._winograd(maps, weight, bias, self.relu, into, add))
+        if into is None and maps.shape[0] * math.prod(shape) * maps.itemsize < _LARGE_MAP_BYTES:
+            return self._direct(maps, weight, bias, "swish" if self.silu else "relu" if self.relu else "none")
         into = new_map(maps, *shape) if into is None else into
         # oneDNN writes to memory of the caller's choosing only when it adds to it.
-        return self._finished(
-            self._direct.add_to(into if add else into.zero_(), maps, self.weight, self.bias, self.relu)
-        )
+        return self._finished(self._direct.add_to(into if add else into.zero_(), maps, weight, bias, self.relu))
 
     def _finished(self, result: Tensor) -> Tensor:
         return functional.silu(result, inplace=True) if self.silu else result
-
-    def _output_shape(self, maps: Tensor) -> tuple[int, int, int]:
-        axes = zip(maps.shape[2:], self.weight.shape[2:], *self.geometry[:3], strict=True)
-        height, width = ((size + 2 * pad - gap * (taps - 1) - 1) // step + 1 for size, taps, pad, step, gap in axes)
-        return len(self.weight), height, width
 
     def _plainly(self, maps: Tensor, into: Tensor | None, add: bool) -> Tensor:
         padding, stride, dilation, groups = self.geometry
@@ -83,6 +78,13 @@ class FusedConv(nn.Module):
         if into is not None:
             result = into.add_(result) if add else into.copy_(result)
         return result.relu_() if self.relu else result
+
+
+@lru_cache(maxsize=1024)
+def _output_shape(maps: torch.Size, weight: torch.Size, geometry: onednn.Geometry) -> tuple[int, int, int]:
+    axes = zip(maps[2:], weight[2:], *geometry[:3], strict=True)
+    height, width = ((size + 2 * pad - gap * (taps - 1) - 1) // step + 1 for size, taps, pad, step, gap in axes)
+    return weight[0], height, width
 
 
 class FusedLinear(nn.Module):

@@ -21,7 +21,7 @@ _A2, _B2 = _A * _A, _B * _B
 _BLOCK_BYTES = 8 << 20  # tiles are worked in blocks that stay in the last-level cache
 _LEAST_BLOCK = 128
 _BLOCK_STEP = 8  # few sizes of block, since oneDNN compiles a kernel for each
-_LEAST_TILES = 24
+_LEAST_TILES = 20
 _LEAST_CHANNELS = 32
 
 

@@ -77,7 +77,7 @@ class PicksMode(PointMode):
                 Bar(
                     name,
                     metric,
-                    f"{metric:.3g}" if metric < 0.001 else f"{metric:.3f}",
+                    f"{metric:.4f}",
                     theme.SELECTED if each == point else ink,
                 )
             )

@@ -101,16 +101,17 @@ class SidesMode(PointMode):
     def draw(self, sketch: Sketch, point: int, level: int) -> None:
         dense, chances, input_box = self.view.dense, self._chances(point), predicted_box(self.view.dense, point)
         to_photo, cell = dense.transform.to_photo, dense.grid.input_boxes[point]
-        sketch.dots(place_of(dense, dense.grid.span(level)), theme.SUPPRESSED.named("points"), 2.5, 0.6)
+        sketch.dots(place_of(dense, dense.grid.span(level)), theme.SUPPRESSED.named("points"), 2, 0.4)
         sketch.dots(place_of(dense, self.bold), theme.POSITIVE.named("gave a detection"), 6)
         if (true := self._true_box(point)) is not None:
             sketch.boxes(to_photo(true), theme.TRUTH, 1.5)
+        thickest = min(6, round(0.3 * float(np.ptp(to_photo(cell)[::2])) * sketch.scale))  # the lines lie a cell apart
         for side, distance in zip(*np.nonzero(chances >= _LEAST_DRAWN), strict=True):
             # The box's side, moved to where this bin would put it.
             line = input_box.copy()
             line[[side % 2, side % 2 + 2]] = dense.coder.decode(np.full(4, distance, np.float32), cell)[side]
             share = round(float(chances[side, distance]), 1)
-            sketch.lines(to_photo(line)[None], _LIKELY, 1 + 6 * share, 0.35 + 0.65 * share)
+            sketch.lines(to_photo(line)[None], _LIKELY, 1 + thickest * share, 0.35 + 0.65 * share)
         draw_distances(sketch, dense, point, input_box, theme.SELECTED.named("their means"))
 
     def describe(self, point: int, prediction: Markup) -> Markup:
@@ -118,11 +119,11 @@ class SidesMode(PointMode):
         distances = np.arange(chances.shape[1])
         means = chances @ distances
         for name, each, mean in zip(_SIDES, chances, means, strict=True):
-            terms = " + ".join(f"{place}·{each[place]:.2f}" for place in sorted(np.argsort(-each)[:_TERMS]))
+            terms = " + ".join(f"{place} × {each[place]:.2f}" for place in sorted(np.argsort(-each)[:_TERMS]))
             rows.append((name, join(f"{terms} + … = ", strong(f"{mean:.2f}"))))
         spreads = np.sqrt((chances * (distances - means[:, None]) ** 2).sum(axis=1)) * stride
         remark = (
             f"It is least sure of the {_SIDES[spreads.argmax()].lower()} side: ±{spreads.max():.0f} input px. "
             f"On this level no side can lie more than {distances[-1] * stride:.0f} px away."
         )
-        return join(prediction, heading("Each side is Σ distance · probability"), table(rows), note(remark))
+        return join(prediction, heading("Each side is Σ distance × probability"), table(rows), note(remark))

@@ -169,6 +169,7 @@ class PointsView(StageView):
         extra = self.extras.get(mode)
         self.scored_class.setVisible(mode != _LABELS and not extra)
         self.rule.setVisible(mode == _LABELS and not extra)
+        self.level.setVisible(not isinstance(extra, PicksMode))  # it shows all levels at once
         if self.centerness:
             self.centerness.setChecked(self.replay.settings.use_centerness)
         self.labels = None
