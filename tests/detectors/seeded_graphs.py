@@ -17,7 +17,7 @@ def written(network, example, outputs, metadata=(), inputs=("images",), **option
     path = new_folder() / "model.onnx"
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            network.eval(), example, path, input_names=inputs, output_names=outputs, dynamo=False, **options
+            network.eval(), example, path, input_names=[*inputs], output_names=outputs, dynamo=False, **options
         )
     model = onnx.load(path)
     onnx.helper.set_model_props(model, dict(metadata))
@@ -93,7 +93,7 @@ class Boxes(nn.Module):
             "dets": lambda: (torch.cat([boxes, scores[:, None]], 1)[None], labels[None]),
             "rows": lambda: torch.cat([boxes, scores[:, None], labels[:, None]], 1)[None],
             "numbered": lambda: torch.cat([0 * scores[:, None], boxes, labels[:, None], scores[:, None]], 1),
-            "bytes": lambda: (boxes[None, :, [1, 0, 3, 2]] / SIDE, labels[None].float(), scores[None]),
+            "bytes": lambda: (boxes[None, :, [1, 0, 3, 2]] / SIDE, labels[None] + 1.0, scores[None]),
         }[self.layout]()
 
 

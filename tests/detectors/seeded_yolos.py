@@ -20,7 +20,8 @@ from detviz.datasets.images import read_image
 from detviz.paths import RESOURCES
 
 _WIDE = read_image(RESOURCES / "samples" / "all-together.jpg")
-PHOTOS = {"wide": _WIDE[:333, :701], "tall": _WIDE[:, 200:477], "square": _WIDE[100:190, 300:390]}
+# The tall one needs no padding once its width is rounded down, which `predict` then takes for another scale.
+PHOTOS = {"wide": _WIDE[:333, :701], "tall": _WIDE[:, 200:458], "square": _WIDE[100:190, 300:390]}
 NAMES = {0: "ant", 1: "bee", 2: "cat's", 3: "dög", 4: "eel"}
 SIZE = 128
 GAINS = {"box": 6.0, "cls": 0.7, "dfl": 1.2}

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from seeded_yolos import (
     GAINS,
     NAMES,
@@ -27,6 +29,7 @@ from torchvision.ops import box_convert
 from detviz import InputError, load_detector
 from detviz.detectors.assumptions import path_beside
 from detviz.detectors.yolo.detector import HeadChoice
+from detviz.detectors.yolo.letterbox import as_undone, letterbox
 from detviz.pipeline.aligned import AlignedLabels
 from detviz.pipeline.fate import Outcome
 from detviz.pipeline.targets import Targets
@@ -74,6 +77,21 @@ def test_the_settings_as_code_give_the_same_boxes_and_every_class_gives_those_of
     second, best = np.argsort(trace.dense.logits[found.sources[0]])[-2:]
     fate = trace.replay().fate(found.sources[0], second)
     assert (fate.outcome, fate.limit, best) == (Outcome.OUTSCORED, found.scores[0], found.labels[0])
+
+
+@given(st.integers(1, 1500), st.integers(1, 1500), st.sampled_from([64, 320, 640]), st.booleans())
+def test_the_letterbox_and_its_undoing_are_ultralytics(width, height, size, to_stride):
+    photo = np.resize(PHOTOS["square"], (height, width, 3))
+    transform, seen = letterbox(photo, (size, size), 32 if to_stride else None)
+    boxes = np.random.default_rng(0).uniform(0, 1, (5, 4)).astype(np.float32) * np.float32(transform.padded * 2)
+    with ultralytics():
+        from ultralytics.data.augment import LetterBox
+        from ultralytics.utils.ops import scale_boxes
+
+        np.testing.assert_array_equal(seen, LetterBox(size, auto=to_stride)(image=photo))
+        expected = scale_boxes(seen.shape[:2], boxes.copy(), photo.shape)
+    undone = as_undone(transform)
+    np.testing.assert_allclose(undone.to_photo(undone.clip(boxes)), expected, atol=0.01)
 
 
 class Gate(nn.Module):

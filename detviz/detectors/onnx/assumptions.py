@@ -86,7 +86,7 @@ class GraphAssumptions(Assumed):
         words = {
             "class_names": f"{len(self.class_names)} named classes" if self.class_names else "unnamed classes",
             "background": f"label 0 {'is' if self.background else 'is not'} the background",
-            "input_size": f"input {self.input_size} px",
+            "input_size": f"input {self.input_size} px" * (self.resize != AS_IT_IS),
             "resize": "no resizing" if self.resize == AS_IT_IS else f"a {self.resize}",
             "channels": self.channels,
             "pixel_range": f"pixels from {self.pixel_range}",

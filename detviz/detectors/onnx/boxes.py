@@ -119,10 +119,9 @@ class BoxLayout:
         }
         is_set = self.scores.output == "logits"  # Transformers' name for the output of DETR and its kin
         if self.labels is not None:
-            return guessed | {
-                "background": False,
-                "nms": "none" if graph.in_tail(*_PICKING) else "greedy",
-            }
+            # torchvision's exports take a photo with no batch round it. They and TensorFlow's count classes from 1.
+            from_one = len(trial.feed.image.shape) == 3 or self.boxes.output == "detection_boxes"
+            return guessed | {"background": from_one, "nms": "none" if graph.in_tail(*_PICKING) else "greedy"}
         if scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1:
             # In one table with a row for each box, the YOLOs that have an objectness put it first.
             is_rows = self.scores.output == self.boxes.output and not self.scores.transposed and len(scores) > 1000

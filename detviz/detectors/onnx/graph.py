@@ -13,6 +13,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from detviz.errors import InputError
 
 CONVOLUTIONS = ("Conv", "ConvInteger", "QLinearConv")
+_ENDS = (*CONVOLUTIONS, "Shape", "DynamicQuantizeLinear")  # a size or a scale would lead past a convolution
 _MOST_BYTES = 2**31 - 1  # of one protocol buffer
 
 
@@ -70,7 +71,7 @@ class Graph:
     def in_tail(self, *kinds: str) -> list[NodeProto]:
         return [node for node in self.tail if node.op_type in kinds]
 
-    def upstream(self, tensors: Iterable[str], until: tuple[str, ...] = (*CONVOLUTIONS, "Shape")) -> list[NodeProto]:
+    def upstream(self, tensors: Iterable[str], until: tuple[str, ...] = _ENDS) -> list[NodeProto]:
         """The nodes that the tensors come from, back to and with the first of certain kinds."""
         found: dict[str, NodeProto] = {}
         waiting = list(tensors)

@@ -45,7 +45,7 @@ def map_read_by(graph: Graph, convolution: NodeProto) -> str:
 def side_softmax(graph: Graph, boxes: str) -> NodeProto | None:
     """DFL's softmax, whose mean is taken by a convolution of its own."""
     after = graph.upstream([boxes])
-    before = graph.upstream(node.input[0] for node in after if node.op_type in ("Conv", "ConvInteger"))
+    before = graph.upstream(map_read_by(graph, node) for node in after if node.op_type in ("Conv", "ConvInteger"))
     found = {node.output[0]: node for node in (*after, *before) if node.op_type == "Softmax"}
     return next(iter(found.values())) if len(found) == 1 else None
 

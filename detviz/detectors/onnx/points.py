@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from detviz.detectors.onnx import inside
-from detviz.detectors.onnx.assumptions import GraphAssumptions
+from detviz.detectors.onnx.assumptions import LETTERBOX, GraphAssumptions
 from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, Trial, names_for
 from detviz.detectors.onnx.graph import Graph, attribute
 from detviz.detectors.yolo import heads
 from detviz.detectors.yolo.heads import ONE_TO_MANY, ONE_TO_ONE
+from detviz.detectors.yolo.letterbox import as_undone
 from detviz.detectors.yolo.losses import YoloLosses
 from detviz.ops.boxes import centres, corners_of
 from detviz.ops.coding import DistanceCoder
@@ -138,6 +139,7 @@ class PointDetector(YoloLosses, GraphDetector):
         if layout.bins > 1:  # releases order these axes differently
             sides = np.moveaxis(outputs[_SIDES], layout.taps.bins_axis, -1)[0]
             sides = sides if len(sides) == len(grid) else sides.swapaxes(0, 1)
+        transform = as_undone(transform) if self._assumed.resize == LETTERBOX else transform
         output = heads.dense_output(transform, grid, classes, distances, sides)
         # The graph's own NMS shifts its classes apart by too little to round the boxes.
         return replace(output, gives_scores=not has_logits, nms_shift=0.0 if self._has_nms else output.nms_shift)

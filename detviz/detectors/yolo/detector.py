@@ -13,7 +13,7 @@ from detviz.detectors.torchvision.base import TorchDetector
 from detviz.detectors.torchvision.devices import frozen
 from detviz.detectors.yolo import heads
 from detviz.detectors.yolo.heads import ONE_TO_MANY, ONE_TO_ONE
-from detviz.detectors.yolo.letterbox import as_grey, letterbox
+from detviz.detectors.yolo.letterbox import as_grey, as_undone, letterbox
 from detviz.detectors.yolo.losses import YoloLosses
 from detviz.detectors.yolo.model import Model
 from detviz.detectors.yolo.network import Network
@@ -105,7 +105,7 @@ class YoloDetector(YoloLosses, TorchDetector):
     def _output(self, head: str, transform: ImageTransform, grid: PriorGrid, maps: list[Tensor]) -> DenseOutput:
         logits, distances, sides = self.network.head(head, maps)
         side_logits = frozen(sides) if self.network.bins > 1 else None
-        return heads.dense_output(transform, grid, frozen(logits), frozen(distances), side_logits)
+        return heads.dense_output(as_undone(transform), grid, frozen(logits), frozen(distances), side_logits)
 
     def settings_code(self, settings: Settings, input_size: int) -> str:
         is_one_to_one = self.head == ONE_TO_ONE

@@ -1,5 +1,7 @@
 """Fits a photo to a network's input, pixel for pixel as Ultralytics does. Imports no torch."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from detviz.pipeline.transform import ImageTransform
@@ -29,6 +31,17 @@ def letterbox(
     )
     padded = width + across, height + down
     return ImageTransform(photo, (width, height), padded, (left, top), f"grey {GREY}: a letterbox"), canvas
+
+
+def as_undone(transform: ImageTransform) -> ImageTransform:
+    """The letterbox that `predict` takes its boxes back through, which it works out afresh from the input's size.
+
+    Where the shorter side was rounded down and needs no padding, that makes the longer side a pixel or two short.
+    """
+    scale = min(full / side for full, side in zip(transform.padded, transform.photo, strict=True))
+    width, height = (max(1, round(side * scale)) for side in transform.photo)
+    offset = (transform.padded[0] - width) // 2, (transform.padded[1] - height) // 2
+    return replace(transform, resized=(width, height), offset=offset)
 
 
 def stretch(pixels: np.ndarray, size: tuple[int, int]) -> tuple[ImageTransform, np.ndarray]:
