@@ -18,6 +18,7 @@ from detviz.datasets.merging import join_labels
 from detviz.datasets.names import file_of
 from detviz.datasets.reading import Reading
 from detviz.datasets.tables import NOMINAL_SIDE, ImageEntry, LabelFile, Labels, Results
+from detviz.ops.alteration import Alteration
 from detviz.pipeline.memo import remember_last
 from detviz.workspace.labelling.journal import Records
 from detviz.workspace.labelling.moves import Fingerprint, fingerprint_of
@@ -291,6 +292,16 @@ class Dataset:
         return replace(dataset, labels=self.labels.subset(images), results=results)
 
 
+def previews_of(pixels: np.ndarray) -> tuple[np.ndarray, ...]:
+    previews = [pixels] if max(pixels.shape[:2]) <= _LARGEST_PREVIEW else []
+    image = Image.fromarray(pixels)
+    while max(image.size) > _SMALLEST_PREVIEW:
+        image = image.reduce(2)
+        if max(image.size) <= _LARGEST_PREVIEW:
+            previews.append(np.asarray(image))
+    return tuple(previews)
+
+
 @dataclass(frozen=True, eq=False)
 class Photo:
     """A decoded photo. `previews` halve in size, for drawing at any zoom."""
@@ -304,6 +315,8 @@ class Photo:
     version: Hashable = None
     """Of the file that the pixels came from."""
     fingerprint: Fingerprint | None = None
+    alterations: tuple[Alteration, ...] = ()
+    """How its pixels differ from the file's."""
 
     @classmethod
     def blank(cls, entry: ImageEntry) -> Self:
@@ -316,10 +329,4 @@ class Photo:
             return cls.blank(entry)
         version, pixels = version_of(entry.path), read_image(entry.path)
         height, width = pixels.shape[:2]
-        previews = [pixels] if max(width, height) <= _LARGEST_PREVIEW else []
-        image = Image.fromarray(pixels)
-        while max(image.size) > _SMALLEST_PREVIEW:
-            image = image.reduce(2)
-            if max(image.size) <= _LARGEST_PREVIEW:
-                previews.append(np.asarray(image))
-        return cls(entry.key, entry, (width, height), pixels, tuple(previews), version, fingerprint_of(entry.path))
+        return cls(entry.key, entry, (width, height), pixels, previews_of(pixels), version, fingerprint_of(entry.path))

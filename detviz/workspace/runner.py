@@ -36,6 +36,11 @@ def _weight(trace: Trace) -> int:
     return sum(level.features.nbytes for level in trace.levels) + outputs + trace.input_pixels.nbytes
 
 
+def _content(photo: Photo) -> Hashable:
+    """An altered photo's trace must never be taken for that of its file."""
+    return (photo.version, photo.alterations) if photo.alterations else photo.version
+
+
 def _version_if_any(file: Path) -> Hashable:
     with suppress(InputError):
         return version_of(file)
@@ -97,7 +102,7 @@ class Runner:
         return [file for file, version in self._files.items() if _version_if_any(file) != version]
 
     def cached(self, photo: Photo, input_size: int | None) -> Trace | None:
-        return self._traces.get(self._key(photo.version, input_size))
+        return self._traces.get(self._key(_content(photo), input_size))
 
     def trace(
         self,
@@ -109,7 +114,7 @@ class Runner:
     ) -> Trace:
         """Of the `photo` as it was decoded, or else of the file. Without `keep`, a new trace displaces no other."""
         assert entry.path is not None
-        key = self._key(photo.version if photo else version_of(entry.path), input_size)
+        key = self._key(_content(photo) if photo else version_of(entry.path), input_size)
         if (trace := self._traces.get(key)) is None:
             pixels = read_image(entry.path) if photo is None or photo.pixels is None else photo.pixels
             try:

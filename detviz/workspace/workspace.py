@@ -234,6 +234,12 @@ class Workspace:
         self._open_selection()
         self.take_versions({photo.key: photo.version})
 
+    def swap_photo(self, photo: Photo) -> None:
+        """Other pixels for the current photo. The last results stay until the new ones have come."""
+        self.photo = photo
+        self.announce(Change.RESULTS)
+        self._trace()
+
     def read_photo_again(self) -> None:
         self._show(self.current, None, self.selection.truth)
 

@@ -99,6 +99,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Action("Zoom to the selection", "Z", explorer.zoom_to_selection),
             Action("Fit the photo", "F", lambda: window.page.fit()),
             None,
+            Action("What if…", "W", window.what_if.toggle),
             Action("Present", "F11", lambda: window.present(not presenter.is_on)),
             Action(
                 "Textbook form", "T", lambda: workspace.set_textbook(not workspace.textbook), lambda: workspace.textbook

@@ -28,6 +28,7 @@ from detviz.ui.shell.prompt_field import PromptField
 from detviz.ui.shell.status import Notices, StatusBar
 from detviz.ui.shell.strip import Strip
 from detviz.ui.shell.tour import Tour
+from detviz.ui.shell.what_if_bar import WhatIfBar
 from detviz.ui.stages.index import count_of
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
@@ -40,6 +41,7 @@ from detviz.workspace.opening import Opened, Request
 from detviz.workspace.prompting import Prompting
 from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos
+from detviz.workspace.what_if import WhatIf
 from detviz.workspace.workspace import Workspace
 
 _TITLE_BAR = QSize(0, 32)
@@ -97,7 +99,10 @@ class Window(QMainWindow):
         self.presenter.hide()
         self._top, self._body = column(top, rule(), self.tour, spacing=0), body
         self._state_to_return_to = self.windowState()
-        self.setCentralWidget(column(self._top, self.notices, (body, 1), (self.presenter, 1), spacing=0))
+        self.what_if = WhatIfBar(WhatIf(workspace))
+        self.what_if.toggled.connect(self._follow_what_if)
+        self.explorer.what_if_wanted.connect(self.what_if.toggle)
+        self.setCentralWidget(column(self._top, self.notices, self.what_if, (body, 1), (self.presenter, 1), spacing=0))
         self.exporter = Exporter(self, workspace, self.model_button, self.presenter, self.show_slide, self.drawn)
         self.panels = Panels(self.preferences, self.status, photos, self.explorer, sidebar)
         self.status.add_button("present", "Present (F11)", lambda: self.present(True))
@@ -232,6 +237,8 @@ class Window(QMainWindow):
         self.pacer.flush()
 
     def _catch_up(self) -> None:
+        if self.place and self.what_if.active_tool:
+            self.what_if.toggle()  # labels are drawn on the photo as it is, and the pages are of the files
         workspace, change, self._changes = self.workspace, self._changes, Change.NOTHING
         if change & (Change.MODEL | Change.DATASET):
             self.model_button.refresh()
@@ -243,6 +250,9 @@ class Window(QMainWindow):
             self.notices.refresh()
         if change & (Change.MODEL | Change.NOTICES):
             self.prompt.refresh(change)
+        self.what_if.refresh()
+        if self.what_if.active_tool:
+            self.explorer.touch()
         self._turn_page()
         self.pacer.stop()  # the page is about to follow, whatever turning to it has asked for
         self.strip.show_state(
@@ -258,8 +268,15 @@ class Window(QMainWindow):
         self.status.changed.refresh()
         self.presenter.refresh()
 
+    def _follow_what_if(self) -> None:
+        self.explorer.tool = self.what_if.active_tool
+        self.place = None if self.explorer.tool else self.place
+        self.explorer.touch()
+
     def _exhibit(self) -> Exhibit:
         exhibit = self.page.exhibit(PLACES[self.place].title if self.place else "")
+        if self.workspace.photo and self.workspace.photo.alterations:
+            exhibit = replace(exhibit, source=f"{exhibit.source}, altered · {self.what_if.reading.text()}")
         return exhibit if self.prompt.isHidden() else replace(exhibit, controls=[self.prompt, *exhibit.controls[:1]])
 
     def event(self, event: QEvent) -> bool:

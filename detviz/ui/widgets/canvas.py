@@ -70,6 +70,9 @@ class Canvas(QWidget):
         self.camera = camera or Camera(self)
         self.camera.moved.connect(self.update)
         self.scene: Scene | None = None
+        self.tool: Scene | None = None
+        """Gets the drags that it grabs before the scene does, and draws over it."""
+        self._dragged: Scene | None = None
         self.message = ""
         self.lit: Term | None = None
         """The formula's term under the mouse."""
@@ -136,8 +139,9 @@ class Canvas(QWidget):
 
     def _paint_overlay(self, painter: QPainter) -> None:
         sketch = self._sketch(painter)
-        if self.scene and self._previews:
-            self.scene.draw(sketch)
+        if self._previews:
+            for scene in filter(None, (self.scene, self.tool)):
+                scene.draw(sketch)
             if self.lit and self.lit.place is not None:
                 sketch.spotlight(self.lit.place, self.lit.ink or theme.SELECTED, self.whole())
             sketch.captions.paint(painter)
@@ -207,21 +211,22 @@ class Canvas(QWidget):
             if (event.position() - self._pressed).manhattanLength() <= _CLICK_SLACK:
                 return
             left = bool(event.buttons() & Qt.MouseButton.LeftButton)
-            grabbed = left and self.scene and self.scene.grab(self.to_photo(self._pressed), _shift(event))
-            self._gesture = "drag" if grabbed else "pan"
+            start, takers = self.to_photo(self._pressed), filter(None, (self.tool, self.scene) if left else ())
+            self._dragged = next((each for each in takers if each.grab(start, _shift(event))), None)
+            self._gesture = "drag" if self._dragged else "pan"
         if self._gesture == "pan":
             self.camera.pan(self.whole(), self.to_photo(self._last) - point)
-        elif self.scene:
-            self.scene.drag(self.to_photo(self._pressed), point, False)
+        elif self._dragged and self._dragged in (self.scene, self.tool):
+            self._dragged.drag(self.to_photo(self._pressed), point, False)
         self._last = event.position()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         pressed, self._pressed = self._pressed, None
-        if self.scene is None or pressed is None:
+        if pressed is None:
             return
-        if self._gesture == "drag":
-            self.scene.drag(self.to_photo(pressed), self.to_photo(event.position()), True)
-        elif not self._gesture and event.button() == Qt.MouseButton.LeftButton:
+        if self._gesture == "drag" and self._dragged and self._dragged in (self.scene, self.tool):
+            self._dragged.drag(self.to_photo(pressed), self.to_photo(event.position()), True)
+        elif self.scene and not self._gesture and event.button() == Qt.MouseButton.LeftButton:
             self.scene.click(self.to_photo(event.position()), _shift(event))
 
     def leaveEvent(self, event: QEvent) -> None:

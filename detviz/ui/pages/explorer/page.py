@@ -11,7 +11,7 @@ from detviz.ui.pages.explorer.curve_panel import CurvePanel
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.index import title_of, view_class
 from detviz.ui.widgets.camera import Camera
-from detviz.ui.widgets.canvas import Canvas
+from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.formula import Formula
 from detviz.ui.widgets.formula_view import FormulaView
@@ -32,6 +32,7 @@ _EMPTY = (
 class Explorer(Page):
     help_wanted = Signal()
     model_wanted = Signal(str)
+    what_if_wanted = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -47,7 +48,13 @@ class Explorer(Page):
         self.panels = QStackedWidget()
         self.panels.addWidget(self._no_panel)
         self.figures = QStackedWidget()
-        self.picture = row((self.figures, 2), (self.canvases[0], 1), (self.canvases[1], 1), spacing=1)
+        self.tool: Scene | None = None
+        """Alters the photo."""
+        self.plain_canvas = Canvas(self.camera)
+        """For the tool, beside a view that does not show the photo as it lies."""
+        self.picture = row(
+            (self.plain_canvas, 1), (self.figures, 2), (self.canvases[0], 1), (self.canvases[1], 1), spacing=1
+        )
         self.formula: Formula | None = None
         # The formula lies under the photo, or in the sidebar where the curve has that place.
         self.formula_views = FormulaView(workspace.compute), FormulaView(workspace.compute, type_size=16)
@@ -76,7 +83,10 @@ class Explorer(Page):
         more = tool_button("book-open-outline", "Read about this stage (F1)", self.help_wanted.emit)
         self.textbook = TextbookSwitch(workspace, named=False)
         self.textbook.setFixedWidth(140)
-        heading = row(self.title, None, self.textbook, more)
+        what_if = tool_button(
+            "flask", "What if: cover, blur, darken, shrink or move a part of the photo (W)", self.what_if_wanted.emit
+        )
+        heading = row(self.title, None, self.textbook, what_if, more)
         self.sidebar = column(heading, self.about, controls, rule(), self.formula_views[1], (self.inspector, 1))
 
     def show_stage(self, stage: str) -> None:
@@ -111,7 +121,7 @@ class Explorer(Page):
             self.panels if view.panel and view.presents_panel else self.curve if view.shows_curve else None,
             self.formula,
             view.key_controls(),
-            view.shows != "photo" or len(view.scenes) > 1,
+            view.shows != "photo" or len(view.scenes) > 1 or not self.plain_canvas.isHidden(),
             source,
             view.has_textbook,
             self.light,
@@ -138,7 +148,7 @@ class Explorer(Page):
         view = self.view = self._ready_view()
         if view and earlier is not view and isinstance(earlier, type(view)):
             view.inherit(earlier)
-        shown = view, workspace.trace, workspace.obstacle, theme.colours()
+        shown = view, workspace.photo, workspace.trace, workspace.obstacle, theme.colours()
         if not (self._stale or change & _ALWAYS_SHOWN or shown != self._shown or (view and view.watched.has_changed())):
             return
         self._stale, self._shown = False, shown
@@ -157,7 +167,7 @@ class Explorer(Page):
         self.formula = view.formula() if view else None
         self._arrange()
         photo = workspace.photo
-        for canvas in self.canvases:
+        for canvas in (*self.canvases, self.plain_canvas):
             canvas.lit = self.formula.term(view.lit) if view and self.formula else None
             canvas.message = "" if view else workspace.obstacle or ("" if workspace.current else _EMPTY)
             canvas.set_photo(*((photo.previews, photo.size) if photo else ((),)))
@@ -178,6 +188,9 @@ class Explorer(Page):
         self.textbook.refresh()
         shows = self.view.shows if self.view else "photo"
         self.figures.setVisible(shows != "photo")
+        is_plain = view is None or not (view.shows == "figure" or view.camera or view.scenes)
+        self.plain_canvas.setVisible(self.tool is not None and not is_plain)
+        self.canvases[0].tool, self.plain_canvas.tool = (self.tool, None) if is_plain else (None, self.tool)
         self.canvases[0].setVisible(shows != "figure")
         self.canvases[1].setVisible(shows != "figure" and self.canvases[1].scene is not None)
 
