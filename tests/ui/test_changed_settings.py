@@ -34,7 +34,7 @@ def tune(user):
 
 
 def shown(user):
-    """The mAP's line, and the settings beside it."""
+    """The AP's line, and the settings beside it."""
     panel = user.window.explorer.curve
     return panel.title.text(), [pill.text for pill in panel.changed.pills]
 
@@ -56,8 +56,8 @@ def test_settings_return_on_the_next_launch_with_their_own_data_alone(launch, da
     usual = shown(user)
     tune(user)
     tuned = shown(user)
-    assert usual[0].startswith("COCO mAP") and usual[1] == []
-    assert tuned[0].startswith("VOC07 mAP") and tuned[1] == TUNED
+    assert usual[0].startswith("Pooled COCO AP") and usual[1] == []
+    assert tuned[0].startswith("Pooled VOC07 AP") and tuned[1] == TUNED
     user.window.close()
 
     for path, expected in ((second, usual), (first / "labels.json", tuned), (first, tuned)):

@@ -52,14 +52,14 @@ def test_faster_rcnns_pyramid_and_losses(launch, monkeypatch):
     )
     np.testing.assert_array_equal(lateral + upsampled, total)
     cell = view.diagram.cell(1, view.diagram.spot_at(view.pointer)[1])
-    assert f"{lateral[cell]:.3f} + {upsampled[cell]:.3f} = {total[cell]:.3f}" in user.inspector
+    assert all(f"{each[cell]:.3f}" in user.inspector for each in (lateral, upsampled, total))
     assert "the making of P4" in user.legend()
 
     user.pick(view.mode, 1)
     wanted = 4 + np.log2(np.sqrt(area(view.trace.transform.to_input(workspace.objects.boxes))) / 224)
     user.click(centres(workspace.objects.boxes[0]))
     assert workspace.selection.truth == 0
-    assert f"⌊{wanted[0]:.2f}⌋" in user.inspector
+    assert rf"\lfloor {wanted[0]:.2f} \rfloor" in user.window.explorer.formula.lines[-1]
     assert values(view.bars) == np.bincount(wanted.clip(3, 5).astype(int) - 3, minlength=4).tolist()
     for kind in (1, 2):
         user.pick(view.kind, kind)
@@ -130,11 +130,14 @@ def test_fcos_points_and_losses(launch):
     x1, y1, x2, y2 = np.abs(
         view.labels.targets.input_boxes[view.labels.assignment[best.sources[0]]] - np.tile(point, 2)
     )
-    assert f"= {np.sqrt(min(x1, x2) / max(x1, x2) * min(y1, y2) / max(y1, y2)):.3f}" in user.inspector
+    assert (
+        f"= {np.sqrt(min(x1, x2) / max(x1, x2) * min(y1, y2) / max(y1, y2)):.2f}"
+        in user.window.explorer.formula.lines[-1]
+    )
     assert "wins" in user.inspector
     near = view.labels.positives
     assert sum(values(view.plots.levels)) == len(view.plots.dots.data) == len(near)
-    user.pick(view.rule, 1)
+    user.command("Textbook form")
     assert set(near) < set(view.labels.positives)
 
     user.pick(view.mode, 3)

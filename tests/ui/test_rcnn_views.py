@@ -76,8 +76,7 @@ def test_warp_shows_the_crop_the_labels_and_a_batch(launch, small_samples, detec
     image = torch.tensor(workspace.photo.pixels).permute(2, 0, 1) / 255
     crop = network.warp(image, torch.tensor(workspace.selection.drawn)[None])[0]
     assert view.sheet.crops.images == [rgb_image(crop.mul(255).round().byte().permute(1, 2, 0).numpy())]
-    assert "112 / 28 input px = ×4.00" in user.inspector
-    assert "112 / 56 input px = ×2.00" in user.inspector
+    assert [line[-4:] for line in user.window.explorer.formula.lines] == ["4.00", "2.00"]
 
     objects, regions = workspace.objects, workspace.replay.proposals.kept.boxes
     overlap = overlaps(np.vstack([regions, objects.boxes]), objects.boxes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction, QKeySequence, QTextBlockFormat, QTextCursor, QTextDocument
 from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
 
 from detviz.paths import DOCS
@@ -33,7 +33,25 @@ def _reader(parent: QWidget, title: str, width: int) -> QTextBrowser:
 
 
 def show_page(parent: QWidget, name: str) -> None:
-    _reader(parent, "detviz manual", 760).setSource(QUrl.fromLocalFile(DOCS / f"{name}.md"))
+    browser = _reader(parent, "detviz manual", 760)
+    browser.sourceChanged.connect(lambda: _space_out(browser.document()))
+    browser.setSource(QUrl.fromLocalFile(DOCS / f"{name}.md"))
+
+
+def _space_out(document: QTextDocument) -> None:
+    """Qt lays Markdown out with next to no room between paragraphs, and takes no style sheet for it."""
+    cursor, block = QTextCursor(document), document.begin()
+    cursor.beginEditBlock()
+    while block.isValid():
+        cursor.setPosition(block.position())
+        style = block.blockFormat()
+        if not (cursor.currentTable() or style.nonBreakableLines()):
+            style.setTopMargin(22 if style.headingLevel() > 1 else 3 if block.textList() else 10)
+            style.setBottomMargin(3 if block.textList() else 10)
+            style.setLineHeight(125, QTextBlockFormat.LineHeightTypes.ProportionalHeight.value)
+            cursor.setBlockFormat(style)
+        block = block.next()
+    cursor.endEditBlock()
 
 
 def show_shortcuts(parent: QWidget, actions: Iterable[QAction]) -> None:

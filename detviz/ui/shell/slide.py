@@ -1,7 +1,7 @@
 """One view as a slide: its title, a caption, one large figure, the formula and the control that matters."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPaintEvent
@@ -21,10 +21,12 @@ from detviz.ui import theme
 from detviz.ui.widgets.borrowing import Loan
 from detviz.ui.widgets.changed_settings import changed_texts
 from detviz.ui.widgets.exhibit import Exhibit
+from detviz.ui.widgets.formula import Formula
 from detviz.ui.widgets.formula_view import FormulaView
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, tool_button
 from detviz.ui.widgets.pictures import blank_image
 from detviz.ui.widgets.player import Player
+from detviz.ui.widgets.plots import drawn_afresh, thicker_lines
 from detviz.ui.widgets.textbook_switch import TextbookSwitch
 from detviz.ui.widgets.thresholds import Thresholds
 from detviz.workspace.workspace import Workspace
@@ -36,6 +38,13 @@ PARTS = {"words": "Title and explanation", "formula": "Formula", "aside": "Secon
 _SIDE_WIDTH, _BAND_HEIGHT = 340, 140
 _LAYOUT_DEPTH = 5
 _WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignTop
+
+
+def _height_for(formula: Formula) -> int:
+    """Under a wide figure, where two lines lie side by side."""
+    if len(formula.lines) > 2:
+        return _BAND_HEIGHT
+    return 46 + 22 * (bool(formula.title) + bool(formula.note) + any(r"\frac" in line for line in formula.lines))
 
 
 class _Caption(QWidget):
@@ -72,6 +81,7 @@ class Slide(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._workspace, self._thresholds = workspace, thresholds
         self._loans: list[Loan] = []
+        self._sharp = ExitStack()
         self._light: Callable[[str], object] | None = None
         self.title, self.source, self.caption = plain_label(role="headline"), live_label("muted"), _Caption()
         self.source.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -127,7 +137,8 @@ class Slide(QWidget):
         ):
             if part.isHidden() == is_shown:
                 part.setVisible(is_shown)
-        self._arrange(exhibit.is_wide)
+        self._controls.setContentsMargins(18, 6, 14 if len(controls) > 1 else _SIDE_WIDTH + 14, 6)
+        self._arrange(exhibit.is_wide, _BAND_HEIGHT if aside or formula is None else _height_for(formula))
 
     def clear(self) -> None:
         self._borrow([])
@@ -135,19 +146,21 @@ class Slide(QWidget):
 
     def _borrow(self, wanted: list[tuple[QWidget, QBoxLayout]]) -> None:
         """Those at the start that stay are not moved: the figure may be in the middle of a drag."""
+        self._sharp.close()
         staying = 0
         while staying < min(len(wanted), len(self._loans)) and wanted[staying][0] is self._loans[staying].widget:
             staying += 1
         while len(self._loans) > staying:
             self._loans.pop().end()
         self._loans += [Loan(widget, layout, 1) for widget, layout in wanted[staying:]]
+        self._sharp.enter_context(drawn_afresh(self))
 
-    def _arrange(self, is_wide: bool) -> None:
+    def _arrange(self, is_wide: bool, band: int) -> None:
         across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
         self._halves.setDirection(down if is_wide else across)
         self._asides.setDirection(across if is_wide else down)
-        self._side.setMinimumSize(*((0, _BAND_HEIGHT) if is_wide else (_SIDE_WIDTH, 0)))
-        self._side.setMaximumSize(*((1 << 16, _BAND_HEIGHT) if is_wide else (_SIDE_WIDTH, 1 << 16)))
+        self._side.setMinimumSize(*((0, band) if is_wide else (_SIDE_WIDTH, 0)))
+        self._side.setMaximumSize(*((1 << 16, band) if is_wide else (_SIDE_WIDTH, 1 << 16)))
 
     @contextmanager
     def as_figure(self) -> Iterator[None]:
@@ -172,7 +185,7 @@ class Slide(QWidget):
             QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
     def picture(self, width: int) -> QImage:
-        with self.as_figure():
+        with self.as_figure(), thicker_lines(self, width / SIZE.width()):
             image = blank_image(width, width * SIZE.height() // SIZE.width(), 1, opaque=True)
             with QPainter(image) as painter:
                 painter.scale(width / SIZE.width(), width / SIZE.width())

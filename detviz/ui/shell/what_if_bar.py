@@ -15,7 +15,7 @@ from detviz.ui.widgets.layout import configured, fill, live_label, plain_label, 
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.what_if import WhatIf
 
-_ALTERED = theme.IGNORED.named("altered part", dashed=True)
+_ALTERED = theme.SUPPRESSED.named("altered part", dashed=True)
 
 
 class _Tool(Scene):

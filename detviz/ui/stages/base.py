@@ -78,6 +78,8 @@ class StageView(QObject, Scene):
         """What gets the large room. `refresh` may change it. With both, the photo has a third."""
         self.presents_panel = True
         """Whether `panel` goes on slides. `refresh` may change it."""
+        self.is_wide = False
+        """Whether what `draw` shows needs a slide's whole width, as two scenes and a figure always do."""
         self.lit = ""
         """The name of the formula's term that is under the mouse."""
         self.scenes: Sequence[Scene] = ()

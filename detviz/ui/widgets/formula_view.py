@@ -13,7 +13,8 @@ from detviz.ui.widgets.formula import Formula
 from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Priority, Worker
 
-_LINE_GAP, _COLUMN_GAP = 14, 44
+_LINE_GAP, _COLUMN_GAP = 14, 30
+_MOST_DROP = 16
 _WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignTop
 
 
@@ -79,7 +80,9 @@ class FormulaView(QWidget):
 
         whole, places = flow = max(flows, key=scale_of)
         scale = max(scale_of(flow), 0.01)
-        to_room = QTransform(scale, 0, 0, scale, room.left(), room.center().y() - scale * whole.height() / 2)
+        to_room = QTransform(
+            scale, 0, 0, scale, room.left(), room.top() + min((room.height() - scale * whole.height()) / 2, _MOST_DROP)
+        )
         return [
             (name, (place * to_room).map(path))
             for line, place in zip(self._lines, places, strict=True)
@@ -91,31 +94,36 @@ class FormulaView(QWidget):
         assert self.formula is not None
         whole, metrics = QRectF(self.rect()).adjusted(3, 0, -3, 0), QFontMetricsF(theme.font(self.text_size))
         top = (metrics.height() + 6) * bool(self.formula.title)
-        bottom = max(metrics.height(), metrics.boundingRect(whole, _WRAPPED, self.formula.note).height())
+        bottom = metrics.boundingRect(whole, _WRAPPED, self.formula.note).height() if self.formula.note else 0
         note = whole.adjusted(0, whole.height() - bottom, 0, 0)
-        return whole.adjusted(0, 0, 0, top - whole.height()), whole.adjusted(0, top, 0, -bottom - 6), note
+        return whole.adjusted(0, 0, 0, top - whole.height()), whole.adjusted(0, top, 0, -bottom - 4), note
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if (formula := self.formula) is None:
             return
-        colours, (title, _, note) = theme.colours(), self._rooms()
+        colours, (title, _, note), parts = theme.colours(), self._rooms(), self.parts()
+        lowest = max((path.boundingRect().bottom() for _, path in parts), default=0)
+        note.setTop(min(note.top(), lowest + _MOST_DROP))
+        # A hovered term's name takes the place of the note, or else of the title.
+        name_shown = self.hovered[:1].upper() + self.hovered[1:]
+        words = (formula.title, name_shown or formula.note) if formula.note else (name_shown or formula.title, "")
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            for name, path in self.parts():
+            for name, path in parts:
                 term = formula.term(name)
                 colour = term.ink.on_panel() if term and term.ink else QColor(colours.text)
                 if name and name == self.hovered:
                     painter.setBrush(QColor(colour.red(), colour.green(), colour.blue(), 46))
                     painter.drawRoundedRect(path.boundingRect().adjusted(-3, -3, 3, 3), 4, 4)
                 painter.fillPath(path, colour)
-            painter.setPen(QColor(colours.muted))
+            painter.setPen(QColor(colours.text if self.hovered and not formula.note else colours.muted))
             painter.setFont(theme.font(self.text_size, bold=True))
-            line = painter.fontMetrics().elidedText(formula.title, Qt.TextElideMode.ElideRight, int(title.width()))
+            line = painter.fontMetrics().elidedText(words[0], Qt.TextElideMode.ElideRight, int(title.width()))
             painter.drawText(title, Qt.TextFlag.TextSingleLine, line)
             painter.setFont(theme.font(self.text_size))
             painter.setPen(QColor(colours.text if self.hovered else colours.muted))
-            painter.drawText(note, _WRAPPED, self.hovered[:1].upper() + self.hovered[1:] or formula.note)
+            painter.drawText(note, _WRAPPED, words[1])
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         frames = [(path.boundingRect().adjusted(-4, -4, 4, 4), name) for name, path in self.parts() if name]

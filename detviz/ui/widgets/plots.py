@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFontMetrics, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QGraphicsItem, QSizePolicy, QWidget
+from shiboken6 import isValid
 
 from detviz.evaluation.curves import Curve
 from detviz.ui import theme
@@ -101,7 +102,7 @@ def keep_drawn(*items: QGraphicsItem) -> None:
 
 @contextmanager
 def drawn_afresh(widget: QWidget) -> Iterator[None]:
-    """For an export to SVG, which would otherwise get the plots' cached parts as pixels."""
+    """For an SVG or an enlarged slide, which would otherwise get the plots' cached parts as coarse pixels."""
     modes = {item: item.cacheMode() for plot in widget.findChildren(Plot) for item in plot.scene().items()}
     for item in modes:
         item.setCacheMode(QGraphicsItem.CacheMode.NoCache)
@@ -109,7 +110,24 @@ def drawn_afresh(widget: QWidget) -> Iterator[None]:
         yield
     finally:
         for item, mode in modes.items():
-            item.setCacheMode(mode)
+            if isValid(item):
+                item.setCacheMode(mode)
+
+
+@contextmanager
+def thicker_lines(widget: QWidget, factor: float) -> Iterator[None]:
+    """For an enlarged picture: the plots' pens count device pixels."""
+    items = [item for plot in widget.findChildren(Plot) for item in plot.view_box.addedItems]
+    pens = {item: item.opts["pen"] for item in items if isinstance(item, pg.PlotCurveItem) and item.opts["pen"]}
+    for item, pen in pens.items():
+        thicker = QPen(pen)
+        thicker.setWidthF(pen.widthF() * factor / widget.devicePixelRatioF())
+        item.setPen(thicker)
+    try:
+        yield
+    finally:
+        for item, pen in pens.items():
+            item.setPen(pen)
 
 
 class Bar(NamedTuple):

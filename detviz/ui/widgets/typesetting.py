@@ -19,6 +19,7 @@ SIZE = 24
 """The height of the type that the outlines are in."""
 _TOKEN = re.compile(
     rf"{OPEN}(?P<term>[^{NAMED}]*){NAMED}|(?P<close>{CLOSE})|\\(?:text|mathrm|operatorname|hspace)\{{[^{{}}]*\}}"
+    rf"|(?P<sign>(?:(?<=[({{{NAMED}])|(?<== ))-(?=\d))"
     r"|(?<![\d^_])(?P<number>\d+(?:,\d{3})*(?:\.\d+)?)"
 )
 _SEGMENT = re.compile(r"([MLQCZ])([^MLQCZ]*)")
@@ -61,6 +62,8 @@ def parse(latex: str) -> Line:
             within.append(len(terms))
             terms.append(token["term"])
             return rf"{{\textcolor{{#{within[-1]:02x}0000}}{{"
+        if token["sign"]:
+            return r"\text{−}"  # or it would be spaced as a subtraction
         if number := token["number"]:
             digits.append(re.sub(r"\D", "", number))
             zeros = re.sub(r"\d", "0", number).replace(",", r"\text{,}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
 
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.dataset.classes import ClassesTab
@@ -15,6 +15,7 @@ from detviz.ui.pages.dataset.mapping import MappingTab
 from detviz.ui.pages.dataset.steps import StepsTab
 from detviz.ui.pages.dataset.summary import SummaryPanel
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.dataset.analysis import Analysis
 from detviz.workspace.dataset.class_map import no_common_class
@@ -85,6 +86,20 @@ class DatasetPage(Page):
             tab.opened.connect(self.open_photo)
             self._stack.addWidget(tab)
         return self.tabs[name]
+
+    def exhibit(self, title: str) -> Exhibit:
+        tab, chosen = self.tab, self.classes.currentText() if self.tab.shows_one_curve else ""
+        source = " · ".join(filter(None, [self.source(), chosen, "stale" * (not self.stale.isHidden())]))
+        controls: list[QWidget | str] = [self.classes, "confidence"] if chosen else ["confidence"]
+        whole = Exhibit(
+            self.bar.tabText(self.bar.currentIndex()),
+            self._stack,
+            tab.about,
+            controls=controls,
+            is_wide=True,
+            source=source,
+        )
+        return tab.exhibit(whole) if self._stack.currentWidget() is tab else whole
 
     def show_tab(self, name: str) -> None:
         self.bar.setCurrentIndex(list(TABS).index(name))

@@ -17,6 +17,8 @@ from detviz.ui import theme
 from detviz.ui.pages.dataset.tab import Tab, points
 from detviz.ui.pages.explorer.curve_panel import CurvePlot
 from detviz.ui.widgets.canvas import Canvas, Scene
+from detviz.ui.widgets.exhibit import Exhibit
+from detviz.ui.widgets.formula import Formula, Term, frac, words
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, row
 from detviz.ui.widgets.player import Player
@@ -157,6 +159,35 @@ class StepsTab(Tab):
             self.canvas.scene, self.canvas.message = scene, message
             self.canvas.set_photo(*((scene.photo.previews, scene.size) if scene else ((),)))
 
+    def exhibit(self, whole: Exhibit) -> Exhibit:
+        caption, formula, source = self.about, None, whole.source
+        if self._shown:
+            matches, step = self._shown
+            point, name = step.point, matches.labels.class_names[matches.results.classes[step.row]]
+            outcome = "a hit" if step.is_hit else "a false alarm"
+            caption = (
+                f"Detection {point.detections:,}, {name} {point.confidence:.2f}, is {outcome}: {_reason(matches, step)}"
+            )
+            source += f" · {matches.labels.images[matches.results.image_index[step.row]].name}"
+            hits = Term("the hits so far", theme.HIT)
+            shares = (
+                ("precision", "detections", point.detections, point.precision),
+                ("recall", "objects", point.objects, point.recall),
+            )
+            lines = [
+                (
+                    f"{words(share)} = {frac(hits(words('hits')), words(noun))} = {frac(hits(point.hits), count)} = "
+                    f"{value:.3f}"
+                )
+                for share, noun, count, value in shares
+                if count
+            ]
+            formula = Formula(lines, [hits], note=f"The area so far is {points(step.area)}.")
+        controls = [self.player, *whole.controls[:1]]
+        return Exhibit(
+            "Average precision, step by step", self.canvas, caption, self.plot, formula, controls, source=source
+        )
+
     def _scene(self, matches: Matches, step: CurveStep, _: Progress) -> StepScene:
         return StepScene(self._read_photo(matches.labels.images[matches.results.image_index[step.row]]), matches, step)
 
@@ -171,16 +202,8 @@ class StepsTab(Tab):
             self.opened.emit(entry.key, matches.results.boxes[row], None)
 
     def _describe(self, matches: Matches, curve: Curve, step: CurveStep) -> Markup:
-        results, point, iou = matches.results, step.point, matches.iou[step.row]
+        results, point = matches.results, step.point
         name = matches.labels.class_names[results.classes[step.row]]
-        if step.is_hit:
-            reason = f"IoU {iou:.2f} with a free {name} reaches {matches.threshold:.2f}."
-        elif matches.object[step.row] < 0:
-            reason = f"it touches no labelled {name}."
-        elif iou >= matches.threshold:
-            reason = f"IoU {iou:.2f}, but a better-scoring box took that {name}."
-        else:
-            reason = f"its best IoU, {iou:.2f}, is under {matches.threshold:.2f}."
         ink = theme.HIT if step.is_hit else theme.FALSE_ALARM
         photo = link("photo", matches.labels.images[results.image_index[step.row]].name)
         recalls = len(curve.recall_points)
@@ -203,10 +226,23 @@ class StepsTab(Tab):
         )
         return join(
             heading(f"{name} {point.confidence:.3f}", muted(" on "), photo),
-            paragraph(inked(ink, ink.name.capitalize()), ": ", reason),
+            paragraph(inked(ink, ink.name.capitalize()), ": ", _reason(matches, step)),
             table(metrics),
             note(method),
         )
+
+
+def _reason(matches: Matches, step: CurveStep) -> str:
+    iou, name = matches.iou[step.row], matches.labels.class_names[matches.results.classes[step.row]]
+    if step.is_hit:
+        reason = f"IoU {iou:.2f} with a free {name} reaches {matches.threshold:.2f}."
+    elif matches.object[step.row] < 0:
+        reason = f"it touches no labelled {name}."
+    elif iou >= matches.threshold:
+        reason = f"IoU {iou:.2f}, but a better-scoring box took that {name}."
+    else:
+        reason = f"its best IoU, {iou:.2f}, is under {matches.threshold:.2f}."
+    return reason
 
 
 def _before_the_start(curve: Curve) -> Markup:

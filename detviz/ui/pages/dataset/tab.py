@@ -4,6 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from detviz.evaluation.metrics import Metrics
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.workspace.dataset.analysis import Analysis
 
 
@@ -25,6 +26,10 @@ class Tab(QWidget):
 
     def refresh(self, metrics: Metrics) -> None:
         raise NotImplementedError
+
+    def exhibit(self, whole: Exhibit) -> Exhibit:
+        """`whole` shows all of the tab."""
+        return whole
 
     def forget(self) -> None:
         """The detector or the list of classes is another: whatever was picked means nothing now."""

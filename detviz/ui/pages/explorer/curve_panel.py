@@ -82,9 +82,10 @@ class CurvePanel(QWidget):
         self.title, self.reading, self.plot = live_label("heading"), live_label(), CurvePlot()
         self.plot.setToolTip("All classes ranked together. The dot is the confidence: click or drag to move it")
         self.title.setToolTip(
-            "The mean AP of the classes that have objects. It is not the area of this one curve.\n"
-            "The Dataset page (D) sets the protocol"
+            "The area under this curve, which ranks all classes together.\n"
+            "The Dataset page (D) has mAP, the mean of each class's own AP, and sets the protocol"
         )
+        self.plot.x_axis.setLabel("recall, all classes pooled", **self.plot.x_axis.labelStyle)
         self.changed = ChangedSettings(workspace)
         self.plot.chosen.connect(workspace.set_confidence)
         self.plot.hovered.connect(self._read)
@@ -104,11 +105,11 @@ class CurvePanel(QWidget):
         self.plot.show_curve(metrics.curves.overall if metrics else None)
         self.plot.show_point(metrics.curves.overall.at(workspace.confidence) if metrics else None)
         if metrics:
-            matches, mean_ap = metrics.matches, metrics.curves.mean_ap
+            matches, area = metrics.matches, metrics.curves.overall.ap
             count, score = len(matches.labels.images), "No object counts"
-            if not np.isnan(mean_ap):
-                name = measure_name(matches.protocol.name)
-                score = f"{name} {100 * mean_ap:.1f} at IoU {number_text(matches.threshold)}"
+            if not np.isnan(area):
+                name = measure_name(matches.protocol.name, "AP")
+                score = f"Pooled {name} {100 * area:.1f} at IoU {number_text(matches.threshold)}"
             state = " · stale" if dataset_run.stale else " so far" if dataset_run.remaining else ""
             self.title.setText(f"{score} on {count:,} photo{'s' * (count != 1)}{state}")
         else:

@@ -121,7 +121,7 @@ class Explorer(Page):
             self.panels if view.panel and view.presents_panel else self.curve if view.shows_curve else None,
             self.formula,
             view.key_controls(),
-            view.shows != "photo" or len(view.scenes) > 1 or not self.plain_canvas.isHidden(),
+            view.is_wide or view.shows != "photo" or len(view.scenes) > 1 or not self.plain_canvas.isHidden(),
             source,
             view.has_textbook,
             self.light,

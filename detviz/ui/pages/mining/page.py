@@ -16,6 +16,7 @@ from detviz.ui.pages.base import Page
 from detviz.ui.widgets.changed_settings import ChangedSettings
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.gallery import Crop, Gallery
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
@@ -149,6 +150,13 @@ class MiningPage(Page):
             self._show_measures(outcome, self.player.step, held_out, self.measured_as.index, theme.colours())
         else:
             self._show_nothing()
+
+    def exhibit(self, title: str) -> Exhibit:
+        caption = f"{self.caption.text()}. {_ABOUT}" if self.caption.text() else _ABOUT
+        controls = [self.player, self.classes]
+        return Exhibit(
+            "Hard negative mining", self._shelf, caption, self.curves, controls=controls, source=self.source()
+        )
 
     def _show_nothing(self) -> None:
         mining = self.mining

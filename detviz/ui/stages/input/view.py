@@ -7,6 +7,7 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.trace import Trace
 from detviz.ui import theme
 from detviz.ui.stages.base import StageView
+from detviz.ui.widgets.formula import Formula, Term, frac, words, worked
 from detviz.ui.widgets.layout import column, plain_label
 from detviz.ui.widgets.pictures import rgb_image
 from detviz.ui.widgets.plots import Bar, Bars
@@ -30,6 +31,7 @@ class InputView(StageView):
         self.add_input_controls()
         self.timings = Bars()
         self.timing_title = plain_label(role="heading")
+        self.presents_panel = False
         self.panel = column(self.timing_title, (self.timings, 1))
 
     def bounds(self) -> np.ndarray:
@@ -55,6 +57,25 @@ class InputView(StageView):
         if (box := self.workspace.selected_box()) is not None:
             x1, y1, x2, y2 = transform.to_input(box)
             sketch.tagged(box, f"{x2 - x1:.0f}×{y2 - y1:.0f} input px", theme.SELECTED)
+
+    def formula(self) -> Formula | None:
+        if self.trace.listed:
+            return None
+        transform, box = self.trace.transform, self.workspace.selected_box()
+        photo = Term("the photo's size", theme.CANDIDATE, np.array([0, 0, *transform.photo]))
+        selected = Term("the selected box", theme.SELECTED, box)
+        lines = []
+        for axis, name in enumerate(("width", "height")):
+            old, new = transform.photo[axis], transform.resized[axis]
+            if box is None:
+                lines.append(f"{words(name)}: {frac(new, photo(old))} = {new / old:.3f}")
+            else:
+                size, result = worked(
+                    lambda size, scale=new / old: size * scale, box[axis + 2] - box[axis], places=0, least=0
+                )
+                lines.append(rf"{words(name)} = {selected(size)} \cdot {frac(new, photo(old))} = {selected(result)}")
+        title = "The photo's scale" if box is None else "The selected box, in input pixels"
+        return Formula(lines, [photo, selected], title)
 
     def describe(self) -> Markup:
         transform = self.trace.transform

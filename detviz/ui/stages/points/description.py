@@ -33,11 +33,6 @@ def _listed(values: np.ndarray, decimals: int = 0) -> str:
     return ", ".join(f"{value:.{decimals}f}" for value in values)
 
 
-def _centerness_formula(sides: np.ndarray) -> Markup:
-    ratios = " · ".join(f"{pair.min():.0f}/{pair.max():.0f}" for pair in (sides[0::2], sides[1::2]))
-    return join(f"√({ratios}) = ", strong(f"{centerness(sides):.3f}"))
-
-
 def prediction(replay: Replay, dense: DenseOutput, point: int, label: int) -> Markup:
     sides = distances(dense, point, dense.coder.decode(dense.offsets[point], dense.grid.input_boxes[point]))
     unit = cell_sides(dense.grid)[dense.grid.cell(point).level]
@@ -47,15 +42,13 @@ def prediction(replay: Replay, dense: DenseOutput, point: int, label: int) -> Ma
         ("Class score", join(class_score(dense, point, label), f" {replay.trace.model.class_names[label]}")),
     ]
     if dense.centerness_logits is not None:
-        score, central = dense.class_scores(dense.keys[point, label]), dense.centerness(point)
-        factor = f"{central:.3f}" if replay.settings.use_centerness else 1
         rows += [
-            ("Centerness", join(f"σ({dense.centerness_logits[point]:.2f}) = ", strong(f"{central:.3f}"))),
-            ("Confidence", join(f"√({score:.3f} × {factor}) = ", strong(f"{replay.scores(point)[label]:.3f}"))),
-            ("Textbook", f"{score:.3f} × {central:.3f} = {score * central:.3f}, with no root"),
+            (
+                "Centerness",
+                join(f"σ({dense.centerness_logits[point]:.3f}) = ", strong(f"{dense.centerness(point):.3f}")),
+            ),
+            ("Confidence", strong(f"{replay.scores(point)[label]:.3f}")),
         ]
-        if sides.min() > 0:
-            rows.append(("Of its own box", _centerness_formula(sides)))
     return join(point_title(dense, point), table(rows), fate_line(replay.fate(point, label), replay.nms))
 
 
@@ -67,7 +60,7 @@ def training_label(dense: DenseOutput, labels: PointLabels, objects: Objects, po
         rows += [
             ("Label", join(inked(theme.POSITIVE, "positive"), f" for {names[targets.rows[chosen]]}")),
             ("L, T, R, B", f"{_listed(sides)} input px"),
-            ("Centerness", join("true ", _centerness_formula(sides))),
+            ("Centerness", join("true ", strong(f"{centerness(sides):.3f}"))),
             ("", join("predicted ", strong(f"{dense.centerness(point):.3f}"))),
         ]
     else:
@@ -75,7 +68,7 @@ def training_label(dense: DenseOutput, labels: PointLabels, objects: Objects, po
     rule = f"The smallest box wins whose largest distance is {range_text(ranges_of(dense.grid)[level])}"
     if np.isfinite(labels.radius):
         reach = labels.radius * cell_sides(dense.grid)[level]
-        rule += f" and whose centre is within {labels.radius:g} cells ({reach:.0f} px). The textbook has no centre test"
+        rule += f" and whose centre is within {labels.radius:g} cells ({reach:.0f} px)"
     counts = f". {len(labels.positives):,} of all {len(labels.assignment):,} points are positive."
     return join(point_title(dense, point), table(rows), _rivals(dense, labels, names, point), note(rule, counts))
 

@@ -1,7 +1,9 @@
 """Points: what each predicts, what training asks of it, and what any centerness buys."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from detviz.detectors.capabilities import HasPointLabels, HasTwoHeads
 from detviz.ops.boxes import centres
@@ -15,11 +17,13 @@ from detviz.ui.stages.base import StageView
 from detviz.ui.stages.points import description
 from detviz.ui.stages.points.charts import PointsPanel
 from detviz.ui.stages.points.drawing import draw_distances, place_of, predicted_box
+from detviz.ui.stages.points.formulas import point_formula
 from detviz.ui.stages.points.heads import HeadsMode
 from detviz.ui.stages.points.picks import PicksMode
 from detviz.ui.stages.points.sides import SidesMode
 from detviz.ui.stages.targets import NO_LABELS, left_out, targets_of
 from detviz.ui.widgets.clipping import clipped
+from detviz.ui.widgets.formula import Formula
 from detviz.ui.widgets.prose import Markup, join, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.photo_matching import Objects
@@ -74,8 +78,7 @@ class PointsView(StageView):
         self.scored_class = self.add_menu(
             "Class", "Whose scores the maps show", ["Best of all", *self.model.class_names]
         )
-        tip = "The model trains only the points near an object's centre; the textbook trains all inside it"
-        self.rule = self.add_choice("Positives", tip, ["Near centre", "Textbook"])
+        self.has_textbook = bool(centerness)
         self.centerness: QCheckBox | None = None
         if centerness:
             self.centerness = self.add_switch(
@@ -168,7 +171,6 @@ class PointsView(StageView):
         mode = self._mode
         extra = self.extras.get(mode)
         self.scored_class.setVisible(mode != _LABELS and not extra)
-        self.rule.setVisible(mode == _LABELS and not extra)
         self.level.setVisible(not isinstance(extra, PicksMode))  # it shows all levels at once
         if self.centerness:
             self.centerness.setChecked(self.replay.settings.use_centerness)
@@ -180,7 +182,7 @@ class PointsView(StageView):
             return
         if mode == _LABELS and (objects := self.workspace.objects) is not None:
             subject = self.trace, objects
-            self.labels = self._labelling.ask(self.detector, *subject, bool(self.rule.index), subject=subject)
+            self.labels = self._labelling.ask(self.detector, *subject, self.textbook, subject=subject)
         self.rankings = self._ranking.ask(self.replay, subject=self.trace) if mode == _RANKING else None
         if self.labels:
             self.plots.show_labels(self.dense, self.labels, self.level.index, self._probed())
@@ -251,6 +253,32 @@ class PointsView(StageView):
             sketch.dots(place_of(self.dense, found.sources), ink, 7)
         for box, label, score in zip(used.boxes[:30], used.labels, used.scores, strict=False):
             sketch.label(box, f"{self.model.class_names[label]} {score:.2f}", in_use)
+
+    def key_controls(self) -> Sequence[QWidget | str]:
+        return [self.mode, self.centerness if self.centerness and self._mode == _RANKING else self.level]
+
+    def caption(self) -> str:
+        if self._mode == _LABELS:
+            which = "Every point inside a box" if self.textbook else "A point near a box's centre"
+            return (
+                f"{which} is trained on it, if its largest distance to a side lies in its level's range. "
+                "Where boxes overlap, the smallest wins."
+            )
+        if self._mode == _RANKING:
+            return (
+                "Points near an object's edge give poor boxes. Centerness lowers their scores, "
+                "so that NMS keeps a central point's box."
+            )
+        extra = self.extras.get(self._mode)
+        return f"{extra.tip[0].upper()}{extra.tip[1:]}. {self.about}" if extra else self.about
+
+    def formula(self) -> Formula | None:
+        point = self._probed()
+        if self._mode in self.extras:
+            return None
+        if self.labels and (target := self.labels.assignment[point]) >= 0:
+            return point_formula(self.replay, point, None, self.labels.targets.input_boxes[target], self.textbook)
+        return point_formula(self.replay, point, self._label_of(point), predicted_box(self.dense, point), self.textbook)
 
     def describe(self) -> Markup:
         point, objects = self._probed(), self.workspace.objects

@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from detviz.ops.coding import sigmoid
 from detviz.pipeline.memo import remember_last
 from detviz.pipeline.phrases import PhraseOutput
 from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
 from detviz.ui.widgets.clipping import clipped
+from detviz.ui.widgets.formula import Formula, Term, bracketed, words, worked
 from detviz.ui.widgets.layout import column, configured, plain_label
 from detviz.ui.widgets.pictures import glow_image
 from detviz.ui.widgets.plots import Bar, Bars
-from detviz.ui.widgets.prose import Markup, heading, join, note, strong, table
+from detviz.ui.widgets.prose import Markup, heading, join, table
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.workspace import Workspace
 
@@ -107,19 +109,28 @@ class PromptView(StageView):
         sketch.boxes(to_photo(self.grid.input_boxes[patch]), ink, 1.5)
         sketch.tagged(self.replay.box(patch, label), f"{names[label]} {self.replay.scores(patch)[label]:.2f}", ink)
 
+    def formula(self) -> Formula:
+        output, patch, label = self._output, self._probed(), self._label
+        place = self.trace.transform.to_photo(self.grid.input_boxes[patch])
+        match = Term("the cosine between the patch's embedding and the phrase's", theme.SELECTED, place)
+        values = output.similarities[patch, label], output.shifts[patch], output.scales[patch]
+        cosine, shift, scale, score = worked(lambda c, b, a: float(sigmoid(np.array((c + b) * a))), *values)
+        lines = [
+            rf"{words('score')} = \sigma(({match(words('cosine'))} + {words('shift')}) \cdot {words('scale')})",
+            rf"= \sigma(({match(cosine)} + {bracketed(shift)}) \cdot {scale}) = {score}",
+        ]
+        note = "The shift and the scale are the patch's own, and the same for every phrase."
+        return Formula(lines, [match], f"This patch with “{self.model.class_names[label]}”", note)
+
     def describe(self) -> Markup:
         output, patch, label = self._output, self._probed(), self._label
-        cell, cosine = self.grid.cell(patch), output.similarities[patch, label]
-        shift, scale = output.shifts[patch], output.scales[patch]
-        logit = f"({cosine:.3f} {'−' if shift < 0 else '+'} {abs(shift):.3f}) × {scale:.2f} = "
+        cell = self.grid.cell(patch)
         rows = [
-            ("Similarity", f"{cosine:.3f}"),
-            ("Logit", join(logit, strong(f"{output.logits[patch, label]:.2f}"))),
+            ("Similarity", f"{output.similarities[patch, label]:.3f}"),
             ("Score", formulas.class_score(output, patch, label)),
         ]
         return join(
             heading(f"Patch ({cell.column}, {cell.row}) with “{self.model.class_names[label]}”"),
             table(rows),
             formulas.fate_line(self.replay.fate(patch, label), self.replay.nms),
-            note("The shift and the scale are the patch's own, and the same for every phrase."),
         )

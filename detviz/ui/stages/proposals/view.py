@@ -1,7 +1,10 @@
 """An RPN's proposals: anchors moved by their offsets, then thinned."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PySide6.QtCore import QEasingCurve, QVariantAnimation
+from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import centres
 from detviz.ops.coding import DeltaCoder, sigmoid
@@ -12,13 +15,18 @@ from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.base import StageView
 from detviz.ui.widgets.controls import Slider
+from detviz.ui.widgets.formula import Formula, Term
 from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Plot
-from detviz.ui.widgets.prose import Markup, heading, join, link, paragraph, table
+from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.workspace import Workspace
 
 _PROPOSAL = theme.CANDIDATE.named("proposal")
+_SIEVES = (
+    "This model takes the top-k and runs NMS on each level by itself.",
+    "The textbook takes one top-k and runs one NMS over all anchors, and keeps 300.",
+)
 
 
 class RecallPlot(Plot):
@@ -84,6 +92,7 @@ class ProposalsView(ProposalListView):
         "Each level's best anchors are moved by their offsets, and NMS thins them. "
         "What is left are the proposals: the only places where the second stage will look."
     )
+    has_textbook = True
     hint = "Click a proposal to see the anchor that it came from"
 
     def __init__(self, workspace: Workspace) -> None:
@@ -117,20 +126,30 @@ class ProposalsView(ProposalListView):
         sketch.tagged(moving, f"objectness {sigmoid(self.dense.logits[source, 0]):.2f}", theme.SELECTED)
         draw_origin(sketch, anchor, moving, "its anchor")
 
+    def key_controls(self) -> Sequence[QWidget | str]:
+        return [self.travel, self._bound["max_proposals"]]
+
+    def formula(self) -> Formula | None:
+        dense, source, to_photo = self.dense, self.selection.source, self.trace.transform.to_photo
+        if source is None or not isinstance(dense.coder, DeltaCoder):
+            return None
+        anchor = dense.grid.input_boxes[source]
+        before = Term("P, the anchor", None, to_photo(anchor))
+        after = Term("G, the proposal", theme.SELECTED, to_photo(dense.input_boxes(np.array(source))))
+        return formulas.regression_formula(anchor, dense.offsets[source], dense.coder, before, after, self.textbook)
+
     def describe(self) -> Markup:
         nms, source = self.nms, self.selection.source
         funnel = f"{len(self.dense.grid):,} anchors › {len(nms.candidates):,} best › {len(nms.survivors):,} after NMS"
         text = paragraph(f"{funnel} › {len(nms.kept):,} kept")
         if source is None or (fate := self.replay.proposal_fate(source)) is None:
             return text
-        assert isinstance(self.dense.coder, DeltaCoder)
         grid = self.dense.grid
         return join(
             text,
             heading("From ", link("anchors", f"anchor {source:,}"), f" on {grid.levels[grid.cell(source).level].name}"),
-            formulas.regression(grid.input_boxes[source], self.dense.offsets[source], self.dense.coder),
             formulas.fate_line(fate, nms, labelled=False),
-            table([("Textbook", "one top-k and one NMS over all anchors, 300 kept; here both are per level")]),
+            note(_SIEVES[self.textbook]),
         )
 
 

@@ -1,5 +1,6 @@
 """The feature pyramid as a diagram of one photo's maps."""
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from detviz.pipeline.level import Level
 from detviz.ui import theme
 from detviz.ui.stages.pyramid.board import carry
 from detviz.ui.stages.pyramid.layout import DiagramLayout, MapKind
+from detviz.ui.widgets.formula import Formula, Term, bracketed, words, worked
 from detviz.ui.widgets.pictures import heat_image
 from detviz.ui.widgets.prose import Markup, heading, join, note, strong, table
 from detviz.ui.widgets.sketch import Sketch
@@ -80,6 +82,27 @@ class Diagram:
         framed = places[[tile.level == level for tile in tiles]]
         sketch.boxes(framed, theme.SELECTED.named(f"the making of {self.trace.levels[level].name}"), 1.5)
 
+    def formula(self, level: int, spot: np.ndarray) -> Formula | None:
+        if level >= len(self.parts.merges) or (coarser := (merge := self.parts.merges[level]).coarser) is None:
+            return None
+        row, column = self.cell(level, spot)
+        channel = int(np.abs(merge.merged.features[:, row, column]).argmax()) if self.channel is None else self.channel
+        values = merge.lateral.features[channel, row, column], merge.upsample(coarser.features[channel])[row, column]
+        first, second, total = worked(operator.add, *values, least=3)
+        names = {
+            MapKind.LATERAL: f"lateral: a 1×1 convolution of {merge.stage.name}",
+            MapKind.UPSAMPLED: "the coarser level's sum, at twice its size",
+            MapKind.SUM: f"their sum, of which a 3×3 convolution makes {merge.merged.name}",
+        }
+        lateral, upsampled, summed = terms = [
+            Term(name, None, self.board.to_photo(self.layout.places[level, kind])) for kind, name in names.items()
+        ]
+        lines = [
+            f"{summed(words('sum'))} = {lateral(words('lateral'))} + {upsampled(words('upsampled'))}",
+            f"= {lateral(first)} + {upsampled(bracketed(second))} = {summed(total)}",
+        ]
+        return Formula(lines, terms, f"{merge.merged.name}, cell ({column}, {row}), channel {channel}")
+
     def describe(self, level: int, spot: np.ndarray) -> Markup:
         maps, (row, column), count = self.trace.levels[level], self.cell(level, spot), len(self.parts.merges)
         title = heading(f"{maps.name}, stride {max(maps.stride)}, cell ({column}, {row})")
@@ -104,7 +127,7 @@ class Diagram:
         if merge.coarser:
             above = merge.upsample(merge.coarser.features[channel])[row, column]
             rows.append(("Upsampled", f"{above:.3f}, from {merge.coarser.name}'s sum"))
-            rows.append(("Sum", join(f"{lateral[channel]:.3f} + {above:.3f} = ", strong(f"{merged[channel]:.3f}"))))
+            rows.append(("Sum", strong(f"{merged[channel]:.3f}")))
         else:
             rows.append(("Sum", join(strong(f"{merged[channel]:.3f}"), ", as nothing is above it")))
         rows.append((maps.name, f"{maps.features[channel, row, column]:.3f} after the 3×3"))

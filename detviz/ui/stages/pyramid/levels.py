@@ -10,7 +10,9 @@ from detviz.pipeline.points import ranges_of
 from detviz.pipeline.priors import PriorKind
 from detviz.pipeline.pyramid import best_anchors, home_levels
 from detviz.pipeline.trace import Replay, Trace
+from detviz.ui import theme
 from detviz.ui.stages.points.description import range_text
+from detviz.ui.widgets.formula import Formula, Term, frac, sqrt, worked
 from detviz.ui.widgets.prose import Markup, heading, join, link, note, strong, table
 from detviz.workspace.photo_matching import Objects
 
@@ -85,9 +87,6 @@ def describe_box(trace: Trace, title: str, input_box: np.ndarray) -> Markup:
     home = strong(trace.levels[level].name)
     rows: list[tuple[str, object]] = [("Size", f"{width:.0f}×{height:.0f} input px")]
     if pooling := trace.pooling:
-        size, first = pooling.canonical_size, pooling.canonical_level
-        wanted = pyramid_level(input_box, size, first)
-        rows.append(("Formula", f"⌊{first} + log₂(√({width:.0f}·{height:.0f}) / {size:g})⌋ = ⌊{wanted:.2f}⌋"))
         span = "–".join(trace.levels[pooling.levels[end]].name for end in (0, -1))
         rows.append(("Level", join(home, f", after clamping to {span}")))
         remark = note("A region is pooled from this level, whichever level proposed it.")
@@ -101,6 +100,23 @@ def describe_box(trace: Trace, title: str, input_box: np.ndarray) -> Markup:
         rows.append(("Level", join(home, f", with {level_rule(trace, level, ANCHORS)}")))
         remark = note("Any level's ", link("anchors", "anchors"), " that overlap it enough are trained on it too.")
     return join(heading(title), table(rows), remark)
+
+
+def level_formula(trace: Trace, input_box: np.ndarray) -> Formula | None:
+    if (pooling := trace.pooling) is None or not area(input_box):
+        return None
+    size, first = pooling.canonical_size, pooling.canonical_level
+    box = Term("the box's width and height, in input pixels", theme.SELECTED, trace.transform.to_photo(input_box))
+    width, height, wanted = worked(
+        lambda w, h: float(pyramid_level(np.array([0, 0, w, h]), size, first)), *sizes(input_box), places=2, least=0
+    )
+    forms = (frac(sqrt(box(inside)), f"{size:g}") for inside in ("w h", rf"{width} \cdot {height}"))
+    symbols, numbers = (rf"\left\lfloor {first} + \log_2 {form} \right\rfloor" for form in forms)
+    level = trace.levels[int(home_levels(trace, input_box[None])[0])].name
+    lines = [f"k = {symbols}", rf"= {numbers} = \lfloor {wanted} \rfloor"]
+    return Formula(
+        lines, [box], f"The level that it is pooled from: {level}", "Clamped to the levels that the head reads."
+    )
 
 
 def describe_source(trace: Trace, source: int) -> Markup:

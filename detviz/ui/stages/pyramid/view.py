@@ -22,6 +22,7 @@ from detviz.ui.stages.pyramid.levels import ANCHORS, OBJECTS, REGIONS, Members
 from detviz.ui.stages.pyramid.rivals import Rivals
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.controls import Slider
+from detviz.ui.widgets.formula import Formula
 from detviz.ui.widgets.layout import column, live_label
 from detviz.ui.widgets.plots import Bar, Bars, Tile, Tiles
 from detviz.ui.widgets.prose import Markup, join, paragraph
@@ -184,7 +185,7 @@ class PyramidView(StageView):
         trace, photo = self.trace, self.workspace.photo
         parts = None if self.mode.index == _LEVELS else self._dissecting.ask(trace, photo, subject=trace)
         mode, channel = self._mode, int(self.channel.value) if self.maps.index else None
-        self.hint = _HINTS[mode]
+        self.hint, self.is_wide, self.presents_panel = _HINTS[mode], mode != _LEVELS, mode != _DIAGRAM
         for control, shown in zip(self.controls[1:], (_DIAGRAM, _DIAGRAM, _LEVELS, _LEVELS), strict=True):
             control.setVisible(mode == shown)
         self.diagram = self._diagram(trace, parts, channel) if parts and mode == _DIAGRAM else None
@@ -264,6 +265,24 @@ class PyramidView(StageView):
         else:
             level = int(home_levels(trace, box[None])[0])
         sketch.tagged(trace.transform.to_photo(box), trace.levels[level].name, theme.SELECTED)
+
+    def caption(self) -> str:
+        if self._mode == _LEVELS:
+            return (
+                "Each level looks after one range of sizes: small objects go to the fine maps, "
+                "and large ones to the coarse."
+            )
+        if self._mode == _RIVALS:
+            return (
+                "Running the network on enlarged copies is slow, and the backbone's own fine maps are shallow. "
+                "The feature pyramid is both deep and fast."
+            )
+        return self.about
+
+    def formula(self) -> Formula | None:
+        if self.diagram:
+            return self.diagram.formula(*self._spot(self.diagram))
+        return belonging.level_formula(self.trace, self._focus()[0]) if self._mode == _LEVELS else None
 
     def describe(self) -> Markup:
         trace = self.trace

@@ -116,19 +116,14 @@ def pair(matching: QueryMatching, names: Sequence[str], query: int, target: int)
     """The cost of one pair, term by term, and why it was or was not chosen."""
     cost, score = matching.cost, matching.scores[query, target]
     of_class, distance, giou = cost.of_class(score), matching.distances[query, target], matching.gious[query, target]
-    terms = [
-        ("Class", f"{cost.class_weight:g} × {_signed(of_class)} =", cost.class_weight * of_class),
-        ("L1 distance", f"{cost.l1_weight:g} × {distance:.3f} =", cost.l1_weight * distance),
-        ("GIoU", f"−{cost.giou_weight:g} × {_signed(giou)} =", -cost.giou_weight * giou),
-    ]
-    rows = [(name, product, _signed(value)) for name, product, value in terms]
+    rows = [("Class cost", _signed(of_class)), ("L1 distance", _signed(distance)), ("GIoU", _signed(giou))]
     class_cost = f"minus its score, {score:.3f}"
     if cost.focal:
         class_cost = "the focal loss (α {:g}, γ {:g}) for yes less that for no, ".format(*cost.focal)
         class_cost += f"at its score of {score:.3f}"
     return join(
         heading(f"Query {query} with {names[target]}"),
-        table([*rows, ("Cost", "", strong(_signed(matching.costs[query, target])))]),
+        table([*rows, ("Cost", strong(_signed(matching.costs[query, target])))]),
         _verdict(matching, names, query, target),
         note(
             f"The class cost is {class_cost}. The distance sums the gaps in centre and size, as fractions of the "

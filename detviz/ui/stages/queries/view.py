@@ -1,11 +1,12 @@
 """Queries: where each looks, how its box and score grow layer by layer, and which object training gives it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from detviz.detectors.capabilities import HasQueryMatching
 from detviz.ops.boxes import centres
@@ -19,6 +20,7 @@ from detviz.ui.stages.queries.cost_table import CostTable
 from detviz.ui.stages.queries.layer_sheet import LayerSheet, Subject
 from detviz.ui.stages.queries.looks import draw_looks
 from detviz.ui.stages.targets import NO_LABELS, left_out, targets_of
+from detviz.ui.widgets.formula import Formula, Term, bracketed, words, worked
 from detviz.ui.widgets.layout import column
 from detviz.ui.widgets.player import Player
 from detviz.ui.widgets.prose import Markup, join, note, paragraph
@@ -232,6 +234,55 @@ class QueriesView(StageView):
             ink = theme.SELECTED if query == self._query else _MATCHED if query >= 0 else theme.TRUTH
             sketch.label(objects[row], names[row] + f" · query {query}" * (query >= 0), ink, first=row == target)
         sketch.boxes(boxes[self._query], theme.SELECTED.named(f"query {self._query}"))
+
+    def key_controls(self) -> Sequence[QWidget | str]:
+        return [self.player, self.mode]
+
+    def caption(self) -> str:
+        layer = f"Layer {self.player.step} of {self.player.last}"
+        if self.matching:
+            return (
+                f"{layer}. Training gives each object one query, so that the total cost is least. "
+                "All other queries learn to find nothing."
+            )
+        if self.mode.index == _ALL:
+            return (
+                f"{layer}: every query answers with one box, "
+                f"and {np.count_nonzero(self._is_confident())} of them are confident."
+            )
+        return (
+            f"{layer}: query {self._query} looks at the bright places, and answers with one box: "
+            f"{self._tag(self._query)}."
+        )
+
+    def formula(self) -> Formula | None:
+        if (matching := self.matching) is None:
+            return None
+        query, target, cost = self._query, self._target(matching), matching.cost
+        boxes = np.stack([self._boxes()[query], self.trace.transform.to_photo(matching.targets.input_boxes[target])])
+        terms = [
+            Term("the class cost, which falls as the query's score for this class rises", None, boxes[0]),
+            Term("the gaps in centre and size, as fractions of the photo", None, boxes),
+            Term("how well the two boxes overlap", None, boxes),
+        ]
+        weights = cost.class_weight, cost.l1_weight, -cost.giou_weight
+        values = (
+            cost.of_class(matching.scores[query, target]),
+            matching.distances[query, target],
+            matching.gious[query, target],
+        )
+        *shown, total = worked(lambda *each: float(np.dot(weights, each)), *values, least=3)
+        symbols, numbers = (
+            " ".join(
+                rf"{weight:+g} \cdot {term(each)}" for weight, term, each in zip(weights, terms, parts, strict=True)
+            )[1:]
+            for parts in (map(words, ("class", "L1", "GIoU")), map(bracketed, shown))
+        )
+        return Formula(
+            [f"{words('cost')} = {symbols}", f"= {numbers}", f"= {total}"],
+            terms,
+            f"Query {query} with {self._target_names(matching)[target]}",
+        )
 
     def describe(self) -> Markup:
         layer, query, objects = self._layer, self._query, self.workspace.objects

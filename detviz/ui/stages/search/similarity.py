@@ -5,11 +5,11 @@ from PySide6.QtWidgets import QWidget
 
 from detviz.ops.boxes import area
 from detviz.ops.grouping import COLOUR_BINS, MEASURES
-from detviz.ops.selective_search import Hierarchy
+from detviz.ops.selective_search import Hierarchy, Search
 from detviz.ui import theme
+from detviz.ui.widgets.formula import Formula, Term, frac, words
 from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.ui.widgets.plots import Bar, Bars, Plot
-from detviz.ui.widgets.prose import Markup, join, muted, strong, table
 
 PAIR = theme.CANDIDATE.named("region A"), theme.POSITIVE.named("region B")
 _EDGES = np.arange(3 * COLOUR_BINS + 1).repeat(2)[1:-1]
@@ -70,18 +70,21 @@ class SimilarityPanel(QWidget):
             self.plot.show_data(line, _EDGES, shares.repeat(2))
 
 
-def arithmetic(hierarchy: Hierarchy, step: int) -> Markup:
-    """In pixels of the working size."""
+def similarity_formula(search: Search, hierarchy: Hierarchy, step: int) -> Formula:
+    """The two measures that the bars alone do not explain."""
     merges, whole = hierarchy.merges, hierarchy.numbers.size
-    (a, b), box = merges.sizes[merges.pairs[step - 1]], area(merges.boxes[len(hierarchy.colours) + step - 1])
-    formulas = (
-        "Σ min(A, B) over 75 colour bins",
-        "Σ min(A, B) over 240 slope bins",
-        f"1 − ({a:,} + {b:,}) / {whole:,}",
-        f"1 − ({box:,} − {a + b:,}) / {whole:,}",
-    )
-    lines = zip(MEASURES, formulas, merges.similarities[step - 1], strict=True)
-    return table(
-        (name.capitalize(), (join if name in hierarchy.measures else muted)(f"{formula} = ", strong(f"{value:.2f}")))
-        for name, formula, value in lines
+    pair, merged = merges.pairs[step - 1], merges.boxes[len(hierarchy.colours) + step - 1]
+    places = search.to_photo(merges.boxes[pair])
+    first, second = (Term(f"the area of {ink.name}", ink, place) for ink, place in zip(PAIR, places, strict=True))
+    around = Term("the area of the box round both", theme.SELECTED, search.to_photo(merged[None]))
+    (a, b), box = merges.sizes[pair].tolist(), int(area(merged))
+    values = dict(zip(MEASURES, merges.similarities[step - 1], strict=True))
+    lines = [
+        f"{words('size')} = 1 - {frac(f'{first(a)} + {second(b)}', whole)} = {values['size']:.2f}",
+        f"{words('fill')} = 1 - {frac(f'{around(box)} - {first(a)} - {second(b)}', whole)} = {values['fill']:.2f}",
+    ]
+    return Formula(
+        lines,
+        [first, second, around],
+        note="Areas in pixels, over the photo's. Colour and texture are what two histograms share.",
     )

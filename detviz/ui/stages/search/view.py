@@ -1,7 +1,9 @@
 """Selective search: its merges one by one, and the regions that they give."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from detviz.ops.boxes import iou
 from detviz.ops.selective_search import COLOUR_SPACES, SAME_BOX_IOU, SCALES, SMALLEST_SIDE, Hierarchy, Search
@@ -12,8 +14,9 @@ from detviz.ui import theme
 from detviz.ui.stages import formulas
 from detviz.ui.stages.proposals.view import ProposalListView
 from detviz.ui.stages.search.patchwork import Patchwork
-from detviz.ui.stages.search.similarity import PAIR, SimilarityPanel, arithmetic
+from detviz.ui.stages.search.similarity import PAIR, SimilarityPanel, similarity_formula
 from detviz.ui.widgets.canvas import Scene
+from detviz.ui.widgets.formula import Formula
 from detviz.ui.widgets.layout import column
 from detviz.ui.widgets.pictures import argb_view
 from detviz.ui.widgets.player import Player
@@ -61,6 +64,7 @@ class SearchView(ProposalListView):
         "Selective search cuts the photo into patches of even colour, then merges the two most alike neighbours "
         "again and again. The box round every patch, small or merged, is a region: nothing here is learned."
     )
+    has_textbook = True
     hint = "Space plays the merges · click a patch for its next merge · click a box to select its region"
 
     def __init__(self, workspace: Workspace) -> None:
@@ -168,6 +172,12 @@ class SearchView(ProposalListView):
             return f"The photo starts as {count:,} segments of even colour. The box round each is a region."
         return f"Merge {self.step:,} of {count - 1:,}: A and B are the most alike neighbours. Their box is a region."
 
+    def key_controls(self) -> Sequence[QWidget | str]:
+        return [self.player, self.mode] if self.shows_merges else [self._bound["max_proposals"], self.mode]
+
+    def formula(self) -> Formula | None:
+        return similarity_formula(self.search, self.hierarchy, self.step) if self.step else None
+
     def describe(self) -> Markup:
         search, kept = self.search, len(self.nms.kept)
         ending = "all" if kept == len(search.picked) else f"the first {kept:,}"
@@ -178,7 +188,8 @@ class SearchView(ProposalListView):
         if self.step:
             return join(self._describe_merge(), funnel)
         order = note(
-            "Regions have no score. Those of the last merges come first; the textbook also shuffles them a little."
+            "Regions have no score. Those of the last merges come first."
+            + " The textbook shuffles them a little." * self.textbook
         )
         return join(
             funnel, "" if self.selection.source is None else self._describe_region(self.selection.source), order
@@ -196,7 +207,6 @@ class SearchView(ProposalListView):
             outcome = paragraph("Its box adds nothing: ", same, f" overlaps it by more than {SAME_BOX_IOU}.")
         return join(
             heading(f"Merge {step:,}: the most alike neighbours"),
-            arithmetic(hierarchy, step),
             outcome,
             note("Size lets small regions merge first. Fill favours a pair that leaves little of its box empty."),
         )

@@ -17,8 +17,9 @@ from detviz.ui.stages.warp.crop_sheet import Crops, CropSheet
 from detviz.ui.stages.warp.overlap_plot import OverlapPlot
 from detviz.ui.theme import Ink
 from detviz.ui.widgets.canvas import box_between
+from detviz.ui.widgets.formula import Formula, Term, frac, words, worked
 from detviz.ui.widgets.layout import column, live_label, push_button
-from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, note, paragraph, strong, table
+from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, note, paragraph, table
 from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.jobs import Priority
 from detviz.workspace.photo_matching import Objects
@@ -26,6 +27,18 @@ from detviz.workspace.workspace import Workspace
 
 _CROP, _FINE_TUNING, _SVM, _BATCH = range(4)
 _REGION = theme.SELECTED.named("region")
+_TEXTBOOK_CROP, _TEXTBOOK_CONTEXT = 227, 16
+_CAPTIONS = {
+    _FINE_TUNING: (
+        "The CNN is fine-tuned on the regions. One is positive where it overlaps a labelled box by IoU "
+        f"{FINE_TUNING_IOU} or more, and else negative."
+    ),
+    _SVM: (
+        "A class's SVM is stricter. Only its labelled boxes are positive, "
+        f"regions under IoU {NEGATIVE_IOU} are negative, and the rest are ignored."
+    ),
+    _BATCH: f"Positives are rare, so a batch takes up to {BATCH_POSITIVES} of them and {BATCH_NEGATIVES} negatives.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +73,7 @@ class WarpView(StageView):
     )
     hint = "Click a region to see its crop · Shift+drag warps a box of your own"
     dim = 0.3
+    has_textbook = True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -180,6 +194,7 @@ class WarpView(StageView):
             counts = ", ".join(f"{np.count_nonzero(rows):,} {ink.name}" for ink, rows in _groups(examples))
             rule = f"The {self.model.class_names[self.svm.index]} SVM" if for_svm else "Fine-tuning"
             self.plot_title.setText(f"{rule}: {counts}")
+        self.presents_panel = self.mode.index != _CROP
         self._cut_crops()
 
     def _cut_crops(self) -> None:
@@ -223,6 +238,28 @@ class WarpView(StageView):
     def _inner_side(self) -> int:
         return self.warping.crop_size - 2 * self.warping.context
 
+    def caption(self) -> str:
+        return _CAPTIONS.get(self.mode.index, self.about)
+
+    def formula(self) -> Formula | None:
+        if self.mode.index != _CROP or (region := self.workspace.selected_region()) is None:
+            return None
+        crop, context = (
+            (_TEXTBOOK_CROP, _TEXTBOOK_CONTEXT) if self.textbook else (self.warping.crop_size, self.warping.context)
+        )
+        side, lines = Term("the region's side, in input pixels", _REGION, region), []
+        for name, length in zip(("across", "down"), sizes(self.trace.transform.to_input(region)), strict=True):
+            shown, stretch = worked(lambda length: (crop - 2 * context) / (length or 1), length, places=2, least=0)
+            inner = rf"{crop} - 2 \cdot {context}"
+            lines.append(f"{words(name)} = {frac(inner, side(shown))} = {stretch}")
+        whose = "The textbook's crop" if self.textbook else "This model's crop"
+        return Formula(
+            lines,
+            [side],
+            "How far the region is stretched",
+            f"{whose} is {crop} px a side, with {context} px of context at each edge.",
+        )
+
     def describe(self) -> Markup:
         parts = [self._describe_crop(), self._describe_labels()]
         return join(self._describe_batch(), *(parts if self.mode.index == _CROP else reversed(parts)))
@@ -230,13 +267,7 @@ class WarpView(StageView):
     def _describe_crop(self) -> Markup:
         if (region := self.workspace.selected_region()) is None:
             return paragraph("Click a region to see its crop.")
-        (width, height), side, warping = sizes(self.trace.transform.to_input(region)), self._inner_side, self.warping
-        rows = [
-            ("Across", join(f"{side} / {width:.0f} input px = ", strong(f"×{side / width:.2f}"))),
-            ("Down", join(f"{side} / {height:.0f} input px = ", strong(f"×{side / height:.2f}"))),
-            ("Context", f"{warping.context} px a side; past the edge, the mean colour"),
-            ("Textbook", f"227×227 with 16 px of context: ×{195 / width:.2f} across, ×{195 / height:.2f} down"),
-        ]
+        rows = [("Context", f"{self.warping.context} px a side; past the edge, the mean colour")]
         if self.selection.drawn is not None:
             return join(heading(f"Box {box_text(region)}"), table(rows))
         return join(heading(f"Region {box_text(region)} · ", link("scores", "its scores")), table(rows))
