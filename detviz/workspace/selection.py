@@ -50,7 +50,7 @@ def opening_selection(replay: Replay, near: np.ndarray | None) -> tuple[int | No
                 return int(found.sources[rows[0]]), int(found.labels[rows[0]])
     if len(found := replay.nms.candidates):
         return int(found.sources[0]), int(found.labels[0])
-    if replay.trace.dense is not None:
+    if replay.trace.dense is not None and len(replay.trace.priors):
         return int(replay.trace.dense.best_keys.argmax()), None
     return (0 if replay.proposals and len(replay.proposals.kept) else None), None
 

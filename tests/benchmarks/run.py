@@ -11,6 +11,7 @@ from detviz.process import tune_for_torch
 NAMES = (
     "bundled",
     "inference",
+    "yolo",
     "hugging_face",
     "nms",
     "search",

@@ -58,13 +58,13 @@ def ultralytics():
             cv2.setNumThreads(threads[1])
 
 
-def seeded_yolo(config, channels=3):
+def seeded_yolo(config, channels=3, names=NAMES):
     """A live `YOLO`. Its norms are fitted to a photo, or a deep random network would give the same at every point."""
     with ultralytics() as library:
         torch.manual_seed(0)
         yolo = library.YOLO(f"{config}.yaml")
-        network = yolo.model = type(yolo.model)(yolo.model.yaml, ch=channels, nc=len(NAMES), verbose=False)
-    network.names, network.args = NAMES, {"imgsz": SIZE, **GAINS}
+        network = yolo.model = type(yolo.model)(yolo.model.yaml, ch=channels, nc=len(names), verbose=False)
+    network.names, network.args = names, {"imgsz": SIZE, **GAINS}
     network.task, yolo.overrides["imgsz"] = yolo.task, SIZE
     for name, part in network.named_modules():
         if isinstance(part, nn.BatchNorm2d):

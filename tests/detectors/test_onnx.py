@@ -105,7 +105,7 @@ def test_classic_rows_become_anchors_scored_by_objectness_times_class():
     for level, anchors in enumerate(ANCHORS.values()):
         np.testing.assert_array_equal(sizes(trace.grid.as_map(trace.grid.input_boxes, level))[2, 1], anchors)
     # Each box is centred within a cell of its own anchor.
-    gaps = (trace.dense.offsets - trace.grid.input_boxes).reshape(-1, 2, 2).mean(axis=1)
+    gaps = trace.dense.offsets[:, :2]
     assert np.abs(gaps).max() <= 16
 
 

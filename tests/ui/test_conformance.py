@@ -37,7 +37,7 @@ DETECTORS |= {kind: partial(seeded_detector, kind) for kind in ("detr", "rt-detr
 DETECTORS["yolo"] = lambda: load_detector(checkpoint("yolov10n"), "cpu")
 DETECTORS["onnx-points"] = lambda: load_detector(export("yolo26n", nms=False))
 DETECTORS["onnx-anchors"] = lambda: load_detector(classic_graph())
-DETECTORS["onnx-boxes"] = lambda: load_detector(box_graph("lists"), class_names=["ant", "bee", "cat"])
+DETECTORS["onnx-boxes"] = lambda: load_detector(box_graph("table"), class_names=["ant", "bee", "cat"])
 DETECTORS["function"] = lambda: load_detector(colour_boxes, class_names=["red", "green"])
 DETECTORS["tiles"] = lambda: ColourDetector().tiled(320)
 

@@ -10,8 +10,7 @@ from detviz.detectors.onnx.assumptions import GraphAssumptions
 from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, Trial, names_for
 from detviz.detectors.onnx.graph import Graph
 from detviz.detectors.yolo import heads
-from detviz.ops.boxes import centres, corners_of
-from detviz.ops.coding import CornerCoder
+from detviz.ops.boxes import centres, corners_of, sizes
 from detviz.pipeline.architecture import Architecture, Block, final_blocks
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.model import ModelInfo
@@ -31,6 +30,18 @@ _ARCHITECTURE = Architecture(
     )
 )
 _DEFAULTS = replace(heads.DEFAULTS[heads.ONE_TO_MANY], nms_iou=0.45, max_detections=1000)  # as in its detect.py
+
+
+@dataclass(frozen=True)
+class StretchCoder:
+    """A shift of the anchor's centre in input pixels, and the factors by which its width and height grow."""
+
+    def encode(self, targets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        return np.concatenate([centres(targets) - centres(references), sizes(targets) / sizes(references)], axis=-1)
+
+    def decode(self, offsets: np.ndarray, references: np.ndarray) -> np.ndarray:
+        middles, extents = centres(references) + offsets[..., :2], sizes(references) * offsets[..., 2:]
+        return np.concatenate([middles - extents / 2, middles + extents / 2], axis=-1)
 
 
 def anchor_taps(graph: Graph) -> dict[str, str] | None:
@@ -60,14 +71,14 @@ class AnchorLayout:
         """None where the rows of the output are not those anchors'."""
         outputs = trial.outputs
         order = sorted(range(len(outputs) // 2), key=lambda level: -outputs[_MAP.format(level)].shape[-1])
-        maps, sizes = ([outputs[name.format(level)] for level in order] for name in (_MAP, _SIZES))
-        if outputs[_ROWS].ndim != 3 or any(each.ndim != 5 or each.shape[4] != 2 for each in sizes):
+        maps, shapes = ([outputs[name.format(level)] for level in order] for name in (_MAP, _SIZES))
+        if outputs[_ROWS].ndim != 3 or any(each.ndim != 5 or each.shape[4] != 2 for each in shapes):
             return None
-        count = sum(each[0, 0].size * shapes.shape[1] for each, shapes in zip(maps, sizes, strict=True))
+        count = sum(each[0, 0].size * anchors.shape[1] for each, anchors in zip(maps, shapes, strict=True))
         if outputs[_ROWS].shape[1] != count or outputs[_ROWS].shape[2] < 6:
             return None
         strides = tuple(trial.transform.padded[0] // each.shape[-1] for each in maps)
-        return cls(tuple(map(_MAP.format, order)), strides, tuple(each[0, :, 0, 0] for each in sizes))
+        return cls(tuple(map(_MAP.format, order)), strides, tuple(each[0, :, 0, 0] for each in shapes))
 
 
 class AnchorDetector(GraphDetector):
@@ -93,20 +104,20 @@ class AnchorDetector(GraphDetector):
     def read(self, outputs: Outputs, transform: ImageTransform) -> DenseOutput:
         layout, anchors, order, start = self._layout, [], [], 0
         cells = heads.grid_of(heads.levels_of([outputs[name][0] for name in layout.maps], layout.strides))
-        for level, sizes in enumerate(layout.sizes):
+        for level, extents in enumerate(layout.sizes):
             middles = centres(cells.input_boxes[cells.span(level)])[:, None]
-            anchors.append(np.concatenate([middles - sizes / 2, middles + sizes / 2], axis=2).reshape(-1, 4))
+            anchors.append(np.concatenate([middles - extents / 2, middles + extents / 2], axis=2).reshape(-1, 4))
             # The graph goes through a level once for each of its anchors, and detviz goes cell by cell.
-            order.append(start + np.arange(len(anchors[-1])).reshape(len(sizes), -1).T.ravel())
+            order.append(start + np.arange(len(anchors[-1])).reshape(len(extents), -1).T.ravel())
             start += len(anchors[-1])
         grid = PriorGrid(PriorKind.ANCHOR, np.concatenate(anchors), cells.levels, tuple(map(len, layout.sizes)))
-        rows = outputs[_ROWS][0].take(np.concatenate(order), axis=0)
+        rows, coder = outputs[_ROWS][0].take(np.concatenate(order), axis=0), StretchCoder()
         return DenseOutput(
             transform,
             grid,
             rows[:, 5 : 5 + len(self.info.class_names)],
-            corners_of(rows[:, :4], "cxcywh"),
-            CornerCoder(),
+            coder.encode(corners_of(rows[:, :4], "cxcywh"), grid.input_boxes),
+            coder,
             top_k_scope="photo",
             gives_scores=True,
             objectness=rows[:, 4],

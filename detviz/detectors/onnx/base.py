@@ -16,9 +16,9 @@ from detviz.detectors.onnx.assumptions import AS_IT_IS, GraphAssumptions
 from detviz.detectors.onnx.feeding import Feed
 from detviz.detectors.onnx.runtime import Session, runtime
 from detviz.detectors.yolo.heads import LONGER_SIDE
-from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.head import Progress
+from detviz.pipeline.head import Head, Progress
 from detviz.pipeline.model import ModelInfo
+from detviz.pipeline.priors import PriorGrid
 from detviz.pipeline.trace import Trace
 from detviz.pipeline.transform import ImageTransform
 
@@ -59,14 +59,14 @@ class GraphDetector(Detector):
         transform, seen, inputs = self._feed(pixels, input_size, self._assumed)
         watch.lap("resize")
         head = self.read(self._session(inputs), transform)
-        levels = head.grid.levels if "features" in self.info.stages else ()
+        levels = head.priors.levels if isinstance(head.priors, PriorGrid) and "features" in self.info.stages else ()
         trace = Trace(self.info, transform, seen, levels, watch.laps, head)
         trace.replay()
         watch.lap(LAP)
         return trace
 
     @abstractmethod
-    def read(self, outputs: Outputs, transform: ImageTransform) -> DenseOutput: ...
+    def read(self, outputs: Outputs, transform: ImageTransform) -> Head: ...
 
 
 def names_for(count: int, path: Path, assumed: GraphAssumptions, background: bool = False) -> tuple[str, ...]:

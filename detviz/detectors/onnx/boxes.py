@@ -13,12 +13,15 @@ from detviz.detectors.onnx.graph import Graph
 from detviz.errors import InputError
 from detviz.ops.boxes import corners_of
 from detviz.ops.coding import CornerCoder
+from detviz.ops.ordering import best_first
 from detviz.pipeline.architecture import RESIZE, Architecture, Block, final_blocks
 from detviz.pipeline.dense import DenseOutput
+from detviz.pipeline.detections import Detections
+from detviz.pipeline.listed import ListedOutput
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind, Priors
 from detviz.pipeline.settings import Settings
-from detviz.pipeline.steps import best_class_steps
+from detviz.pipeline.steps import best_class_steps, listed_steps
 from detviz.pipeline.transform import ImageTransform
 
 _DEFAULTS = Settings(top_k=30_000, multi_label=False, score_floor=0.001, max_detections=300)
@@ -137,38 +140,38 @@ class BoxLayout:
 
 class BoxDetector(GraphDetector):
     def __init__(self, trial: Trial, layout: BoxLayout, assumed: GraphAssumptions) -> None:
-        self._layout = layout
+        self._layout, is_listed = layout, layout.labels is not None
         self._uses_softmax = assumed.scores in (words.BACKGROUND_FIRST, words.BACKGROUND_LAST)
-        if layout.labels is None:
-            count = layout.scores.of(trial.outputs).shape[1] - (
-                self._uses_softmax or assumed.scores == words.OBJECTNESS
-            )
-            if count < 1:
+        if is_listed:
+            names = label_names(assumed.class_names, assumed.background, _UNNAMED_LABELS)
+        else:
+            others = self._uses_softmax or assumed.scores == words.OBJECTNESS
+            if (count := layout.scores.of(trial.outputs).shape[1] - others) < 1:
                 raise InputError(f"it gives one number beside each box, too few for {assumed.scores}")
             names = names_for(count, trial.path, assumed, self._uses_softmax)
-        else:
-            names = label_names(assumed.class_names, assumed.background, _UNNAMED_LABELS)
-        steps, has_nms = best_class_steps(PriorKind.BOX), assumed.nms != "none"
-        graph = Block("Graph", (RESIZE.name,), "A×4 boxes and their scores", "scores", LAP)
+        output = "N boxes, scores and labels" if is_listed else "A×K scores and A×4 boxes"
+        graph = Block("Graph", (RESIZE.name,), output, "scores", LAP)
         info = ModelInfo(
             title=trial.path.name,
-            architecture=Architecture((RESIZE, graph, *final_blocks(graph.name, has_nms))),
-            prior=PriorKind.BOX,
-            head_steps=steps,
+            architecture=Architecture((RESIZE, graph, *final_blocks(graph.name, assumed.nms != "none"))),
+            prior=PriorKind.CANDIDATE if is_listed else PriorKind.BOX,
+            head_steps=listed_steps() if is_listed else best_class_steps(PriorKind.BOX),
             class_names=names,
-            first_label=int(self._uses_softmax or assumed.background),
+            first_label=int(assumed.background if is_listed else self._uses_softmax),
             defaults=replace(_DEFAULTS, nms=assumed.nms),  # type: ignore[arg-type]
             input_size=0,
         )
         super().__init__(trial, assumed, info)
 
-    def read(self, outputs: Outputs, transform: ImageTransform) -> DenseOutput:
+    def read(self, outputs: Outputs, transform: ImageTransform) -> DenseOutput | ListedOutput:
         layout, assumed, size = self._layout, self._assumed, np.array(transform.padded * 2, np.float32)
         boxes = corners_of(layout.boxes.of(outputs).astype(np.float32), assumed.boxes)
+        boxes = boxes * size if assumed.box_units == "fractions" else boxes
         scores, objectness = layout.scores.of(outputs).astype(np.float32), None
         if layout.labels is not None:
-            scores = self._by_label(scores[:, 0], layout.labels.of(outputs)[:, 0].astype(np.int64))
-        elif assumed.scores == words.OBJECTNESS:
+            labels = layout.labels.of(outputs)[:, 0].astype(np.int64)
+            return self._listed(transform.to_photo(transform.clip(boxes)), scores[:, 0], labels)
+        if assumed.scores == words.OBJECTNESS:
             objectness, scores = scores[:, 0], scores[:, 1:]
         elif assumed.scores == words.BACKGROUND_LAST:
             scores = np.roll(scores, 1, axis=1)
@@ -176,7 +179,7 @@ class BoxDetector(GraphDetector):
             transform,
             Priors(PriorKind.BOX, np.tile(np.append(size[:2] * 0, size[2:]), (len(boxes), 1))),
             np.ascontiguousarray(scores),
-            boxes * size if assumed.box_units == "fractions" else boxes,
+            boxes,
             CornerCoder(),
             uses_softmax=self._uses_softmax,
             top_k_scope="photo",
@@ -184,17 +187,16 @@ class BoxDetector(GraphDetector):
             objectness=objectness,
         )
 
-    def _by_label(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """N×K, with zeros for the classes that a box was not given. Graphs pad with a score of 0 or a label of −1."""
+    def _listed(self, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> ListedOutput:
+        """Without the padding, which has a score of 0 or a label of −1."""
         rows, count = np.flatnonzero((labels >= self.info.first_label) & (scores > 0)), len(self.info.class_names)
         if (last := labels[rows].max(initial=0)) >= count:
             raise InputError(
                 f"{self.info.title} gives label {last}, and its class names end at {count - 1}. "
                 f"Correct class_names or background, in Model › Assumptions or in {self.info.title}.detviz.json"
             )
-        table = np.zeros((len(scores), count), np.float32)
-        table[rows, labels[rows]] = scores[rows]
-        return table
+        rows = rows[best_first(scores[rows])]
+        return ListedOutput(Detections(boxes[rows], scores[rows], labels[rows], np.arange(len(rows))), count)
 
 
 def _is_named(name: str, *parts: str) -> bool:

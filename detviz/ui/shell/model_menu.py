@@ -13,6 +13,7 @@ from detviz.detectors import catalogue
 from detviz.detectors.assumptions import Assumed, Contradiction, path_beside
 from detviz.detectors.huggingface.files import cached_folder, is_hub_name
 from detviz.pipeline.head import Progress
+from detviz.pipeline.priors import PriorKind
 from detviz.ui.shell.assumptions_dialog import AssumptionsDialog
 from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
 from detviz.ui.widgets.layout import literal
@@ -87,7 +88,9 @@ class ModelButton(QToolButton):
 
     def show_assumptions(self) -> None:
         if (assumed := self._assumptions()) and (model := self.workspace.model):
-            self._ask(Path(self.model), assumed, outputs=len(model.class_names))
+            # A graph that gives labels does not say how many there are. Where the background is asked, it counts.
+            outputs = len(model.class_names) - model.first_label * ("background" not in assumed.values)
+            self._ask(Path(self.model), assumed, outputs=None if model.prior is PriorKind.CANDIDATE else outputs)
         else:
             self.workspace.notify("Nothing was assumed: this detector leaves nothing unsaid.")
 
@@ -157,6 +160,8 @@ class ModelButton(QToolButton):
             self._ask(outcome.checkpoint, outcome.assumptions, f"Its shapes say otherwise: {outcome.reason}.")
             return
         is_same, before = model == self.model, self._assumptions()
+        if not is_same:
+            self.workspace.withdraw(lambda notice: notice.startswith("Assumed for "))
         self.model, self._corrected = model, corrected
         if self._precision != outcome.detector.precision:
             if isinstance(model, str | PathLike):
