@@ -56,6 +56,16 @@ def test_a_slide_is_live_and_gives_everything_back(launch):
     )
 
 
+def test_a_list_on_a_slide_opens_within_the_screen(launch):
+    user = launch(SAMPLES / "cat.jpg")
+    combo = user.go("network").followed.combo
+    user.window.present(True)
+    user.settle()
+    combo.showPopup()
+    assert combo.view().window().geometry().bottom() <= user.window.screen().geometry().bottom()
+    combo.hidePopup()
+
+
 def test_the_detector_changes_under_a_slide(launch, detector_named):
     user = launch(SAMPLES / "cat.jpg")
     user.go("nms")

@@ -11,6 +11,7 @@ from detviz.detectors.assumptions import Assumed, FieldInfo
 from detviz.detectors.checkpoints import require_finite
 from detviz.detectors.torchvision.base import TorchDetector
 from detviz.detectors.torchvision.devices import frozen
+from detviz.detectors.torchvision.layers import record_backbone
 from detviz.detectors.yolo import heads
 from detviz.detectors.yolo.heads import ONE_TO_MANY, ONE_TO_ONE
 from detviz.detectors.yolo.letterbox import as_grey, as_undone, letterbox
@@ -21,6 +22,7 @@ from detviz.errors import InputError
 from detviz.pipeline.architecture import Block
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.head import Progress
+from detviz.pipeline.layers import Backbone
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorGrid
 from detviz.pipeline.settings import Settings
@@ -101,6 +103,10 @@ class YoloDetector(YoloLosses, TorchDetector):
         trace.replay()
         watch.lap("head")
         return trace
+
+    def backbone(self, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Backbone:
+        image = torch.tensor(trace.input_pixels[None, :, :, : self._channels], device=self.device).permute(0, 3, 1, 2)
+        return record_backbone(self.network.layers, lambda: self.network.backbone(image.float() / 255), progress)
 
     def _output(self, head: str, transform: ImageTransform, grid: PriorGrid, maps: list[Tensor]) -> DenseOutput:
         logits, distances, sides = self.network.head(head, maps)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
-from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -77,6 +77,8 @@ class Slide(QWidget):
 
     def __init__(self, workspace: Workspace, thresholds: Thresholds) -> None:
         super().__init__()
+        # Lists that drop down stay windows of their own, so that they still work once their widget is back home.
+        self.setWindowFlag(Qt.WindowType.BypassGraphicsProxyWidget)
         self.setProperty("role", "panel")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._workspace, self._thresholds = workspace, thresholds
@@ -154,6 +156,14 @@ class Slide(QWidget):
             self._loans.pop().end()
         self._loans += [Loan(widget, layout, 1) for widget, layout in wanted[staying:]]
         self._sharp.enter_context(drawn_afresh(self))
+        for combo in self.findChildren(QComboBox):
+            combo.view().window().installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """On a slide Qt always drops a list downwards, even off the screen."""
+        if event.type() == QEvent.Type.Show and isinstance(watched, QWidget):
+            watched.move(watched.x(), min(watched.y(), watched.screen().geometry().bottom() - watched.height()))
+        return False
 
     def _arrange(self, is_wide: bool, band: int) -> None:
         across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom

@@ -114,11 +114,12 @@ class Explorer(Page):
         source = " · ".join(filter(None, [self.source(), current.name if current else ""]))
         if view is None:
             return Exhibit(self.title.text(), self.picture, self.about.text(), source=source)
+        has_curve = view.shows_curve and self.workspace.metrics is not None
         return Exhibit(
             self.title.text(),
             self.picture,
             view.caption(),
-            self.panels if view.panel and view.presents_panel else self.curve if view.shows_curve else None,
+            self.panels if view.panel and view.presents_panel else self.curve if has_curve else None,
             self.formula,
             view.key_controls(),
             view.is_wide or view.shows != "photo" or len(view.scenes) > 1 or not self.plain_canvas.isHidden(),

@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from detviz.detectors.base import Detector
-from detviz.detectors.capabilities import HasPyramid
+from detviz.detectors.capabilities import HasBackbone
 from detviz.ops.boxes import centres
 from detviz.ops.roi import roi_align, roi_pool
 from detviz.pipeline.head import Progress
@@ -44,10 +44,11 @@ class Output(NamedTuple):
 
 def backbone_maps(detector: Detector, trace: Trace, photo: Photo, progress: Progress) -> tuple[Map, ...]:
     """A trace keeps only the maps that the head reads, so those before a neck take another pass."""
-    if not isinstance(detector, HasPyramid) or photo.pixels is None:
+    if not isinstance(detector, HasBackbone) or photo.pixels is None:
         return ()
-    stages = (merge.stage for merge in detector.dissect(trace, photo.pixels, progress).merges)
-    return tuple(Map(stage.name, stage.channels, stage.strength) for stage in stages)
+    stages, read = detector.backbone(trace, photo.pixels, progress).stages, {level.shape for level in trace.levels}
+    passed_on = [stage for stage in stages if stage.shape in read] or stages
+    return tuple(Map(stage.name, len(stage.features), stage.strength) for stage in passed_on)
 
 
 def crop_and_features(trace: Trace, source: int, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
