@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageColor
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QMainWindow
@@ -15,6 +15,7 @@ from detviz.datasets.notes import listed
 from detviz.datasets.outputs import Output, check_output, write_output
 from detviz.detectors.model_files import model_files
 from detviz.errors import InputError
+from detviz.ui import theme
 from detviz.ui.shell.model_menu import ModelButton
 from detviz.ui.shell.presenter import Presenter
 from detviz.ui.shell.svg import svg_of
@@ -36,7 +37,22 @@ def _frame(picture: QImage) -> Image.Image:
     )
 
 
-def _write_animation(frames: list[Image.Image], out: Path) -> None:
+def _indexed(frame: Image.Image, inks: list[int]) -> Image.Image:
+    """A GIF has 256 colours, and the photo would take those of the thin lines and the words. `inks` is R, G, B, R…"""
+    photos = frame.reduce(4).quantize(256 - len(inks) // 3).getpalette() or []
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(inks + photos)
+    return frame.quantize(palette=palette, dither=Image.Dither.NONE)
+
+
+def _inks() -> list[int]:
+    inks = [each for each in vars(theme).values() if isinstance(each, theme.Ink)]
+    names = {*theme.colours(), *(colour.name() for ink in inks for colour in (ink.tint(), ink.on_panel()))}
+    return [part for name in sorted(names) for part in ImageColor.getrgb(name)]
+
+
+def _write_animation(pictures: list[Image.Image], inks: list[int], out: Path) -> None:
+    frames = [_indexed(picture, inks) for picture in pictures]
     content, durations = io.BytesIO(), [_FRAME_MS] * (len(frames) - 1) + [_LAST_FRAME_MS]
     marker = Output.ANIMATION.marker
     frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, comment=marker)
@@ -131,7 +147,7 @@ class Exporter(QObject):
                 player.go(steps[len(frames)] if len(frames) < len(steps) else resting)
                 if len(frames) == len(steps):
                     self.recording.stop()
-                    self._write(out, lambda: _write_animation(frames, out))
+                    self._write(out, partial(_write_animation, frames, _inks(), out))
             if not self.recording.isActive():
                 self._show_slide(was_presenting)
 
