@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from detviz.ui import theme
 from detviz.ui.widgets.borrowing import Loan
+from detviz.ui.widgets.canvas import Canvas
 from detviz.ui.widgets.changed_settings import changed_texts
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.formula import Formula
@@ -123,6 +124,8 @@ class Slide(QWidget):
         wanted += [(control, self._controls) for control in controls]
         if [widget for widget, _ in wanted] != [loan.widget for loan in self._loans]:
             self._borrow(wanted)
+            reaches_edge = exhibit.is_wide or isinstance(exhibit.figure, Canvas) or exhibit.figure.findChild(Canvas)
+            self._figures.setContentsMargins(0 if reaches_edge else 18, 0, 0, 0)
         formula = None if "formula" in left_off else exhibit.formula
         self._light = exhibit.light
         self.title.setText(exhibit.title)
@@ -132,6 +135,7 @@ class Slide(QWidget):
         self.textbook.refresh()
         for part, is_shown in (
             (self._header, "words" not in left_off),
+            (self.caption, bool(exhibit.caption)),
             (self.textbook, exhibit.has_textbook),
             (self.formula, formula is not None),
             (self._side, bool(formula or aside)),

@@ -1,6 +1,7 @@
 """The precision-recall curves, the choice of an operating point, and mAP against NMS IoU."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pyqtgraph as pg
@@ -13,9 +14,10 @@ from detviz.evaluation.curves import Curve, OperatingPoint
 from detviz.evaluation.metrics import Metrics
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
-from detviz.ui.pages.dataset.tab import Tab, points
+from detviz.ui.pages.dataset.tab import Tab, points, precision_and_recall
 from detviz.ui.pages.explorer.curve_panel import CurvePlot, point_text
 from detviz.ui.widgets.controls import Slider
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.layout import column, configured, fill, live_label, plain_label, row, rule
 from detviz.ui.widgets.plots import Bar, Bars, Plot
 from detviz.ui.widgets.prose import measure_name, number_text
@@ -118,9 +120,16 @@ class CurvesTab(Tab):
         self.sweep_title, self.sweep_plot = live_label("heading"), SweepPlot()
         self.sweep_plot.chosen.connect(lambda limit: workspace.change(nms_iou=limit))
         configured(self.sweep_plot, minimumHeight=70, maximumHeight=140)
-        curve = column(self.title, self.reading, (self.plot, 1), spacing=2)
-        upper = row((curve, 1), choosing, spacing=14)
+        self._figure = column(self.title, self.reading, (self.plot, 1), spacing=2)
+        upper = row((self._figure, 1), choosing, spacing=14)
         fill(self, column((upper, 2), self.sweep_title, (self.sweep_plot, 1), margin=12))
+
+    def exhibit(self, whole: Exhibit) -> Exhibit:
+        formula = None
+        if self.plot.curve is not None:
+            point = self.plot.curve.at(self.workspace.confidence)
+            formula = precision_and_recall(point, f"At confidence {self.workspace.confidence:.2f}")
+        return replace(whole, title="Precision and recall", figure=self._figure, formula=formula, is_wide=False)
 
     def refresh(self, metrics: Metrics) -> None:
         curve, chosen = self.analysis.curve(metrics), self.analysis.chosen_class

@@ -14,11 +14,10 @@ from detviz.ops.boxes import intersection
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
-from detviz.ui.pages.dataset.tab import Tab, points
+from detviz.ui.pages.dataset.tab import Tab, points, precision_and_recall
 from detviz.ui.pages.explorer.curve_panel import CurvePlot
 from detviz.ui.widgets.canvas import Canvas, Scene
 from detviz.ui.widgets.exhibit import Exhibit
-from detviz.ui.widgets.formula import Formula, Term, frac, words
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, row
 from detviz.ui.widgets.player import Player
@@ -169,20 +168,7 @@ class StepsTab(Tab):
                 f"Detection {point.detections:,}, {name} {point.confidence:.2f}, is {outcome}: {_reason(matches, step)}"
             )
             source += f" · {matches.labels.images[matches.results.image_index[step.row]].name}"
-            hits = Term("the hits so far", theme.HIT)
-            shares = (
-                ("precision", "detections", point.detections, point.precision),
-                ("recall", "objects", point.objects, point.recall),
-            )
-            lines = [
-                (
-                    f"{words(share)} = {frac(hits(words('hits')), words(noun))} = {frac(hits(point.hits), count)} = "
-                    f"{value:.3f}"
-                )
-                for share, noun, count, value in shares
-                if count
-            ]
-            formula = Formula(lines, [hits], note=f"The area so far is {points(step.area)}.")
+            formula = precision_and_recall(point, note=f"The area so far is {points(step.area)}.")
         controls = [self.player, *whole.controls[:1]]
         return Exhibit(
             "Average precision, step by step", self.canvas, caption, self.plot, formula, controls, source=source

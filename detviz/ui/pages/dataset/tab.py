@@ -3,8 +3,11 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from detviz.evaluation.curves import OperatingPoint
 from detviz.evaluation.metrics import Metrics
+from detviz.ui import theme
 from detviz.ui.widgets.exhibit import Exhibit
+from detviz.ui.widgets.formula import Formula, Term, frac, words
 from detviz.workspace.dataset.analysis import Analysis
 
 
@@ -33,6 +36,18 @@ class Tab(QWidget):
 
     def forget(self) -> None:
         """The detector or the list of classes is another: whatever was picked means nothing now."""
+
+
+def precision_and_recall(point: OperatingPoint, title: str = "", note: str = "") -> Formula:
+    hits = Term("the detections that match a labelled object", theme.HIT)
+    shares = ("precision", "detections", point.detections), ("recall", "objects", point.objects)
+    lines = [
+        f"{words(share)} = {frac(hits(words('hits')), words(noun))} = {frac(hits(point.hits), count)} "
+        f"= {point.hits / count:.3f}"
+        for share, noun, count in shares
+        if count
+    ]
+    return Formula(lines, [hits], title, note)
 
 
 def points(share: float) -> str:

@@ -1,5 +1,6 @@
 """Which level of the pyramid each object, region and anchor belongs to, and why."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,13 +108,18 @@ def level_formula(trace: Trace, input_box: np.ndarray) -> Formula | None:
         return None
     size, first = pooling.canonical_size, pooling.canonical_level
     box = Term("the box's width and height, in input pixels", theme.SELECTED, trace.transform.to_photo(input_box))
+    exact = float(pyramid_level(input_box, size, first))
+    places = 2 if round(exact, 2) < math.floor(exact) + 1 else 6  # 3.998 is not 4.00 under a floor
     width, height, wanted = worked(
-        lambda w, h: float(pyramid_level(np.array([0, 0, w, h]), size, first)), *sizes(input_box), places=2, least=0
+        lambda w, h: float(pyramid_level(np.array([0, 0, w, h]), size, first)),
+        *sizes(input_box),
+        places=places,
+        least=0,
     )
     forms = (frac(sqrt(box(inside)), f"{size:g}") for inside in ("w h", rf"{width} \cdot {height}"))
     symbols, numbers = (rf"\left\lfloor {first} + \log_2 {form} \right\rfloor" for form in forms)
     level = trace.levels[int(home_levels(trace, input_box[None])[0])].name
-    lines = [f"k = {symbols}", rf"= {numbers} = \lfloor {wanted} \rfloor"]
+    lines = [f"k = {symbols}", f"= {numbers}", rf"= \lfloor {wanted} \rfloor = {math.floor(exact)}"]
     return Formula(
         lines, [box], f"The level that it is pooled from: {level}", "Clamped to the levels that the head reads."
     )
