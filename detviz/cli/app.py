@@ -14,6 +14,7 @@ from typer.core import TyperCommand, TyperOption
 
 from detviz import process
 from detviz.cli.audit import audit
+from detviz.cli.choices import with_choices
 from detviz.cli.compare import compare
 from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
@@ -85,7 +86,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "models": models,
 }
 for _name, _command in COMMANDS.items():
-    app.command(_name, cls=_Command)(_command)
+    app.command(_name, cls=_Command)(with_choices(_command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 import torch
+import torchvision
+from torch.torch_version import TorchVersion
 
 from detviz.datasets.files import check_writable
 from detviz.datasets.outputs import Output, check_output
@@ -78,7 +80,7 @@ def train(
     several = len(families) > 1
     checkpoint = out / "training.checkpoint" if several else out.parent / f"{out.name}.checkpoint"
     paths = [weights_path(family, out) for family in families] if several else [out]
-    target = choose_device(device)
+    target = training_device(device)
     _prepare_output(out, paths, checkpoint, resume)
     torch.manual_seed(seed)
     models = starting_networks(start, families, labels.class_names)
@@ -101,3 +103,16 @@ def train(
         save_network(network, msgspec.structs.replace(spec, trunk_file=SHARED_TRUNK if several else None), path)
     checkpoint.unlink()
     return paths
+
+
+def training_device(name: str | None) -> torch.device:
+    """Before torchvision 0.29, the gradients of RoI pooling are wrong on MPS."""
+    device = choose_device(name)
+    if device.type != "mps" or TorchVersion(torchvision.__version__) >= "0.29":
+        return device
+    if name is not None:
+        raise InputError(
+            f"training on MPS needs torchvision 0.29 or later, and this is {torchvision.__version__}. "
+            "Upgrade it, or use --device cpu"
+        )
+    return torch.device("cpu")

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -14,7 +15,10 @@ from detviz.paths import RESOURCES
 RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
 
 
-def test_trained_weights_give_the_detections_that_they_gave(tmp_path):
+def test_trained_weights_give_the_detections_that_they_gave(tmp_path, monkeypatch):
+    """On the regions that the selective search of that release proposed, which was OpenCV's."""
+    regions = np.array(json.loads((RELEASED / "trained.regions.json").read_text()), np.float32)
+    monkeypatch.setattr("detviz.ops.selective_search.search", lambda _: SimpleNamespace(boxes=regions))
     shutil.copy(RESOURCES / "weights" / "resnet18.safetensors", tmp_path)
     detector = load_detector(shutil.copy(RELEASED / "trained.safetensors", tmp_path), "cpu")
     assert detector.info.class_names == ("background", "König", "pawn")

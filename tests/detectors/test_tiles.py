@@ -114,4 +114,19 @@ def test_the_commands_take_tiles_a_size_and_a_kind_of_nms(tmp_path, monkeypatch,
     assert scores == pytest.approx([0, 1])
     assert run("explain", data, "--json")[0]["text"].endswith("To find it, run it on tiles of 640 px.")
     assert run("explain", data, "--json", "--tile", 640)[0]["found"]
+    assert run("compare", "any", "any", "--labels", data, "--tile", 640, "--json")["mAP"] == pytest.approx([1, 1])
     run("eval", "--labels", data, "--detections", out, "--nms", "soft", status=2)
+
+
+@pytest.mark.parametrize("family", ["yolo", "detr", "rcnn"])
+def test_other_kinds_of_head_run_in_tiles(family, detector_named):
+    from seeded_transformers import seeded_detector
+    from seeded_yolos import checkpoint
+
+    make = {"yolo": lambda: load_detector(checkpoint("yolov8n"), "cpu"), "detr": lambda: seeded_detector("detr")}
+    detector, pixels = make.get(family, lambda: detector_named(family))(), read_image(PHOTO)[::8, ::8]
+    trace = detector.trace(pixels, tile=64)
+    own = detector.trace(pixels[:, 32:]).replay(score_floor=trace.model.parameters["score_floor"].low).nms.candidates
+    assert len(own) and trace.tiling.windows[1].tolist() == [32, 0, 96, 64]
+    np.testing.assert_allclose(trace.listed.found.scores[trace.tiling.passes == 1], own.scores, atol=1e-5)
+    assert len(trace.replay(nms="soft", score_floor=float(np.median(own.scores))).detections)

@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,6 +10,7 @@ from toy_detectors import bright_boxes
 
 from detviz.detectors.function import FunctionDetector
 from detviz.ui.widgets.controls import Menu
+from detviz.workspace.tuning import DetectorTuning, Tuning
 
 SMALL, LONG = [100, 100, 125, 125], [300, 400, 1100, 430]
 
@@ -68,3 +70,17 @@ def test_the_menu_turns_tiles_on_and_off_and_the_setting_is_kept(user):
         user.settle()
         assert user.workspace.tuning.detector.tile == user.workspace.trace.model.tile == tile
         assert user.window.explorer.stage == "input"
+
+
+def test_tiles_come_back_with_their_data_and_may_be_asked_for_from_python(launch, user, tmp_path):
+    stored = msgspec.json.encode(Tuning(DetectorTuning(settings={"nms": "soft"}, tile=480)))
+    user.workspace.tune(msgspec.json.decode(stored, type=Tuning))
+    user.settle()
+    assert (user.workspace.trace.model.tile, user.workspace.replay.settings.nms) == (480, "soft")
+    assert msgspec.json.encode(user.workspace.tuning) == stored
+
+    other = launch(tmp_path, model=FunctionDetector(bright_boxes, ["patch"]).tiled(640))
+    assert len(other.workspace.replay.detections) == 2
+    other.workspace.set_tile(None)
+    other.settle()
+    assert not len(other.workspace.replay.detections)

@@ -22,13 +22,14 @@ def frozen(tensor: Tensor) -> np.ndarray:
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()  # torch 2.6 has no public form
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
     """The named device, or else CUDA or MPS where present."""
     if name is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        return accelerator or torch.device("cpu")
     try:
         probe = torch.zeros(1, device=name)
         probe.item()  # a device such as "meta" holds no values
