@@ -112,10 +112,9 @@ def _print(changed: "Comparison", names: list[str], trails: dict[int, "TwoTrails
     from detviz.datasets.notes import counted
 
     labels = changed.labels
-    classes = sorted(changed.per_class.items(), key=lambda item: item[1].change)
     rows = [
         (name, f"{each.objects:,}", *(f"{ap:.4f}" for ap in each.ap), f"{each.change:+.4f}", each.verdict)
-        for name, each in classes
+        for name, each in changed.per_class.items()
     ]
     print_table(("Class", "Objects", "AP of A", "AP of B", "Change", ""), rows)
     for row in changed.lost_rows[:_MOST_LISTED].tolist():

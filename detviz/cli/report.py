@@ -39,8 +39,8 @@ def report(
     check_one_source(detections, model, inputs)
     check_output(out, Output.REPORT, [labels, detections or Path(str(model))], force)
     check_writable(out)
-    truth, (run,) = open_runs(inputs.labels(labels), [(detections or str(model), {})], inputs, confidence)
-    findings = Findings(truth, run, inputs.rules(truth.usual_protocol))
+    truth, (run,) = open_runs(whole := inputs.labels(labels), [(detections or str(model), {})], inputs, confidence)
+    findings = Findings(truth, run, inputs.rules(truth.usual_protocol), whole_labels=whole)
     _ = findings.report  # labels without objects stop here, before the slow parts
     with showing_progress("Reading the photos") as progress:
         findings = findings.with_photos_read(progress)

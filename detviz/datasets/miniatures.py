@@ -11,6 +11,7 @@ from detviz.datasets.files import tolerating
 from detviz.datasets.images import read_thumbnail
 
 SIDE = 32
+Miniatures = dict[Path | None, np.ndarray]
 
 
 def _miniature(path: Path | None) -> np.ndarray:
@@ -24,7 +25,7 @@ def _miniature(path: Path | None) -> np.ndarray:
 def read_miniatures(
     paths: Sequence[Path | None],
     progress: Callable[[float], object] | None = None,
-    known: dict[Path | None, np.ndarray] | None = None,
+    known: Miniatures | None = None,
 ) -> np.ndarray:
     """N×32×32 float32 from 0 to 1; NaN for a photo that is absent or cannot be read.
 

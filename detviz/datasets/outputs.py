@@ -23,7 +23,7 @@ class Output(Enum):
     SCREENSHOT = "a screenshot"
     METRICS = "figures"
     REPORT = "a report"
-    THRESHOLDS = "thresholds"
+    THRESHOLDS = "confidences"
     WEIGHTS = "weights"
     BACKBONE = "a backbone"
 
@@ -45,7 +45,7 @@ _BEGINNINGS = {
     Output.SCREENSHOT: _marked_picture(Output.SCREENSHOT),
     Output.METRICS: rb'\xef\xbb\xbf"section","name","figure","value"\r\n"setting",',
     Output.REPORT: rb'<!doctype html>.*<meta name="generator" content="detviz">',
-    Output.THRESHOLDS: rb'\{\s*"detviz": "class thresholds"',
+    Output.THRESHOLDS: rb'\{\s*"detviz": "class confidences"',
     Output.WEIGHTS: rb'.{8}\{"__metadata__":\{"detviz":',
     Output.BACKBONE: rb'.{8}\{"backbone\.body\.',
 }

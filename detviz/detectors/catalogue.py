@@ -23,6 +23,10 @@ class Entry:
     summary: str
 
 
+BUNDLED_CLASSES = (
+    *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
+    *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
+)
 BUNDLED = {
     entry.name: entry
     for entry in (

@@ -14,13 +14,14 @@ from detviz.evaluation.matching import Matches
 from detviz.evaluation.protocols import AREA_RANGES, Rules
 from detviz.evaluation.ranking import group_rows
 from detviz.ops.compiled import compiled
+from detviz.pipeline.head import Progress
 
 RESAMPLES = 1000
 FEWEST_PHOTOS = 10
 """With fewer, the resamples are too much alike to show the noise."""
 FEWEST_OBJECTS = 10
 """A class or a slice with fewer is too small to judge."""
-_AT_ONCE = 250  # resamples whose counts fit the processor's cache together
+_AT_ONCE = 128  # resamples whose counts fit the processor's cache together
 
 
 class Interval(NamedTuple):
@@ -70,10 +71,16 @@ class ResampledAps:
         return _weighted_aps(self._detections, self._objects, weights, self._thresholds, self._points)
 
 
-def resampled_changes(first: Matches, second: Matches, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+def resampled_changes(
+    first: Matches, second: Matches, rules: Rules, progress: Progress | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The second less the first, on the same photos: the mAP in each resample, and classes × resamples of AP."""
     runs = ResampledAps(first, rules), ResampledAps(second, rules)
-    blocks = [[run(weights) for run in runs] for weights in draw_weights(len(first.labels.images))]
+    blocks: list[list[np.ndarray]] = []
+    for weights in draw_weights(len(first.labels.images)):
+        if progress:
+            progress(len(blocks) * _AT_ONCE / RESAMPLES)
+        blocks.append([run(weights) for run in runs])
     before, after = (np.hstack(side) for side in zip(*blocks, strict=True))
     return class_means(after) - class_means(before), after - before
 

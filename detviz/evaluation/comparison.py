@@ -15,6 +15,7 @@ from detviz.evaluation.pairs import overlapping
 from detviz.evaluation.protocols import Rules
 from detviz.evaluation.report import Report, evaluate
 from detviz.evaluation.rows import Columns, box_columns
+from detviz.pipeline.head import Progress
 
 DEFAULT_CONFIDENCE = 0.5
 _SAME_BOX_IOU = 0.5
@@ -77,7 +78,7 @@ class Comparison:
         """At other operating points, with all that does not depend on them kept."""
         other = replace(self, confidences=confidences)
         vars(other).update(
-            {name: vars(self)[name] for name in ("reports", "matches", "_changes") if name in vars(self)}
+            {name: vars(self)[name] for name in ("reports", "matches", "_changes", "per_class") if name in vars(self)}
         )
         return other
 
@@ -134,14 +135,37 @@ class Comparison:
         """Of B's mAP less A's: 95%, from 1,000 paired resamples of the photos."""
         return Interval.of(self._changes[0])
 
+    def resampled(self, progress: Progress) -> "Comparison":
+        """A copy with its intervals worked out now."""
+        other = self.at(self.confidences)
+        vars(other)["_changes"] = resampled_changes(self.matches[0], self.matches[1], self.rules, progress)
+        _ = other.per_class
+        return other
+
+    @property
+    def is_resampled(self) -> bool:
+        return "_changes" in vars(self)
+
     @cached_property
     def per_class(self) -> dict[str, ClassChange]:
-        (first, second), objects = self.reports, self.matches[0].objects_per_class
-        return {
-            name: ClassChange((first.per_class[name], second.per_class[name]), int(count), Interval.of(changes))
-            for name, count, changes in zip(self.labels.class_names, objects, self._changes[1], strict=True)
+        """The largest drop first, and last the classes that are too small to judge."""
+        return self._by_class(list(map(Interval.of, self._changes[1])))
+
+    def class_changes(self, with_intervals: bool) -> dict[str, ClassChange]:
+        return (
+            self.per_class
+            if with_intervals
+            else self._by_class([Interval(np.nan, np.nan)] * len(self.labels.class_names))
+        )
+
+    def _by_class(self, intervals: list[Interval]) -> dict[str, ClassChange]:
+        (first, second), objects = self.reports, self.matches[0].objects_per_class.tolist()
+        changes = {
+            name: ClassChange((first.per_class[name], second.per_class[name]), count, interval)
+            for name, count, interval in zip(self.labels.class_names, objects, intervals, strict=True)
             if name in first.per_class
         }
+        return dict(sorted(changes.items(), key=lambda item: (item[1].objects < FEWEST_OBJECTS, item[1].change)))
 
     @property
     def verdict(self) -> str:

@@ -84,14 +84,18 @@ def _groupings(labels: Labels, brightness: np.ndarray | None) -> Iterator[tuple[
     yield (
         "crowding",
         False,
-        _ranges(nearest, (0, 0.3), ("alone", "touching another", "overlapping another (IoU over 0.3)")),
+        _ranges(nearest, (0, 0.3), ("touching no other", "touching another", "overlapping another (IoU over 0.3)")),
     )
     if brightness is not None:
-        yield "brightness", True, _ranges(brightness, (0.3, 0.6), ("dark photos", "middling photos", "bright photos"))
+        yield (
+            "brightness",
+            True,
+            _ranges(brightness, (0.3, 0.6), ("dark photos", "photos of usual brightness", "bright photos")),
+        )
     folders = [(image.path or Path(image.name)).parent.parts for image in labels.images]
     if 1 < len(distinct := sorted(set(folders))) <= _MOST_FOLDERS:
         shared, number_of = shared_length(distinct), {parts: number for number, parts in enumerate(distinct)}
         numbers = np.array([number_of[parts] for parts in folders])
         yield "folder", True, {"/".join(parts[shared:]) + "/": numbers == n for parts, n in number_of.items()}
     every = np.arange(len(labels.images))
-    yield "split", True, {name: np.isin(every, members) for name, members in labels.splits.items()}
+    yield "split", True, {f"split {name}": np.isin(every, members) for name, members in labels.splits.items()}

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from detviz.datasets.notes import counted, listed
+from detviz.datasets.tables import Labels
 from detviz.evaluation.bootstrap import FEWEST_OBJECTS, FEWEST_PHOTOS
 from detviz.evaluation.confidence import ClassConfidences
 from detviz.evaluation.curves import Curves
@@ -16,6 +17,7 @@ from detviz.evaluation.slices import slices
 from detviz.explain.audit import FLATTERS, LIKELY, Suspect, mended
 from detviz.explain.lines import plain
 from detviz.explain.pool import Postprocessed
+from detviz.explain.remedies import LARGE_PHOTO, TILES
 from detviz.explain.runs import ModelRun
 from detviz.explain.trial import Action, Part, Trial, f1, photo_counts
 from detviz.pipeline.head import Progress
@@ -120,8 +122,8 @@ def _weak_size(trial: Trial) -> Iterator[Action]:
 
 
 def input_actions(trial: Trial, made: Postprocessed, run: ModelRun, progress: Progress | None = None) -> list[Action]:
-    """Other input sizes. The network runs again, on at most MOST_RERUN_PHOTOS photos."""
-    halves, options = trial.halves_of_at_most(MOST_RERUN_PHOTOS), _input_options(run)
+    """Other input sizes, and tiles for large photos. The network runs again, on at most MOST_RERUN_PHOTOS photos."""
+    halves, options = trial.halves_of_at_most(MOST_RERUN_PHOTOS), _input_options(run, trial.labels)
     if not halves or not options:
         return []
     choosing, measuring = halves
@@ -145,10 +147,12 @@ def input_actions(trial: Trial, made: Postprocessed, run: ModelRun, progress: Pr
     return [Action("input", title, *measuring.map_figures(after), cost, measuring.photos, changes)]
 
 
-def _input_options(run: ModelRun) -> dict[str, dict[str, Any]]:
+def _input_options(run: ModelRun, labels: Labels) -> dict[str, dict[str, Any]]:
     parameter = run.detector.info.input_parameter
     sizes = [round(run.input_size * scale / 32) * 32 for scale in _SCALES]
-    return {
+    is_large = np.median(labels.sizes.max(axis=1)) >= LARGE_PHOTO and run.detector.info.tile != TILES[0]
+    tiles = {f"Run it on tiles of {TILES[0]} pixels": {"tile": TILES[0]}} if is_large else {}
+    return tiles | {
         f"Set the input size to {size}": {"input_size": size}
         for size in sizes
         if parameter and parameter.low <= size <= parameter.high and size != run.input_size

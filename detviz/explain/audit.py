@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from detviz.datasets.tables import Labels, Results
+from detviz.datasets.miniatures import Miniatures
+from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.evaluation.calibration import sigmoid
 from detviz.evaluation.matching import Matches, match
 from detviz.evaluation.pairs import overlapping
@@ -79,7 +80,7 @@ WEIGHTS: dict[Kind, dict[str, float]] = {
 
 
 class Suspect(NamedTuple):
-    image: str
+    entry: ImageEntry
     kind: Kind
     box: tuple[float, ...]  # the label's; for a missing one the detection's, and for a leak the whole photo
     score: float  # from 0 to 1
@@ -89,7 +90,11 @@ class Suspect(NamedTuple):
     object: int = -1  # the label's row
     detection: int = -1  # the row of the detection that speaks against it
     fix: tuple[str, tuple[float, ...]] | None = None  # the class and box that it should have; None deletes a duplicate
-    twin: int = -1  # for a leak: the other image's number
+    twin: ImageEntry | None = None  # for a leak: the other photo
+
+    @property
+    def image(self) -> str:
+        return self.entry.name
 
     @property
     def caption(self) -> str:
@@ -124,15 +129,15 @@ def suspect_labels(matches: Matches) -> list[Suspect]:
 
 
 def suspect_photos(
-    labels: Labels, progress: Progress | None = None, miniatures: np.ndarray | None = None
+    labels: Labels, progress: Progress | None = None, known: Miniatures | None = None
 ) -> Iterator[Suspect]:
-    for leak in find_leaks(labels, progress, miniatures):
+    for leak in find_leaks(labels, progress, known):
         own, twin = labels.images[leak.photo], labels.images[leak.twin]
         how = "a mirror image of" if leak.is_mirrored else "nearly the same as"
         text = f"also in {leak.twin_split}" if own is twin else f"{how} {twin.name} in {leak.twin_split}"
         text = f"This photo of {leak.split} is {text}, so its score is too good. Remove one of the two."
         box = (0.0, 0.0, float(own.width), float(own.height))
-        yield Suspect(own.name, "leak", box, 1 - 0.4 * leak.difference, text, leak.photo, twin=leak.twin)
+        yield Suspect(own, "leak", box, 1 - 0.4 * leak.difference, text, leak.photo, twin=twin)
 
 
 def _weighed(kind: Kind, candidates: Candidates, matches: Matches) -> Iterator[Suspect]:
@@ -153,7 +158,7 @@ def _weighed(kind: Kind, candidates: Candidates, matches: Matches) -> Iterator[S
             "box": f" beside this label (IoU {overlap:.2f}).",
         }.get(kind, "")
         fix = seen, tuple(box if kind == "class" else seen_box)
-        yield Suspect(labels.images[photo].name, kind, tuple(box), score, text, photo, name, row, detection, fix)
+        yield Suspect(labels.images[photo], kind, tuple(box), score, text, photo, name, row, detection, fix)
 
 
 def _duplicates(matches: Matches) -> Iterator[Suspect]:
@@ -171,7 +176,7 @@ def _duplicates(matches: Matches) -> Iterator[Suspect]:
             photo, box = int(labels.image_index[row]), tuple(labels.boxes[row].tolist())
             which = "another" if name == other_name else "a labelled"
             text = f"This {name} lies on {which} {other_name} (IoU {overlap:.2f})."
-            yield Suspect(labels.images[photo].name, "duplicate", box, score, text, photo, name, row)
+            yield Suspect(labels.images[photo], "duplicate", box, score, text, photo, name, row)
 
 
 def doubt_about(suspects: Iterable[Suspect]) -> tuple[dict[int, str], dict[int, str]]:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
-from detviz.datasets.miniatures import read_miniatures
+from detviz.datasets.miniatures import Miniatures, read_miniatures
 from detviz.datasets.splits import one_split
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.calibration import Reliability, reliability
@@ -28,12 +26,20 @@ class Findings:
     labels: Labels
     run: Run
     rules: Rules
-    miniatures: np.ndarray | None = None
+    miniatures: Miniatures | None = None
     """Of the photos, if they have been read: they give the slices by brightness, and the leaks."""
     rerun_actions: tuple[Action, ...] = ()
+    whole_labels: Labels | None = None
+    """With the splits that are not scored, which a photo may have leaked from."""
 
     def with_photos_read(self, progress: Progress | None = None) -> "Findings":
-        return replace(self, miniatures=read_miniatures([image.path for image in self.labels.images], progress))
+        known: Miniatures = {}
+        read_miniatures([image.path for image in self._all_labels.images], progress, known)
+        return replace(self, miniatures=known)
+
+    @property
+    def _all_labels(self) -> Labels:
+        return self.labels if self.whole_labels is None else self.whole_labels
 
     def with_reruns(self, progress: Progress | None = None) -> "Findings":
         """With the actions that need the network to run again."""
@@ -56,7 +62,7 @@ class Findings:
     @cached_property
     def suspects(self) -> list[Suspect]:
         matches = match(self.matches.labels, self.run.results, self.labels.usual_protocol, after=self.matches)
-        leaks = () if self.miniatures is None else suspect_photos(self.labels, miniatures=self.miniatures)
+        leaks = () if self.miniatures is None else suspect_photos(self._all_labels, known=self.miniatures)
         return ranked([*suspect_labels(matches), *leaks])
 
     @cached_property
@@ -73,7 +79,8 @@ class Findings:
 
     @cached_property
     def slices(self) -> list[Slice]:
-        brightness = None if self.miniatures is None else self.miniatures.mean(axis=(1, 2))
+        paths, known = [image.path for image in self.labels.images], self.miniatures
+        brightness = None if known is None else read_miniatures(paths, known=known).mean(axis=(1, 2))
         return slices(replace(self.matches, labels=self.labels), self.run.confidence, brightness)
 
     @cached_property
@@ -90,10 +97,14 @@ def advise(
     confidence: float | None = None,
 ) -> Findings:
     """What to do about some detections, or about a detector, which is run. The protocol is chosen as in `compare`."""
-    rules = Rules.of(protocol or labels.usual_protocol, iou, max_detections)
+    rules, whole = Rules.of(protocol or labels.usual_protocol, iou, max_detections), labels
     if isinstance(source, Results):
         labels, source = one_split(labels, source)
         run = Run.of_file(source.source.name if source.source else "Detections", source)
     else:
         run = detector_run(labels, source)
-    return Findings(labels, run if confidence is None else run.at(confidence), rules).with_photos_read().with_reruns()
+    return (
+        Findings(labels, run if confidence is None else run.at(confidence), rules, whole_labels=whole)
+        .with_photos_read()
+        .with_reruns()
+    )

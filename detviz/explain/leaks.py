@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detviz.datasets.miniatures import SIDE, read_miniatures
+from detviz.datasets.miniatures import SIDE, Miniatures, read_miniatures
 from detviz.datasets.split_names import role_of
 from detviz.datasets.tables import Labels
 from detviz.pipeline.head import Progress
@@ -37,12 +37,11 @@ def opposed_splits(labels: Labels) -> list[tuple[str, str]]:
     ]
 
 
-def find_leaks(labels: Labels, progress: Progress | None = None, miniatures: np.ndarray | None = None) -> list[Leak]:
+def find_leaks(labels: Labels, progress: Progress | None = None, known: Miniatures | None = None) -> list[Leak]:
     """At most one for each held-out photo. Resizing, compression, brightness and mirroring do not hide a twin."""
     if not (pairs := opposed_splits(labels)):
         return []
-    if miniatures is None:
-        miniatures = read_miniatures([image.path for image in labels.images], progress)
+    miniatures = read_miniatures([image.path for image in labels.images], progress, known)
     miniatures, leaks = miniatures - miniatures.mean(axis=(1, 2), keepdims=True), dict[int, Leak]()
     contrast = miniatures.std(axis=(1, 2))
     has_content = contrast > 0.01  # blank photos are all alike, and absent ones are NaN

@@ -1,29 +1,38 @@
-"""A false alarm in words: what it lies on, and so what kind of mistake it is."""
+"""A detection in words, by the labelled object that it lies on."""
 
-from detviz.evaluation.errors import BOTH, CLASS, DUPLICATE, LOCATION, Errors
+from detviz.evaluation.matching import FALSE_ALARM, Matches
 from detviz.explain.lines import apart, plain
 from detviz.ops.boxes import iou
 
 
-def false_alarm_caption(errors: Errors, row: int) -> str:
+def _overlap(matches: Matches, row: int, about: int) -> float:
+    if about == matches.object[row]:
+        return float(matches.iou[row])
+    pad = [0, 0, 1, 1] if matches.protocol.is_voc else 0  # as the matcher counts pixels
+    return float(iou(matches.results.boxes[row] + pad, matches.labels.boxes[about] + pad))
+
+
+def box_caption(matches: Matches, row: int, about: int) -> str:
     """`cat → dog` for a labelled cat that was taken for a dog, and otherwise the class and the score."""
-    labels, results = errors.matches.labels, errors.matches.results
+    labels, results = matches.labels, matches.results
     name = labels.class_names[results.classes[row]]
-    if errors.kind[row] == CLASS:
-        return f"{labels.class_names[labels.classes[errors.object[row]]]} → {name}"
+    if (
+        about >= 0
+        and labels.classes[about] != results.classes[row]
+        and _overlap(matches, row, about) >= matches.threshold
+    ):
+        return f"{labels.class_names[labels.classes[about]]} → {name}"
     return f"{name} {results.scores[row]:.2f}"
 
 
-def false_alarm_text(errors: Errors, row: int) -> str:
-    matches, about, kind = errors.matches, errors.object[row], int(errors.kind[row])
+def place_text(matches: Matches, row: int, about: int) -> str:
+    """`about` is the object that the detection hit, or that its error is about, or -1."""
     if about < 0:
         return "Near no labelled object."
-    labels, needed = matches.labels, plain(matches.threshold)
-    overlap = matches.iou[row] if about == matches.object[row] else iou(matches.results.boxes[row], labels.boxes[about])
-    place = f"a labelled {labels.class_names[labels.classes[about]]}, IoU {apart(float(overlap), matches.threshold)}"
-    return {
-        CLASS: f"The wrong class: it is on {place}.",
-        LOCATION: f"Badly placed: it is near {place}, and a hit needs {needed}.",
-        BOTH: f"Another class and another place: it is near {place}.",
-        DUPLICATE: f"A duplicate: it is on {place}, which a better score has taken.",
-    }[kind]
+    labels, overlap = matches.labels, _overlap(matches, row, about)
+    place = f"a labelled {labels.class_names[labels.classes[about]]}, IoU {apart(overlap, matches.threshold)}"
+    if overlap < matches.threshold:
+        return f"Near {place}; a hit needs {plain(matches.threshold)}."
+    if labels.classes[about] != matches.results.classes[row]:
+        return f"The wrong class: on {place}."
+    return f"On {place}" + (", which a better score has taken." if matches.outcome[row] == FALSE_ALARM else ".")

@@ -31,8 +31,8 @@ _TRIES = 4  # candidates for each setting
 _PUSHES = 12  # a box that escapes one suppressor may meet another
 _SMALL_SIDE = 32  # input pixels, under which a larger input is worth trying
 _ENLARGEMENTS = (1.5, 2)
-_TILES = (640, 320)
-_LARGE_PHOTO = 960  # pixels on the longer side, from which tiles are worth trying
+TILES = (640, 320)
+LARGE_PHOTO = 960  # pixels on the longer side, from which tiles are worth trying
 _SMALL_SHARE = 1 / 16  # of that side, where the input is out of sight
 
 
@@ -190,9 +190,9 @@ def _is_small(trail: Trail, trace: Trace) -> bool:
 
 def _tile(trail: Trail, replay: Replay, retrace: Retrace, size: int | None, progress: Progress | None) -> list[Remedy]:
     trace, model = replay.trace, replay.trace.model
-    if not _is_small(trail, trace) or max(trace.transform.photo) < _LARGE_PHOTO:
+    if not _is_small(trail, trace) or max(trace.transform.photo) < LARGE_PHOTO:
         return []
-    for tile in (tile for tile in _TILES if model.tile is None or tile < model.tile):
+    for tile in (tile for tile in TILES if model.tile is None or tile < model.tile):
         tiled = retrace(size, tile=tile)
         moved = tiled.replay(tiled.model.adopting(replay.settings, model), progress=progress)
         if remedy := _checked(trail, moved, TILE, tile, model.tile):

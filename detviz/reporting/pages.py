@@ -20,7 +20,7 @@ from detviz.evaluation.errors import KINDS, Errors
 from detviz.explain.advice import TOO_FEW_PHOTOS
 from detviz.explain.audit import FLATTERS, LIKELY, TITLES, Suspect, doubt_about
 from detviz.explain.findings import Findings
-from detviz.explain.mistakes import false_alarm_caption, false_alarm_text
+from detviz.explain.mistakes import box_caption, place_text
 from detviz.explain.two_trails import TwoTrails
 from detviz.paths import RESOURCES
 from detviz.reporting.pictures import Crop, curve_plot, polyline
@@ -49,9 +49,9 @@ def write_report(path: PathLike, findings: Findings, force: bool = False) -> Non
         return [
             Crop(
                 labels.images[run.results.image_index[row]],
-                false_alarm_caption(errors, row),
+                box_caption(matches, row, about),
                 [("label", labels.boxes[about])] * (about >= 0) + [("false", run.results.boxes[row])],
-                f"{false_alarm_text(errors, row)} {of_detection.get(row, '')}",
+                f"{place_text(matches, row, about)} {of_detection.get(row, '')}",
             )
             for row, about in zip(*(side[:_IN_A_ROW].tolist() for side in rows), strict=True)
         ]
@@ -90,7 +90,7 @@ def write_report(path: PathLike, findings: Findings, force: bool = False) -> Non
             for kind, count in errors.counts(run.confidence).items()
             if count and kind != "missed"
         ],
-        suspects=[_suspect_crop(labels, each) for each in suspects[:_IN_A_GALLERY]],
+        suspects=[_suspect_crop(each) for each in suspects[:_IN_A_GALLERY]],
         suspect_count=len(suspects),
         flatters=FLATTERS,
     )
@@ -113,7 +113,7 @@ def write_comparison(
         curves=[
             curve_plot(Curves(each).overall, c) for each, c in zip(changed.matches, changed.confidences, strict=True)
         ],
-        classes=sorted(changed.per_class.items(), key=lambda item: (item[1].objects < FEWEST_OBJECTS, item[1].change)),
+        classes=list(changed.per_class.items()),
         lost=[
             _crop(labels, labels, row, "miss", str(trails.get(row, ""))) for row in changed.lost_rows[:_IN_A_GALLERY]
         ],
@@ -128,9 +128,9 @@ def _crop(labels: Labels, table: Labels | Results, row: int, style: str, text: s
     return Crop(image, name + score, [(style, table.boxes[row])], text)
 
 
-def _suspect_crop(labels: Labels, suspect: Suspect) -> Crop:
+def _suspect_crop(suspect: Suspect) -> Crop:
     boxes = [("label", suspect.box)] * (suspect.kind != "missing") + ([("fix", suspect.fix[1])] if suspect.fix else [])
-    return Crop(labels.images[suspect.photo], suspect.caption, boxes, f"{TITLES[suspect.kind]}. {suspect.text}")
+    return Crop(suspect.entry, suspect.caption, boxes, f"{TITLES[suspect.kind]}. {suspect.text}")
 
 
 def _write(path: Path, template: str, labels: Labels, runs: Sequence[Results], force: bool, **values: Any) -> None:

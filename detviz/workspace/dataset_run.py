@@ -20,6 +20,7 @@ from detviz.pipeline.postprocess import Postprocess
 from detviz.workspace.derived import Derived
 from detviz.workspace.jobs import Priority, Worker
 from detviz.workspace.open_dataset import Dataset, version_of
+from detviz.workspace.photo_filter import PhotoFilter
 from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.runner import Runner
 from detviz.workspace.setup import Setup
@@ -82,6 +83,7 @@ class DatasetRun:
         self._outdated = 0
         self._pool: Callable[[], CandidatePool] | None = None
         """Pools the summaries as they were at some moment. A worker calls it."""
+        self._filter = PhotoFilter()
         self._has_new_summaries = False
         self._rest_until = 0.0
 
@@ -205,16 +207,18 @@ class DatasetRun:
 
     def _ask_for_metrics(self, setup: Setup) -> None:
         dataset = setup.dataset
+        if setup.filter != self._filter:
+            self._filter, self._pool = setup.filter, None
         has_rested = time.monotonic() >= self._rest_until and not self._metrics.busy
         if self._pool is None or (self._has_new_summaries and (has_rested or self.paused or not self._waiting)):
-            self._pool = cache(partial(setup.pool, dict(self.summaries))) if self.summaries else None
+            self._pool = cache(partial(setup.pool, counted)) if (counted := setup.counted(self.summaries)) else None
             self._has_new_summaries = False
         # Few photos cost less to match than to draw, so the frame with the current one's boxes goes first.
         delay = _FRAME_SECONDS if len(dataset.image_of) < _MANY_PHOTOS else 0
         if self._pool:
             self._metrics.ask(self._pool, Postprocess.of(setup.settings), setup.scoring, delay=delay)
         elif setup.runner is None and dataset.labels is not None and dataset.results is not None:
-            self._metrics.ask(dataset, None, setup.scoring, delay=delay)
+            self._metrics.ask(dataset, setup.filter, setup.scoring, delay=delay)
         else:
             had_metrics = self.metrics is not None
             self._metrics.forget()
@@ -224,23 +228,30 @@ class DatasetRun:
     def _evaluate(
         self,
         source: Callable[[], CandidatePool] | Dataset,
-        postprocess: Postprocess,
+        how: Postprocess | PhotoFilter,
         scoring: Scoring,
         _: Progress,
     ) -> tuple[Metrics, Postprocessed | None]:
         start = time.monotonic()
         before, made = self._metrics.value or (None, None)
         if isinstance(source, Dataset):
-            (labels, results), made = self._tables_of(source), None
+            assert isinstance(how, PhotoFilter)
+            (labels, results), made = self._tables_of(source, how), None
         else:
-            if made is None or (made.pool, made.postprocess) != (source(), postprocess):
-                made = source().postprocessed(postprocess)
+            assert isinstance(how, Postprocess)
+            if made is None or (made.pool, made.postprocess) != (source(), how):
+                made = source().postprocessed(how)
             labels, results = made.pool.labels, made.results
         metrics, end = Metrics.of(labels, results, scoring, after=before), time.monotonic()
         self._rest_until = end + max(0.1, _REST * (end - start))
         return metrics, made
 
     @remember_last
-    def _tables_of(self, dataset: Dataset) -> tuple[Labels, Results]:
+    def _tables_of(self, dataset: Dataset, filter: PhotoFilter) -> tuple[Labels, Results]:
         assert dataset.labels is not None and dataset.results is not None
-        return one_split(dataset.labels, dataset.results)
+        labels, results = one_split(dataset.labels, dataset.results)
+        if (images := filter.images(dataset.labels)) is None:
+            return labels, results
+        keys = (dataset.labels.image_keys[image] for image in images.tolist())
+        kept = [labels.image_of[key] for key in keys if key in labels.image_of]
+        return labels.subset(kept), results.subset(kept)

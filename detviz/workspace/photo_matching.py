@@ -1,13 +1,14 @@
 """One photo's detections set against its labelled objects."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from detviz.datasets.classes import ClassMapping, match_classes
 from detviz.datasets.tables import Labels
+from detviz.evaluation.confidence import ClassConfidences, limits_of
 from detviz.evaluation.matching import IGNORED, Matches, match
 from detviz.evaluation.scoring import Scoring, as_results
 from detviz.pipeline.detections import Detections
@@ -52,9 +53,11 @@ class MatchedDetections:
     """Per object: the detection that hits it at any confidence, or -1."""
     counted: np.ndarray
     """Per object: false for one that the protocol ignores, or that the detector has no class for."""
+    fixed_count: int | None = None
+    """How many are shown, where each class has its own confidence."""
 
     def shown(self, confidence: float) -> int:
-        return self.found.reaching(confidence)
+        return self.found.reaching(confidence) if self.fixed_count is None else self.fixed_count
 
     def missed(self, confidence: float) -> np.ndarray:
         return self.counted & ((self.taken_by < 0) | (self.taken_by >= self.shown(confidence)))
@@ -90,8 +93,14 @@ class PhotoMatcher:
 
     @remember_last
     def matched(
-        self, dataset: Dataset, key: Hashable, replay: Replay | None, scoring: Scoring
+        self,
+        dataset: Dataset,
+        key: Hashable,
+        replay: Replay | None,
+        scoring: Scoring,
+        own: ClassConfidences | None = None,
     ) -> MatchedDetections | None:
+        """With each class's `own` confidence, the boxes that reach theirs come first."""
         model = replay.trace.model if replay else None
         objects, matches = self.objects(dataset, key, model), None
         if replay and model:
@@ -106,7 +115,18 @@ class PhotoMatcher:
             matches = match(objects.table, results, *scoring)
         else:
             return None
-        return _spread(found, names, rows, matches)
+        matched = _spread(found, names, rows, matches)
+        if own is None:
+            return matched
+        labelled = class_mapping(dataset, model).by_name() if model else dict(zip(names, names, strict=True))
+        return _shown_first(matched, found.scores >= limits_of(own, list(map(labelled.get, names)), found.labels))
+
+
+def _shown_first(matched: MatchedDetections, is_shown: np.ndarray) -> MatchedDetections:
+    order = np.argsort(~is_shown, kind="stable")
+    columns = {name: getattr(matched, name)[order] for name in ("found", "outcome", "object", "iou")}
+    taken_by = np.append(np.argsort(order), -1)[matched.taken_by]
+    return replace(matched, **columns, taken_by=taken_by, fixed_count=int(is_shown.sum()))
 
 
 def _spread(found: Detections, names: tuple[str, ...], rows: np.ndarray, matches: Matches | None) -> MatchedDetections:

@@ -59,6 +59,8 @@ class Runner:
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
         self.fingerprint = detector.fingerprint
+        self.path: Path | None = None
+        """The file or folder that it was loaded from."""
         self._files: dict[Path, Hashable] = {}
         self._traces: OrderedDict[Hashable, Trace] = OrderedDict()
         self._by_tile: dict[int | None, Runner] = {detector.info.tile: self}
@@ -78,6 +80,8 @@ class Runner:
             detector.trace(np.zeros((_TRIAL_SIDE, _TRIAL_SIDE, 3), np.uint8), size)
         runner = cls(detector)
         runner._files = files
+        if isinstance(model, str | PathLike) and Path(model).exists():
+            runner.path = Path(model).absolute()
         return runner
 
     def prompted(self, phrases: tuple[str, ...], photo: Photo | None) -> Self:

@@ -10,6 +10,7 @@ from detviz.explain.remedies import Remedy
 from detviz.explain.summary import Summary, Upstream
 from detviz.pipeline.settings import Settings
 from detviz.workspace.open_dataset import Dataset
+from detviz.workspace.photo_filter import PhotoFilter
 from detviz.workspace.photo_matching import class_mapping
 from detviz.workspace.runner import Runner
 
@@ -22,6 +23,7 @@ class Setup(NamedTuple):
     settings: Settings
     scoring: Scoring
     confidence: float
+    filter: PhotoFilter = PhotoFilter()
 
     @property
     def upstream(self) -> Upstream | None:
@@ -39,6 +41,13 @@ class Setup(NamedTuple):
         if remedy.setting in self._fields:
             return self._replace(**change)
         return self._replace(settings=replace(self.settings, **change))
+
+    def counted(self, summaries: Mapping[Hashable, Summary]) -> dict[Hashable, Summary]:
+        """Those of the photos that pass the filter."""
+        labels = self.dataset.labels
+        if labels is None or (images := self.filter.images(labels)) is None:
+            return dict(summaries)
+        return {key: summaries[key] for image in images.tolist() if (key := labels.image_keys[image]) in summaries}
 
     def pool(self, summaries: Mapping[Hashable, Summary]) -> CandidatePool:
         assert self.runner is not None and self.dataset.labels is not None

@@ -26,6 +26,7 @@ class DetectorTuning(msgspec.Struct, frozen=True, omit_defaults=True):
     settings: dict[str, Any] = {}
     confidence: float | None = None
     tile: Annotated[int, Meta(ge=SMALLEST_TILE)] | None = None
+    class_confidences: dict[str, float] = {}
 
 
 class Tuning(msgspec.Struct, frozen=True, omit_defaults=True):

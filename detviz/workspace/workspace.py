@@ -9,6 +9,7 @@ import numpy as np
 
 from detviz.datasets.changes import row_of
 from detviz.datasets.tables import ImageEntry
+from detviz.evaluation.confidence import ClassConfidences
 from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.scoring import Scoring
 from detviz.ops.boxes import iou
@@ -21,6 +22,7 @@ from detviz.workspace.events import Change
 from detviz.workspace.jobs import Deliver, Job, Priority, Worker
 from detviz.workspace.labelling.editor import Editor
 from detviz.workspace.open_dataset import Dataset, Photo
+from detviz.workspace.photo_filter import PhotoFilter
 from detviz.workspace.photo_matching import MatchedDetections, Objects, PhotoMatcher
 from detviz.workspace.runner import Runner
 from detviz.workspace.selection import Selection, best_label, opening_selection
@@ -52,6 +54,7 @@ class Workspace:
         """That which detectors are to be loaded in."""
         self.confidence = USUAL_CONFIDENCE
         self.match_iou = USUAL_MATCH_IOU
+        self.filter = PhotoFilter()
         self.protocol = "coco"
         self.cap: int | None = None
         """COCO's limit on the detections of one photo and class that count; None for its usual 100."""
@@ -151,7 +154,9 @@ class Workspace:
 
     @property
     def setup(self) -> Setup:
-        return Setup(self.dataset, self.runner, self.input_size, self.settings, self.scoring, self.confidence)
+        return Setup(
+            self.dataset, self.runner, self.input_size, self.settings, self.scoring, self.confidence, self.filter
+        )
 
     @property
     def metrics(self) -> Metrics | None:
@@ -177,7 +182,8 @@ class Workspace:
             return None
         if self.runner and self.replay is None:
             return None
-        return self._matcher.matched(self.dataset, self.photo.key, self.replay, self.scoring)
+        own = self.confidence if isinstance(self.confidence, ClassConfidences) else None
+        return self._matcher.matched(self.dataset, self.photo.key, self.replay, self.scoring, own)
 
     # Photos
 
@@ -381,8 +387,14 @@ class Workspace:
             self._switch(self.runner, DetectorTuning(tuning.input_size, kept, tuning.confidence, tile))
 
     def set_confidence(self, confidence: float) -> None:
+        is_by_class = isinstance(confidence, ClassConfidences) or isinstance(self.confidence, ClassConfidences)
         self.confidence = confidence
-        self.announce(Change.THRESHOLDS)
+        self.announce(Change.THRESHOLDS | Change.RESULTS if is_by_class else Change.THRESHOLDS)
+
+    def set_filter(self, filter: PhotoFilter) -> None:
+        if filter != self.filter:
+            self.filter = filter
+            self._thresholds_moved()
 
     def set_match_iou(self, iou: float) -> None:
         self.match_iou = iou
@@ -404,8 +416,9 @@ class Workspace:
         detector = DetectorTuning(
             _unless(model and model.input_size, self.input_size),
             {name: value for name, value in vars(self.settings).items() if value != usual[name]},
-            _unless(model.confidence if model else USUAL_CONFIDENCE, self.confidence),
+            _unless(model.confidence if model else USUAL_CONFIDENCE, float(self.confidence)),
             model.tile if model else None,
+            dict(self.confidence.by_class) if isinstance(self.confidence, ClassConfidences) else {},
         )
         protocol, is_halved = _unless(self.usual_protocol, self.protocol), self.precision == "bfloat16"
         return Tuning(detector, self.match_iou, protocol, self.cap, "bfloat16" if is_halved else "float32")
@@ -435,6 +448,8 @@ class Workspace:
         settings, confidence = (model.defaults, model.confidence) if model else (Settings(), USUAL_CONFIDENCE)
         self.settings, self.input_size = replace(settings, **tuning.settings), tuning.input_size
         self.confidence = confidence if tuning.confidence is None else tuning.confidence
+        if tuning.class_confidences:
+            self.confidence = ClassConfidences(self.confidence, tuning.class_confidences)
 
     def _thresholds_moved(self) -> None:
         self.announce(Change.THRESHOLDS)

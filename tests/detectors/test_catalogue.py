@@ -11,7 +11,7 @@ import torch
 from torchvision import models
 
 from detviz import InputError
-from detviz.detectors.catalogue import TORCHVISION, Pretrained, is_checkpoint
+from detviz.detectors.catalogue import BUNDLED_CLASSES, TORCHVISION, Pretrained, is_checkpoint
 from detviz.detectors.download import fetch
 from detviz.errors import Cancelled
 
@@ -110,3 +110,7 @@ def test_a_failed_download_leaves_nothing_and_says_where_the_file_goes(status, b
     assert str(ENTRY.path) in str(caught.value)
     assert ENTRY.url in str(caught.value)
     assert not list(ENTRY.path.parent.iterdir())
+
+
+def test_the_bundled_classes_are_those_of_the_weights(detector_named):
+    assert detector_named("fcos").info.class_names[-20:] == BUNDLED_CLASSES

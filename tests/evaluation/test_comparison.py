@@ -109,7 +109,7 @@ def test_the_weakest_slice_comes_first():
     labels, run = scene(objects, [(image, 0, left, 0.9) for image in range(12) for left in (0, 200)], images=12)
     crowded, *_, alone = slices(match(labels, run), 0.5, np.linspace(0, 0.5, 12))
     assert (crowded.kind, crowded.objects, crowded.recall) == ("crowding", 24, 0.5)
-    assert (alone.name, alone.recall) == ("alone", 1)
+    assert (alone.name, alone.recall) == ("touching no other", 1)
     assert share_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe, 1998
 
 

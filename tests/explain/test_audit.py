@@ -82,7 +82,7 @@ def test_a_photo_on_both_sides_of_a_split_is_found_but_not_one_where_something_m
     leaks = [
         each for each in detviz.audit(replace(labels, images=images, splits=splits), results) if each.kind == "leak"
     ]
-    assert sorted((each.image, each.twin, "mirror" in each.text) for each in leaks) == [
-        ("1.jpg", 0, False),
-        ("2.jpg", 0, True),
+    assert sorted((each.image, each.twin.name, "mirror" in each.text) for each in leaks) == [
+        ("1.jpg", "0.jpg", False),
+        ("2.jpg", "0.jpg", True),
     ]

@@ -30,23 +30,23 @@ def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace
     user = launch(model="fcos")
     page = user.go("compare")
     workspace, labels = user.workspace, user.workspace.dataset.labels
-    for canvas, side, name in zip(page.canvases, page.comparison.sides, ("fcos", "retinanet"), strict=True):
+    for canvas, side, name in zip(page.photo.canvases, page.second.sides, ("fcos", "retinanet"), strict=True):
         np.testing.assert_allclose(side.matched.found.boxes, trace_of(name).replay().detections.boxes, atol=0.01)
         assert {side.title, side.matched.name(0)} <= {text for _, text in canvas.captions.placed}
-    seconds = {run.name: run.seconds for run in page.times.runs}
+    seconds = {run.name: run.seconds for run in page.photo.times.runs}
     assert 0 < seconds.pop("FCOS") <= sum(workspace.replay.trace.timings.values())
-    assert 0 < seconds.pop("RetinaNet") <= sum(page.comparison.replay.trace.timings.values())
+    assert 0 < seconds.pop("RetinaNet") <= sum(page.second.replay.trace.timings.values())
     assert not seconds
 
     user.enter("NMS IoU", 0.95)
     expected = [mean_ap(detector_named("fcos"), labels, nms_iou=0.95), mean_ap(detector_named("retinanet"), labels)]
-    assert [metrics.curves.mean_ap for metrics in page.comparison.metrics] == pytest.approx(expected)
-    assert page.curves.title.text() == "COCO mAP at IoU 0.50 on the same 4 photos"
-    assert f"RetinaNet {100 * expected[1]:.1f}" in page.curves.key.text()
+    assert [metrics.curves.mean_ap for metrics in page.second.metrics] == pytest.approx(expected)
+    assert page.photo.curves.title.text() == "COCO pooled AP at IoU 0.50 on the same 4 photos"
+    assert f"RetinaNet {100 * page.second.metrics[1].curves.overall.ap:.1f}" in page.photo.curves.key.text()
     user.enter("Its confidence", 0.9)
-    assert [side.confidence for side in page.comparison.sides] == [0.5, 0.9]
+    assert [side.confidence for side in page.second.sides] == [0.5, 0.9]
 
-    left, right = page.canvases
+    left, right = page.photo.canvases
     spot, before = QPointF(100, 100), right.to_photo(QPointF(0, 0))
     wheel = QWheelEvent(spot, spot, QPoint(), QPoint(0, 480), NO_BUTTON, NO_KEY, Qt.ScrollPhase.NoScrollPhase, False)
     QApplication.sendEvent(left, wheel)
@@ -54,21 +54,21 @@ def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace
 
     workspace.go_to(2)
     user.window.flush()
-    assert [side.matched for side in page.comparison.sides] == [None, None]
-    assert page.times.runs == []
+    assert [side.matched for side in page.second.sides] == [None, None]
+    assert page.photo.times.runs == []
     user.settle()
-    assert [side.matched.name(0).split()[0] for side in page.comparison.sides] == ["cat", "cat"]
+    assert [side.matched.name(0).split()[0] for side in page.second.sides] == ["cat", "cat"]
 
 
 def test_all_five_are_timed_step_by_step(launch, tmp_path):
     Image.open(SAMPLES / "cat.jpg").reduce(6).save(tmp_path / "cat.png")
     user = launch(tmp_path / "cat.png", model="fcos")
     page = user.go("compare")
-    assert page.curves.title.text() == "Curves need photos with labels"
+    assert page.photo.curves.title.text() == "Curves need photos with labels"
     QTest.mouseClick(page.all_five, LEFT)
     user.settle()
-    assert len(page.times.runs) == 5
-    assert {run.name: list(run.laps) for run in page.times.runs} == {
+    assert len(page.photo.times.runs) == 5
+    assert {run.name: list(run.laps) for run in page.photo.times.runs} == {
         "R-CNN": ["resize", "proposals", "head"],
         "Fast R-CNN": ["resize", "backbone", "proposals", "head"],
         "Faster R-CNN": ["resize", "backbone", "proposals", "head"],
@@ -86,11 +86,11 @@ def test_a_file_of_detections_is_compared_and_stopping_can_be_undone(launch, tmp
     user.window.flush()
     page = user.window.page
     user.command("Stop")
-    assert page.canvases[1].message.startswith("Stopped")
+    assert page.photo.canvases[1].message.startswith("Stopped")
     user.command("Run again")
-    assert [side.title for side in page.comparison.sides] == ["perfect.json", "Faster R-CNN"]
-    assert page.comparison.metrics[0].curves.mean_ap == pytest.approx(1)
-    assert page.curves.title.text() == "COCO mAP at IoU 0.50 on the same 4 photos"
+    assert [side.title for side in page.second.sides] == ["perfect.json", "Faster R-CNN"]
+    assert page.second.metrics[0].curves.mean_ap == pytest.approx(1)
+    assert page.photo.curves.title.text() == "COCO pooled AP at IoU 0.50 on the same 4 photos"
 
 
 def test_stopping_and_running_again_from_another_page_brings_the_second_detector_back(launch):
@@ -100,7 +100,7 @@ def test_stopping_and_running_again_from_another_page_brings_the_second_detector
     user.window.toggle_place("compare")
     user.workspace.cancel()
     user.command("Run again")
-    assert user.go("compare").comparison.sides[1].matched.name(0).startswith("cat")
+    assert user.go("compare").second.sides[1].matched.name(0).startswith("cat")
 
 
 def test_nothing_is_said_to_be_on_its_way_that_cannot_come(launch, detector_named, tmp_path):
@@ -116,9 +116,9 @@ def test_nothing_is_said_to_be_on_its_way_that_cannot_come(launch, detector_name
     user.drop(tmp_path / "other.png")
     assert user.inspector.startswith("The file has no detections for this photo")
     page = user.go("compare")
-    assert page.canvases[0].message.startswith("The file has no detections for this photo")
+    assert page.photo.canvases[0].message.startswith("The file has no detections for this photo")
     assert "Running" not in page.inspector.toPlainText()
-    assert page.curves.title.text() == "Curves need photos with labels"
+    assert page.photo.curves.title.text() == "Curves need photos with labels"
     user.go("detections")
     user.window.model_button.choose(detector_named("fcos"))
     user.settle()

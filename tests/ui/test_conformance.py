@@ -218,7 +218,7 @@ def test_every_page(user):
                     bar.setCurrentIndex(index)
                     user.settle()
             assert user.window.place == name
-    first, second = user.window.pages["compare"].comparison.metrics
+    first, second = user.window.pages["compare"].second.metrics
     assert len(first.matches.labels) == len(second.matches.labels) == 4
 
 

@@ -33,12 +33,12 @@ def test_every_overwritten_photo_is_run_again(launch, folder):
     page = user.go("compare")
     before, current = hits(user.workspace.metrics), user.workspace.current.path
     changed = {current.name: 0, "cat.jpg": 0}
-    assert len(changed) == 2 and all(before[name] and hits(page.comparison.metrics[1])[name] for name in changed)
+    assert len(changed) == 2 and all(before[name] and hits(page.second.metrics[1])[name] for name in changed)
     for name in changed:
         blank(folder / name)
     user.command("Run again")
     assert hits(user.workspace.metrics) == before | changed
-    assert all(changed.items() <= hits(metrics).items() for metrics in page.comparison.metrics)
+    assert all(changed.items() <= hits(metrics).items() for metrics in page.second.metrics)
     assert (user.workspace.photo.pixels == 128).all() and not user.workspace.matched.shown(0.5)
     assert not user.workspace.notices
 
@@ -68,15 +68,15 @@ def test_retrained_weights_are_loaded_at_the_same_settings(launch, tmp_path):
     user.enter("NMS IoU", 0.25)
     page = user.go("compare")
     page._chosen_by_user = True
-    page.comparison.choose(weights)
+    page.second.choose(weights)
     user.settle()
-    runners = user.workspace.runner, page.comparison.runner
+    runners = user.workspace.runner, page.second.runner
     user.command("Run again")
-    assert (user.workspace.runner, page.comparison.runner) == runners
+    assert (user.workspace.runner, page.second.runner) == runners
 
     shutil.copy(WEIGHTS / "retinanet.safetensors", weights)
     user.command("Run again")
-    reloaded = (user.workspace.dataset_run.pool.model, page.comparison.runner.detector.info)
+    reloaded = (user.workspace.dataset_run.pool.model, page.second.runner.detector.info)
     assert [model.architecture.losses for model in reloaded] == [("Class", "Box")] * 2
     assert user.workspace.settings == replace(user.workspace.model.defaults, nms_iou=0.25)
 

@@ -23,6 +23,7 @@ class Page(QWidget):
     touched = Signal()
     """The page's own state changed: `follow` is called again soon."""
     stage_wanted = Signal(str)
+    place_wanted = Signal(str)
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()

@@ -21,7 +21,9 @@ PLACES = {
     "label": Place("Label", "vector-square-edit", "L", "Draw, move and delete this photo's labels"),
     "dataset": Place("Dataset", "chart-box-outline", "D", "Curves, classes and errors over all open photos"),
     "causes": Place("Causes", "stethoscope", "C", "Why objects were missed, over all open photos"),
-    "compare": Place("Compare", "compare", "V", "Two detectors side by side"),
+    "audit": Place("Audit", "flag", "I", "Go through the labels that look wrong"),
+    "advice": Place("Advice", "lightbulb", "W", "What to do next, with the measured gain of each"),
+    "compare": Place("Compare", "compare", "V", "What changed between two runs"),
 }
 
 
@@ -40,6 +42,14 @@ def page_class(name: str) -> Callable[[Workspace], Page] | None:
             from detviz.ui.pages.causes.page import CausesPage
 
             return CausesPage
+        case "audit":
+            from detviz.ui.pages.audit.page import AuditPage
+
+            return AuditPage
+        case "advice":
+            from detviz.ui.pages.advice.page import AdvicePage
+
+            return AdvicePage
         case "compare":
             from detviz.ui.pages.compare.page import ComparePage
 

@@ -25,6 +25,14 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
     def recent() -> list[Action]:
         return [Action(literal(name), "", partial(intake.open_paths, [Path(name)])) for name in preferences.recent]
 
+    def export_report() -> None:
+        from detviz.ui.pages.advice.page import AdvicePage
+
+        if window.place != "advice":
+            window.toggle_place("advice")
+        if isinstance(page := window.page_of("advice"), AdvicePage) and workspace.metrics:
+            page.ask_for_report()
+
     def appearances() -> list[Action]:
         return [
             Action(name.capitalize(), "", partial(window.set_theme, name), partial(name.__eq__, preferences.theme))
@@ -58,6 +66,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Action("Export the player as an animation…", "Ctrl+Shift+E", exporter.ask_for_animation),
             Submenu("Show on slides and figures", slide_parts),
             Action("Export the detections…", "Ctrl+D", exporter.ask_for_detections),
+            Action("Export the report…", "", export_report),
             None,
             Action("Close photo", "Ctrl+W", window.close_photo),
             Action("Close all photos", "Ctrl+Shift+W", window.close_all),

@@ -11,6 +11,7 @@ from detviz.datasets.notes import counted
 from detviz.ui.widgets.icons import icon
 from detviz.ui.widgets.layout import column, fill, live_label, row, tool_button
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
+from detviz.workspace.photo_filter import PhotoFilter
 from detviz.workspace.revising import close_photos
 from detviz.workspace.workspace import Workspace
 
@@ -46,10 +47,10 @@ class FilmstripHeader(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(visible=False)
         self.workspace, self.order = workspace, PhotoOrder()
-        self.classes = _Filter("All classes", "List only the photos with a labelled object of one class")
-        self.splits = _Filter("All splits", "List only the photos of one split")
+        self.classes = _Filter("All classes", "List and score only the photos with a labelled object of one class")
+        self.splits = _Filter("All splits", "List and score only the photos of one split")
         for menu in (self.classes, self.splits):
-            menu.activated.connect(lambda: self.changed.emit())
+            menu.activated.connect(self._set_filter)
         self.count = live_label("heading")
         self.count.setIndent(4)
 
@@ -72,12 +73,18 @@ class FilmstripHeader(QWidget):
         used = [] if labels is None else [labels.class_names[n] for n in np.flatnonzero(np.bincount(labels.classes))]
         self.classes.offer(sorted(used, key=str.casefold))
         self.splits.offer([] if labels is None else list(labels.splits))
+        self._set_filter()
+
+    def _set_filter(self) -> None:
+        self.workspace.set_filter(PhotoFilter(self.classes.chosen, self.splits.chosen))
+        self.changed.emit()
 
     def arrange(self) -> np.ndarray:
         """The photos to list, by their numbers in the dataset."""
         workspace, order = self.workspace, self.order
-        order.class_name, order.split = self.classes.chosen, self.splits.chosen
-        shown = order.of(workspace.dataset, workspace.metrics, workspace.confidence)
+        shown = order.of(workspace.dataset, workspace.filter, workspace.metrics, workspace.confidence)
+        for menu, chosen in zip((self.classes, self.splits), workspace.filter, strict=True):
+            menu.setCurrentIndex(menu.names.index(chosen) + 1 if chosen in menu.names else 0)
         total = len(workspace.dataset.photos)
         self.count.setText(f"{len(shown):,} of {total:,}" if len(shown) < total else counted(total, "photo"))
         self.keep.setEnabled(0 < len(shown) < total)

@@ -92,7 +92,10 @@ class Window(QMainWindow):
         self.thresholds, self.notices, self.status = Thresholds(workspace), Notices(workspace), StatusBar(workspace)
         self.prompt = PromptField(Prompting(workspace))
         sidebar = column(self.prompt, (self._side, 1), rule(), self.thresholds, margin=12, spacing=8)
-        top = row(self.model_button, self.strip, None, row(*self.places.values(), spacing=2), margin=6, spacing=8)
+        places = row(*self.places.values(), margin=2, spacing=2)
+        top = row(self.model_button, self.strip, None, places, margin=6, spacing=8)
+        if not self.menuBar().isNativeMenuBar():  # beside the menus, which leaves the stages the whole width
+            self.menuBar().setCornerWidget(places)
         body = row(photos := row(self.filmstrip), (self._middle, 1), sidebar, spacing=0)
         self.presenter = Presenter(workspace, self.thresholds, self._exhibit, self.preferences.left_off_slides)
         self.presenter.left.connect(lambda: self.present(False))
@@ -319,12 +322,13 @@ class Window(QMainWindow):
         self._side.addWidget(page.sidebar)
         page.touched.connect(self.pacer.ask)
         page.stage_wanted.connect(self.show_stage)
+        page.place_wanted.connect(self.toggle_place)
         return page
 
     def _place_button(self, name: str) -> QToolButton:
         place = PLACES[name]
         button = tool_button(place.icon, f"{place.tip} ({place.key})", lambda: self.toggle_place(name))
-        style = Qt.ToolButtonStyle.ToolButtonTextUnderIcon
+        style = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
         return configured(button, text=place.title, checkable=True, toolButtonStyle=style, role="place")
 
     def _turn_page(self) -> None:
@@ -333,6 +337,8 @@ class Window(QMainWindow):
         for name, button in self.places.items():
             button.setVisible(PLACES[name].needs_stage in self.stages)
             button.setChecked(name == self.place)
+        if (corner := self.menuBar().cornerWidget()) and corner.width() != corner.sizeHint().width():
+            self.menuBar().setCornerWidget(corner)  # which lays it out again
         if self.place and (page := self.page_of(self.place)):
             self.page = page
         else:

@@ -10,6 +10,7 @@ from detviz.ui.widgets.pills import Pill, Pills
 from detviz.ui.widgets.prose import number_text
 from detviz.ui.widgets.thresholds import parameter_of
 from detviz.workspace.dataset.class_map import Corrections
+from detviz.workspace.photo_filter import PhotoFilter
 from detviz.workspace.tuning import USUAL_CONFIDENCE, USUAL_MATCH_IOU
 from detviz.workspace.workspace import Workspace
 
@@ -36,6 +37,10 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
     """Those whose controls are always in view come last, as they may not fit."""
     tuning, model = workspace.tuning, workspace.model
     detector = tuning.detector
+    if any(workspace.filter):
+        class_name, split = workspace.filter
+        text = "Only" + f" {split}" * bool(split) + " photos" + f" with {class_name}" * bool(class_name)
+        yield "filter", _pill(text, "all photos", partial(workspace.set_filter, PhotoFilter()))
     if model and detector.input_size:
         reset = partial(workspace.set_input_size, None)
         yield "input_size", _pill(f"Input size {detector.input_size}", model.input_size, reset)
@@ -72,7 +77,8 @@ def _changed(workspace: Workspace) -> Iterator[tuple[str, Pill]]:
     if tuning.match_iou != USUAL_MATCH_IOU:
         reset = partial(workspace.set_match_iou, USUAL_MATCH_IOU)
         yield "match_iou", _pill(f"Match IoU {number_text(tuning.match_iou)}", number_text(USUAL_MATCH_IOU), reset)
-    if detector.confidence is not None:
+    if detector.confidence is not None or detector.class_confidences:
         default = model.confidence if model else USUAL_CONFIDENCE
         reset = partial(workspace.set_confidence, default)
-        yield "confidence", _pill(f"Confidence {number_text(detector.confidence)}", number_text(default), reset)
+        value = "by class" if detector.class_confidences else number_text(workspace.confidence)
+        yield "confidence", _pill(f"Confidence {value}", number_text(default), reset)

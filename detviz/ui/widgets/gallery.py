@@ -90,6 +90,8 @@ class _CropCard(QStyledItemDelegate):
             tuple(round((at - start) * scale) for at, start in zip(box, (left, top) * 2, strict=True)) for box in boxes
         ]
         is_coming = picture is NO_PICTURE and crop.entry.path is not None
+        if index.row() == self.gallery.marked:
+            painter.fillRect(frame.adjusted(-2, -2, 2, 2), QColor(theme.colours().accent))
         _card(painter, frame, picture, crop.ink, *(() if is_coming else outlines))
         painter.setFont(theme.font(11))
         painter.setPen(QColor(theme.colours().accent if option.state & _POINTED_AT else theme.colours().text))
@@ -126,6 +128,7 @@ class Gallery(QListView):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(uniformItemSizes=True)
         self.crops, self.images = _Crops(self), LazyImages(workspace, self, read_window)
+        self.marked: int | None = None
         self._workspace = workspace
         self.setModel(self.crops)
         self.setItemDelegate(_CropCard(self))
@@ -136,12 +139,16 @@ class Gallery(QListView):
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.clicked.connect(lambda index: self.opened.emit(self.crops.crop_at(index.row())))
 
-    def show_crops(self, count: int, crop_at: Callable[[int], Crop]) -> None:
-        """`crop_at` is asked only for those in view."""
+    def show_crops(self, count: int, crop_at: Callable[[int], Crop], marked: int | None = None) -> None:
+        """`crop_at` is asked only for those in view. The `marked` one is framed, and scrolled to."""
 
         def show() -> None:
             self.crops.crop_at = crop_at
             self.crops.set_count(count)
+            if marked is not None and count and marked != self.marked:
+                self.crops.lay_out(max(self.crops.rowCount(), marked + _BATCH))
+                self.scrollTo(self.crops.index(marked))
+            self.marked = marked
             self.viewport().update()
 
         self._workspace.at_rest(f"crops {id(self)}", show)

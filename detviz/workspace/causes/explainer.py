@@ -9,6 +9,7 @@ import numpy as np
 
 from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.evaluation.scoring import Scoring
+from detviz.explain.audit import doubt_about
 from detviz.explain.case import Case, likeliest_label, unchanged
 from detviz.explain.causes import Endings
 from detviz.explain.remedies import Remedy, find_remedies
@@ -16,6 +17,7 @@ from detviz.explain.trail import Explanation, Trail, earlier_causes
 from detviz.ops.boxes import iou
 from detviz.pipeline.head import Progress
 from detviz.pipeline.trace import Replay, Trace
+from detviz.workspace.auditing.live_findings import LiveFindings
 from detviz.workspace.causes.pricing import Pricing
 from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
@@ -128,6 +130,7 @@ class Explainer:
         self._finding: Derived[Finding] = Derived(workspace.compute, _find, landed, Priority.FIRST)
         self._remedies: Derived[list[Remedy]] = Derived(workspace.network, _remedy, landed, Priority.NOW, False)
         self._endings = Derived(workspace.compute, _all_endings, landed)
+        self._audit = LiveFindings(workspace, landed)
         self._followed: Subject | None = None
         changed = WeakMethod(self._changed)  # the workspace outlives every view
         workspace.subscribe(lambda change: (method := changed()) and method(change))
@@ -144,6 +147,16 @@ class Explainer:
     @property
     def problem(self) -> str:
         return self._finding.problem or self._remedies.problem
+
+    def doubt(self, box: np.ndarray, is_object: bool) -> str:
+        """What the audit holds against the label of a miss or a false alarm on the current photo, if anything."""
+        findings, photo = self._audit.with_suspects(reads_photos=False), self.workspace.photo
+        if findings is None or photo is None or (image := findings.labels.image_of.get(photo.key)) is None:
+            return ""
+        own = self._audit.undismissed([each for each in findings.suspects if each.photo == image])
+        table = findings.labels if is_object else findings.run.results
+        doubts = doubt_about(own)[0 if is_object else 1]
+        return next((text for row, text in doubts.items() if np.allclose(table.boxes[row], box, atol=0.01)), "")
 
     def update(self, at_rest: bool = True) -> None:
         """Remedies wait while a box is still being dragged."""

@@ -11,6 +11,7 @@ from detviz.evaluation.metrics import Metrics
 from detviz.ops.ordering import rising_order
 from detviz.pipeline.memo import remember_last
 from detviz.workspace.open_dataset import Dataset
+from detviz.workspace.photo_filter import PhotoFilter
 
 
 class Sorting(Enum):
@@ -22,14 +23,11 @@ class Sorting(Enum):
 
 class PhotoOrder:
     def __init__(self) -> None:
-        self.class_name: str | None = None
-        """Only photos with a labelled object of this class."""
-        self.split: str | None = None
         self.sorting = Sorting.OPENED
 
-    def of(self, dataset: Dataset, metrics: Metrics | None, confidence: float) -> np.ndarray:
+    def of(self, dataset: Dataset, filter: PhotoFilter, metrics: Metrics | None, confidence: float) -> np.ndarray:
         """Numbers in `dataset.photos`. Sorted by errors, the photos without results come last."""
-        shown = self._filtered(dataset, self.class_name, self.split)
+        shown = self._filtered(dataset, filter)
         if self.sorting is Sorting.OPENED or metrics is None:
             return shown
         _, false_alarms, misses = self._counts(metrics, confidence)
@@ -43,13 +41,10 @@ class PhotoOrder:
         return metrics.matches.image_counts(confidence)
 
     @remember_last
-    def _filtered(self, dataset: Dataset, class_name: str | None, split: str | None) -> np.ndarray:
+    def _filtered(self, dataset: Dataset, filter: PhotoFilter) -> np.ndarray:
         shown, labels = np.arange(len(dataset.photos)), dataset.labels
-        if labels is None or (class_name is None and split is None):
+        if labels is None or (images := filter.images(labels)) is None:
             return shown
-        images = np.arange(len(labels.images)) if split is None else labels.splits[split]
-        if class_name is not None:
-            images = np.intersect1d(images, labels.image_index[labels.classes == labels.class_names.index(class_name)])
         return np.intersect1d(shown, _places(dataset, labels)[images])
 
     @remember_last

@@ -66,9 +66,9 @@ class Editor(Recorder):
 
     # Edits
 
-    def add(self, name: str, box: np.ndarray) -> None:
+    def add(self, name: str, box: np.ndarray, model_labelled: bool = False) -> None:
         sheet = self.sheet
-        self._edit((*sheet, Mark(self._spelled(name), corners(box))), len(sheet))
+        self._edit((*sheet, Mark(self._spelled(name), corners(box), model_labelled=model_labelled)), len(sheet))
 
     def change(self, **changes: object) -> None:
         """Set fields of the selected mark."""
@@ -139,8 +139,22 @@ class Editor(Recorder):
             for row in rows
             for name in [matched.names[matched.found.labels[row]]]
         )
-        if marks := without(marks, sheet):
+        marks = without(marks, sheet)
+        if len(marks) == 1 and (row := self._mislabelled(marks[0])) is not None:
+            renamed = sheet[row].changed(name=marks[0].name, model_labelled=True)
+            self._edit((*sheet[:row], renamed, *sheet[row + 1 :]), row)
+        elif marks:
             self._edit(sheet + marks, len(sheet) if len(marks) == 1 else None)
+
+    def _mislabelled(self, mark: Mark) -> int | None:
+        """The label of another class that a detection lies on, unless the detector finds that one too."""
+        workspace, objects, matched = self._workspace, self._workspace.objects, self._workspace.matched
+        if not objects or matched is None:
+            return None
+        is_found = (matched.taken_by >= 0) & (matched.taken_by < matched.shown(workspace.confidence))
+        is_other = np.array(objects.names) != mark.name
+        overlaps = np.where(is_other & ~is_found & ~objects.table.crowd, iou(objects.boxes, np.array(mark.box)), 0)
+        return int(overlaps.argmax()) if overlaps.max() >= workspace.match_iou else None
 
     def _spelled(self, name: str) -> str:
         """As the labels or the detector spell it, if they know the class."""

@@ -1,189 +1,236 @@
-"""Two detectors side by side: their boxes on one photo, their curves, and their times."""
+"""Two runs side by side: on one photo, and what changed over all of them."""
 
 from pathlib import Path
 
 import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QFileDialog, QStackedWidget, QTabBar
 
-from detviz.datasets.notes import counted
 from detviz.detectors import catalogue
+from detviz.explain.two_trails import TwoTrails
+from detviz.ops.boxes import clip, sizes
 from detviz.ui.pages.base import Page
-from detviz.ui.pages.compare.time_chart import TimeChart
-from detviz.ui.widgets.camera import Camera
-from detviz.ui.widgets.canvas import Canvas, Scene
-from detviz.ui.widgets.changed_settings import ChangedSettings
+from detviz.ui.pages.compare.changes import ChangesTab
+from detviz.ui.pages.compare.photo import PhotoTab
+from detviz.ui.pages.compare.speed import SpeedTab
 from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
-from detviz.ui.widgets.controls import Menu, Slider
-from detviz.ui.widgets.curve_pair import CurvePair
+from detviz.ui.widgets.controls import Menu, Slider, switch
+from detviz.ui.widgets.gallery import Crop
 from detviz.ui.widgets.inspector import Inspector
-from detviz.ui.widgets.layer_switches import LayerSwitches
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
-from detviz.ui.widgets.match_drawing import describe_counts, draw_matches, drawn_boxes, rows_in_layers
-from detviz.ui.widgets.prose import Markup, heading, join, measure_name, note, number_text, paragraph, strong
-from detviz.ui.widgets.sketch import Sketch
+from detviz.ui.widgets.match_drawing import describe_counts
+from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, strong
 from detviz.ui.widgets.thresholds import confidence_range
 from detviz.workspace.events import Change
-from detviz.workspace.experiments.comparison import Comparison, Side, usual_rival
+from detviz.workspace.experiments.changes import Changes
+from detviz.workspace.experiments.second_run import SecondRun, Source, usual_rival
 from detviz.workspace.experiments.timing import Run
+from detviz.workspace.experiments.tradeoff import Tradeoff
+from detviz.workspace.request import DetectionsFile
 from detviz.workspace.workspace import Workspace
 
-_ABOUT = (
-    "The detector in use is on the left, and a second one on the right. "
-    "Both curves are measured on the same photos, and both times on this one."
-)
-_DOCK_HEIGHT = 230
+_ABOUT = "A is the run in use, and B a second one: another model, a file of detections, or A at its default settings."
+_ASKING = ("A model's file…", "A file of detections…", "A folder of detections…")
 
 
-class _SideScene(Scene):
-    def __init__(self, canvas: Canvas, layers: LayerSwitches) -> None:
-        self.side: Side | None = None
-        self._canvas, self._layers = canvas, layers
-        self._pointer: np.ndarray | None = None
-        layers.changed.connect(canvas.update)
-
-    def hover(self, point: np.ndarray | None) -> None:
-        self._pointer = point
-        self._canvas.update()
-
-    def draw(self, sketch: Sketch) -> None:
-        if side := self.side:
-            sketch.captions.title = side.title
-            if side.matched:
-                shown, layers = (side.matched, side.objects, side.confidence), self._layers.layers
-                rows = np.flatnonzero(rows_in_layers(*shown, layers))
-                place = self.box_at(drawn_boxes(*shown)[0][rows], self._pointer)
-                draw_matches(sketch, *shown, [] if place is None else [int(rows[place])], layers=layers)
+def _hosted() -> list[catalogue.Pretrained | catalogue.Hosted]:
+    return [*catalogue.TORCHVISION.values(), *catalogue.HUGGING_FACE.values()]
 
 
 class ComparePage(Page):
-    hint = "Wheel zooms and drag pans both photos together"
     manual = "compare"
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.comparison = Comparison(workspace, self.touched.emit)
+        self.second = SecondRun(workspace, self.touched.emit)
+        self.changes = Changes(workspace, self.second, self.touched.emit)
+        self.photo, self.overview = PhotoTab(workspace, self.second), ChangesTab(workspace)
+        self.empty = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter, margin=60)
+        self.speed = SpeedTab(Tradeoff(workspace, self.touched.emit), self.second)
         self._chosen_by_user = False
         self._class_names: tuple[str, ...] = ()
-        self.camera = Camera(self)
-        self.canvases, self.layers = (Canvas(self.camera), Canvas(self.camera)), LayerSwitches()
-        self.scenes = [_SideScene(canvas, self.layers) for canvas in self.canvases]
-        for canvas, scene in zip(self.canvases, self.scenes, strict=True):
-            canvas.scene = scene
-        self.curves, self.times = CurvePair(), TimeChart()
-        self.curves.setToolTip("Each dot is that detector's confidence")
-        self.times.setToolTip("The detectors run one after the other. The final NMS is replayed, and is not counted")
-        times = column(plain_label("Measured on this photo, in milliseconds", "heading"), (self.times, 1))
-        self.changed = ChangedSettings(workspace)
-        curves = column((self.curves, 1), self.changed, spacing=2)
-        dock = configured(row((curves, 1), (times, 1), margin=8, spacing=14), role="panel")
-        dock.setFixedHeight(_DOCK_HEIGHT)
-        photos = row((self.canvases[0], 1), (self.canvases[1], 1), spacing=1)
-        fill(self, column((photos, 1), rule(), dock, spacing=0))
+        self._offers: dict[Source, str] = {}
+        self._picked: list[Source] = []
+        self._catalogue = [*catalogue.BUNDLED.values(), *(each for each in _hosted() if each.downloaded)]
+        self._wanted_view: np.ndarray | None = None
+        self.bar, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
+        for name in "This photo", "What changed", "Speed and accuracy":
+            self.bar.setTabToolTip(self.bar.addTab(name), "Ctrl+Tab goes to the next")
+        for part in self.photo, self.overview, self.speed, self.empty:
+            self._stack.addWidget(part)
+        self.bar.currentChanged.connect(lambda: self.touched.emit())
+        QShortcut(QKeySequence("Ctrl+Tab"), self).activated.connect(
+            lambda: self.bar.setCurrentIndex((self.bar.currentIndex() + 1) % self.bar.count())
+        )
+        self.overview.touched.connect(self.touched)
+        self.overview.class_picked.connect(self._pick_class)
+        self.overview.gallery.opened.connect(self._open)
+        tip = "Hide the boxes on which the two runs agree"
+        self.only_differences = switch("Differences only", tip, False, lambda _: self.touched.emit())
+        top = row(self.bar, None, self.only_differences)
+        top.setContentsMargins(4, 0, 12, 0)
+        fill(self, configured(column(top, rule(), (self._stack, 1), spacing=0), role="panel"))
         self._build_sidebar()
 
     def _build_sidebar(self) -> None:
-        hosted: list[catalogue.Pretrained | catalogue.Hosted] = [
-            *catalogue.TORCHVISION.values(),
-            *catalogue.HUGGING_FACE.values(),
-        ]
-        entries = [*catalogue.BUNDLED.values(), *(entry for entry in hosted if entry.downloaded)]
-        self._models: list[str | Path] = [entry.name for entry in entries]
-        titles = [*(entry.title for entry in entries), "Your checkpoint…"]
-        self.second = Menu("On the right", "The second detector. It keeps its own default thresholds", titles)
-        self.second.chosen.connect(self._choose)
-        self.confidence = Slider("Its confidence", "The operating point of the detector on the right", 0, 1, 0.5)
+        self.choice = Menu("Run B", "A second detector keeps its own default thresholds", [])
+        self.choice.chosen.connect(self._choose)
+        self.confidence = Slider("Its confidence", "The operating point of run B", 0, 1, 0.5)
         self.confidence.moved.connect(self._set_confidence)
-        self.classes = Menu("Curves of", "All classes ranked together, or one class", ["All classes"])
+        self.classes = Menu("Class", "The curves and the changed boxes of one class", ["All classes"])
         self.classes.chosen.connect(self.touched)
-        timing = self.comparison.timing
+        timing = self.second.timing
         self.again = push_button("Time again", "Run both detectors on this photo once more", timing.again)
         self.all_five = push_button("Time all five", "Run every bundled detector on this photo", timing.all_bundled)
-        self.inspector = Inspector()
-        controls = column(
-            self.second, self.confidence, self.classes, self.layers, row(self.again, self.all_five), spacing=3
-        )
+        self._timing, self.inspector = row(self.again, self.all_five), Inspector()
+        controls = column(self.choice, self.confidence, self.classes, self.photo.layers, self._timing, spacing=3)
         title, about = plain_label("Compare", "title"), plain_label(_ABOUT, "muted", wrap=True)
         self.sidebar = column(title, about, controls, rule(), (self.inspector, 1))
 
     def zoom(self, factor: float) -> None:
-        self.camera.zoom(self.canvases[0].whole(), factor)
+        self.photo.camera.zoom(self.photo.canvases[0].whole(), factor)
 
     def fit(self) -> None:
-        self.camera.look_at(None)
+        self.photo.camera.look_at(None)
+
+    def compare_with(self, source: Source) -> None:
+        self._chosen_by_user = True
+        self._picked += [source] * (source not in self._offers)
+        self.second.choose(source)
 
     def _choose(self, index: int) -> None:
-        if index == len(self._models):
-            if not (checkpoint := pick_checkpoint(self, "Compare with")):
-                self.touched.emit()
-                return
-            self._models.append(checkpoint)
-            self.second.combo.insertItem(index, checkpoint.name)
-        self._chosen_by_user = True
-        self.comparison.choose(self._models[index])
-
-    def _set_confidence(self, confidence: float) -> None:
-        self.comparison.confidence = confidence
+        source: Source | None
+        if (asked := index - len(self._offers)) < 0:
+            source = list(self._offers)[index]
+        elif asked == 0:
+            source = pick_checkpoint(self, "Compare with")
+        else:
+            title = "Compare with"
+            name = (
+                QFileDialog.getOpenFileName(self, title)[0]
+                if asked == 1
+                else QFileDialog.getExistingDirectory(self, title)
+            )
+            source = DetectionsFile(Path(name)) if name else None
+        if source:
+            self.compare_with(source)
         self.touched.emit()
 
-    def follow(self, change: Change) -> None:
-        workspace, comparison = self.workspace, self.comparison
-        has_first = workspace.runner is not None or workspace.dataset.results is not None
-        if has_first and not self._chosen_by_user and comparison.model != usual_rival(workspace.runner):
-            comparison.choose(usual_rival(workspace.runner))
-        comparison.update()
-        if Change.PHOTO in change:
-            self.fit()
-        if comparison.model in self._models:
-            self.second.show_index(self._models.index(comparison.model))
-        self.confidence.setEnabled(comparison.runner is not None)
-        if comparison.runner:
-            info = comparison.runner.detector.info
-            self.confidence.set_range(*confidence_range(info), info.confidence)
-            self.confidence.show_value(comparison.confidence)
-        sides, photo = comparison.sides, workspace.photo
-        for button in (self.again, self.all_five):
-            button.setEnabled(photo is not None and photo.pixels is not None)
-        for canvas, scene, side in zip(self.canvases, self.scenes, sides, strict=True):
-            scene.side = side
-            canvas.message = side.obstacle if workspace.current else "Open a photo to compare two detectors on it."
-            canvas.set_photo(*((photo.previews, photo.size) if photo else ((),)))
-        self.times.show_runs(comparison.timing.runs)
-        self._show_curves(sides)
-        self.changed.refresh()
-        self.inspector.present(self._describe(sides))
+    def _offer(self) -> None:
+        workspace = self.workspace
+        offers: dict[Source, str] = {workspace.runner: "A at its default settings"} if workspace.runner else {}
+        offers |= {source: self.second.name_of(source) for source in (*workspace.dataset.detection_sets, *self._picked)}
+        offers |= {entry.name: entry.title for entry in self._catalogue}
+        if list(offers.items()) != list(self._offers.items()):
+            self._offers = offers
+            self.choice.combo.clear()
+            self.choice.combo.addItems([*offers.values(), *_ASKING])
+        self.choice.show_index(list(offers).index(self.second.source) if self.second.source in offers else -1)
 
-    def _show_curves(self, sides: tuple[Side, Side]) -> None:
-        labels, both = self.workspace.dataset.labels, self.comparison.metrics
+    def _set_confidence(self, confidence: float) -> None:
+        self.second.confidence = confidence
+        self.touched.emit()
+
+    def _pick_class(self, number: int | None) -> None:
+        self.classes.show_index(0 if number is None else number + 1)
+        self.touched.emit()
+
+    def _open(self, crop: Crop) -> None:
+        if (index := self.workspace.dataset.index_of.get(crop.entry.key)) is not None:
+            self._wanted_view = crop.box + np.array([-1, -1, 1, 1]) * max(0.5 * sizes(crop.box).max(), 40)
+            self.only_differences.setChecked(True)
+            self.bar.setCurrentIndex(0)
+            self.workspace.go_to(index, crop.box, crop.truth)
+
+    def follow(self, change: Change) -> None:
+        workspace, second = self.workspace, self.second
+        if change & (Change.MODEL | Change.DATASET):
+            is_gone = second.is_a_former_first
+            if (is_gone or not self._chosen_by_user) and second.source != (rival := usual_rival(workspace)):
+                second.choose(rival)
+        if Change.DATASET in change:
+            self.speed.tradeoff.forget()
+        second.update()
+        self._offer()
+        if Change.PHOTO in change or (self._wanted_view is not None and workspace.photo):
+            view, photo = self._wanted_view, workspace.photo
+            self.photo.camera.look_at(clip(view, photo.size) if photo and view is not None else None)
+            self._wanted_view = None if workspace.photo else self._wanted_view
+        self._follow_controls()
+        number, trails = self.classes.index - 1 if self.classes.index > 0 else None, None
+        if is_of_photo := self.bar.currentIndex() == 0:
+            trails = self.changes.of_selected_object()
+            self._stack.setCurrentWidget(self.photo)
+            self.photo.refresh(self.only_differences.isChecked(), number, trails)
+            self.hint = "Click a labelled object for both its trails · Wheel zooms and drag pans both photos together"
+        elif self.bar.currentIndex() == 2:
+            self._stack.setCurrentWidget(self.speed)
+            self.speed.refresh(bool(workspace.dataset.labelled_photos))
+            self.hint = ""
+        else:
+            changed, is_resampled = self.changes.over_the_dataset()
+            self._stack.setCurrentWidget(self.overview if changed else self.empty)
+            self.hint = "Click a class for its boxes · Click a crop to open its photo" if changed else ""
+            if changed:
+                self.overview.refresh(changed, is_resampled, number)
+            else:
+                self.empty.setText(self._why_empty())
+        self.only_differences.setVisible(is_of_photo)
+        self.photo.layers.setVisible(is_of_photo and not self.only_differences.isChecked())
+        self._timing.setVisible(is_of_photo and bool(workspace.runner or second.runner))
+        self.inspector.present(self._describe(trails) if is_of_photo else self._describe_runs())
+
+    def _follow_controls(self) -> None:
+        second, photo, labels = self.second, self.workspace.photo, self.workspace.dataset.labels
+        info = second.runner.detector.info if second.runner else None
+        self.confidence.setEnabled(second.is_ready)
+        self.confidence.set_range(*confidence_range(info), info.confidence if info else 0.5)
+        self.confidence.show_value(second.confidence)
+        self._timing.setEnabled(photo is not None and photo.pixels is not None)
         if (names := () if labels is None else labels.class_names) != self._class_names:
             self._class_names = names
             self.classes.combo.clear()
             self.classes.combo.addItems(["All classes", *names])
-        if labels is None or both is None:
-            are_coming = bool(self.workspace.dataset.labelled_photos)
-            self.curves.show_curves("Waiting for detections" if are_coming else "Curves need photos with labels")
-            self.curves.show_confidences()
-            return
-        number, named = self.classes.index - 1, []
-        for side, metrics in zip(sides, both, strict=True):
-            curve = metrics.curves.overall if number < 0 else metrics.curves.of_class(number)
-            score = metrics.curves.mean_ap if number < 0 else curve.ap
-            named.append((f"{side.title} {'–' if np.isnan(score) else f'{100 * score:.1f}'}", curve))
-        count, total = len(both[0].matches.labels.images), len(labels.images)
-        photos = counted(count, "photo") if count == total else f"{count:,} of {counted(total, 'photo')}"
-        measure = measure_name(both[0].matches.protocol.name, "mAP" if number < 0 else "AP")
-        title = f"{measure} at IoU {number_text(both[0].matches.threshold)} on the same {photos}"
-        self.curves.show_curves(title + " · stale" * self.workspace.dataset_run.stale, *named)
-        self.curves.show_confidences(*(side.confidence for side in sides))
 
-    def _describe(self, sides: tuple[Side, Side]) -> Markup:
+    def _why_empty(self) -> str:
+        if self.workspace.dataset.labels is None:
+            return (
+                "Without labels nothing is lost or gained. This photo › Differences only shows where the runs disagree."
+            )
+        if self.second.metrics:
+            return "The two runs share no class that has labelled objects." if self.workspace.idle else "Comparing…"
+        return self.second.sides[1].obstacle or "Waiting for both runs' first detections."
+
+    def _describe_runs(self) -> Markup:
+        both, labels = self.second.metrics, self.workspace.dataset.labels
+        parts = [
+            paragraph(strong(f"{letter} "), side.title) for letter, side in zip("AB", self.second.sides, strict=True)
+        ]
+        if both and labels is not None and (count := len(both[0].image_of)) < len(labels.images):
+            parts.append(note(f"Both have been through {count:,} of the {len(labels.images):,} labelled photos."))
+        if both and len({each.matches.results.lacking_classes for each in both}) > 1:
+            parts.append(note("Only the classes that both can name are compared."))
+        return join(*parts)
+
+    def _describe(self, trails: TwoTrails | None) -> Markup:
         parts = []
-        for side in sides:
+        if trails:
+            outcomes = [f"{side}: {each.title.lower()}." for side, each in zip("AB", trails.explanations, strict=True)]
+            return join(heading(f"Labelled {trails.explanations[0].name}"), note(" ".join(outcomes)), paragraph(trails))
+        for letter, side in zip("AB", self.second.sides, strict=True):
             if side.matched:
-                parts += [heading(side.title), describe_counts(side.matched, side.objects, side.confidence)]
+                parts += [
+                    heading(f"{letter} · {side.title}"),
+                    describe_counts(side.matched, side.objects, side.confidence),
+                ]
             elif side.title and self.workspace.photo and not side.obstacle:
-                parts += [heading(side.title), note("Running…")]
-        if len(runs := self.comparison.timing.compared) == 2:
+                parts += [heading(f"{letter} · {side.title}"), note("Running…")]
+        if (parting := self.changes.on_the_photo()) is not None:
+            parts += [heading("Where they part"), paragraph(parting)]
+        if len(runs := self.second.timing.compared) == 2:
             parts += [heading("Time"), _describe_times(*runs)]
-        if (both := self.comparison.metrics) and len({each.matches.results.lacking_classes for each in both}) > 1:
+        if (both := self.second.metrics) and len({each.matches.results.lacking_classes for each in both}) > 1:
             parts.append(note("The two know different classes, and each mAP covers its own: compare class by class."))
         return join(*parts)
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel, QWidget
 from detviz.datasets.notes import counted
 from detviz.evaluation.errors import ErrorRows
 from detviz.evaluation.matching import HIT, Matches
-from detviz.ops.boxes import iou
+from detviz.explain.mistakes import box_caption, place_text
 from detviz.ui import theme
 from detviz.ui.pages.dataset.tab import Tab
 from detviz.ui.widgets.gallery import Crop, Gallery
@@ -17,20 +17,21 @@ from detviz.ui.widgets.layout import column, fill, live_label, row
 from detviz.ui.widgets.prose import inked, join, muted
 
 
-def crop_of(matches: Matches, rows: ErrorRows, index: int) -> Crop:
+def crop_of(matches: Matches, rows: ErrorRows, index: int, found: bool = False) -> Crop:
+    """An object by itself is a miss, unless it is said to be `found`."""
     labels, results = matches.labels, matches.results
     detection, about = int(rows.detections[index]), int(rows.objects[index])
     if detection < 0:
         image, name = labels.image_index[about], labels.class_names[labels.classes[about]]
         ink = theme.MISS if matches.counted[about] else theme.IGNORED.named("not counted", dashed=True)
+        ink = theme.HIT.named("found", dashed=True) if found else ink
         truth = int(np.searchsorted(labels.rows_of(image), about))
         return Crop(labels.images[image], labels.boxes[about], name, ink, truth, f"{ink.name.capitalize()}: {name}")
     box, ink = results.boxes[detection], theme.HIT if matches.outcome[detection] == HIT else theme.FALSE_ALARM
     caption = f"{labels.class_names[results.classes[detection]]} {results.scores[detection]:.2f}"
     tip, beside = f"{ink.name.capitalize()}: {caption}", labels.boxes[about] if about >= 0 else None
     if beside is not None:
-        overlap = matches.iou[detection] if about == matches.object[detection] else iou(box, beside)
-        tip += f"\nIoU {overlap:.2f} with a labelled {labels.class_names[labels.classes[about]]}"
+        tip, caption = f"{tip}\n{place_text(matches, detection, about)}", box_caption(matches, detection, about)
     return Crop(labels.images[results.image_index[detection]], box, caption, ink, tip=tip, beside=beside)
 
 

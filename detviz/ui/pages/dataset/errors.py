@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from detviz.datasets.notes import counted
 from detviz.evaluation.errors import KINDS
 from detviz.evaluation.metrics import Metrics
 from detviz.ui import theme
@@ -24,13 +25,14 @@ class ErrorsTab(Tab):
         super().__init__(analysis)
         self.counts_title, self.costs_title = live_label("heading"), live_label("heading")
         self.counts, self.costs, self.boxes = Bars(), Bars(), Boxes(self)
+        self.misses = live_label("muted")
         self.picked: tuple[str, Bars] | None = None
         for bars in (self.counts, self.costs):
             bars.setFixedHeight(120)
             bars.setToolTip("\n".join(f"{kind}: {meaning}" for kind, meaning in KINDS.items()))
             bars.picked.connect(lambda index, bars=bars: self._pick(index, bars))
         charts = row((column(self.counts_title, self.counts), 1), (column(self.costs_title, self.costs), 1), spacing=20)
-        fill(self, column(charts, rule(), (self.boxes, 1), margin=12))
+        fill(self, column(charts, self.misses, rule(), (self.boxes, 1), margin=12))
 
     def refresh(self, metrics: Metrics) -> None:
         errors, confidence = self.analysis.errors(metrics), self.workspace.confidence
@@ -52,6 +54,11 @@ class ErrorsTab(Tab):
         reach = confidence if bars is self.counts else -np.inf  # AP, and so a cost, takes in every detection
         self.boxes.show_rows(
             f"Errors of the kind “{kind}”", errors.matches, errors.rows(kind, reach), reach, KINDS[kind]
+        )
+        misses = int(errors.matches.missed(confidence).sum())
+        self.misses.setText(
+            f"“Missed” is {counts['missed']:,} of the {counted(misses, 'miss')}. "
+            f"The other {misses - counts['missed']:,} have a class or a location error on them, and count there."
         )
 
     def _show(self, bars: Bars, values: dict[str, int] | dict[str, float], form: str) -> None:

@@ -15,6 +15,8 @@ from detviz.ui.pages.dataset.mapping import MappingTab
 from detviz.ui.pages.dataset.steps import StepsTab
 from detviz.ui.pages.dataset.summary import SummaryPanel
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.pages.dataset.unlabelled import UnlabelledView
+from detviz.ui.pages.waiting import why_no_metrics
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, row, rule
 from detviz.workspace.dataset.analysis import Analysis
@@ -62,6 +64,11 @@ class DatasetPage(Page):
         self.empty = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter, margin=60)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.empty)
+        self.unlabelled = UnlabelledView(workspace)
+        self.unlabelled.touched.connect(self.touched)
+        for gallery in self.unlabelled.gallery, self.unlabelled.doubtful:
+            gallery.opened.connect(lambda crop: self.open_photo(crop.entry.key, crop.box))
+        self._stack.addWidget(self.unlabelled)
         top = row(self.bar, None, self.classes)
         top.setContentsMargins(4, 0, 10, 0)
         fill(self, configured(column(top, rule(), self.stale, (self._stack, 1), spacing=0), role="panel"))
@@ -106,7 +113,12 @@ class DatasetPage(Page):
 
     def follow(self, change: Change) -> None:
         dataset_run, analysis, tab = self.workspace.dataset_run, self.analysis, self.tab
-        metrics = dataset_run.metrics
+        metrics, dataset = dataset_run.metrics, self.workspace.dataset
+        is_unlabelled = dataset.labels is None and bool(dataset.photos and self.workspace.runner)
+        self.bar.setVisible(not is_unlabelled)
+        if is_unlabelled:
+            self._follow_unlabelled(change)
+            return
         names = metrics.matches.labels.class_names if metrics else self._class_names
         if names != self._class_names:
             self._class_names, analysis.chosen_class = names, None
@@ -138,6 +150,17 @@ class DatasetPage(Page):
             tab.refresh(metrics)
         self.summary.refresh(tab.about)
 
+    def _follow_unlabelled(self, change: Change) -> None:
+        view = self.unlabelled
+        self._stack.setCurrentWidget(view if view.refresh(change) else self.empty)
+        self.empty.setText(
+            "Stopped. Press F5." if self.workspace.dataset_run.paused else "Waiting for the first detections."
+        )
+        self.stale.setVisible(view.source.run.stale)
+        self.classes.hide()
+        self.hint = view.hint
+        self.summary.refresh(view.about)
+
     def zoom(self, factor: float) -> None:
         if isinstance(tab := self.tab, StepsTab):
             tab.zoom(factor)
@@ -161,16 +184,5 @@ class DatasetPage(Page):
         self.touched.emit()
 
     def _why_empty(self) -> str:
-        workspace = self.workspace
-        if workspace.dataset.labels is None:
-            return (
-                "Figures need labels. Drop a dataset's folder here, or a labels file and a detections file.\n"
-                "To label your own photos, press L."
-            )
-        if obstacle := no_common_class(workspace):
-            return obstacle
-        if workspace.model and not workspace.dataset_run.total:
-            return "None of the labelled photos was found. Drop their folder here, or a file of detections."
-        if workspace.dataset_run.paused:
-            return "Stopped before the first photo. Press F5 to run the detector."
-        return "Waiting for the first detections."
+        obstacle = self.workspace.dataset.labels is not None and no_common_class(self.workspace)
+        return obstacle or why_no_metrics(self.workspace, "Figures need labels.")

@@ -5,16 +5,18 @@ from collections import Counter
 import numpy as np
 
 from detviz.datasets.notes import counted
+from detviz.evaluation.errors import BACKGROUND_IOU
 from detviz.evaluation.matching import FALSE_ALARM, HIT
 from detviz.explain.causes import Cause
 from detviz.explain.lineage import Lineage
 from detviz.explain.remedies import Remedy
+from detviz.ops.boxes import iou
 from detviz.ui import theme
 from detviz.ui.widgets.formula import Formula, Term, frac, words
 from detviz.ui.widgets.match_drawing import detection_ink
 from detviz.ui.widgets.prose import Markup, box_text, heading, inked, join, link, muted, note, paragraph, table
 from detviz.workspace.causes.explainer import Explainer
-from detviz.workspace.photo_matching import MatchedDetections, class_mapping
+from detviz.workspace.photo_matching import MatchedDetections, Objects, class_mapping
 from detviz.workspace.workspace import Workspace
 
 _MOST_VICTIMS, _MOST_CLASSES = 12, 3
@@ -25,7 +27,22 @@ _OTHER_WORDS = (
 )
 
 
-def describe_detection(workspace: Workspace, matched: MatchedDetections, row: int) -> Markup:
+def _doubt(explainer: Explainer, box: np.ndarray, is_object: bool) -> Markup:
+    text = explainer.doubt(box, is_object)
+    return paragraph(inked(theme.SELECTED, text), muted(" Audit (I) offers a fix.")) if text else Markup()
+
+
+def _under_another_class(matched: MatchedDetections, objects: Objects, row: int, protocol: str, least: float) -> str:
+    pad = np.array([0, 0, 1, 1]) * (protocol != "coco")
+    overlaps = iou(objects.boxes + pad, matched.found.boxes[row] + pad) * (objects.labels != matched.found.labels[row])
+    if (overlaps * ~objects.table.crowd).max(initial=0) < least:
+        return ""
+    best = int((overlaps * ~objects.table.crowd).argmax())
+    return f"the wrong class. It is on a labelled {objects.names[best]}, IoU {overlaps[best]:.2f}."
+
+
+def describe_detection(explainer: Explainer, matched: MatchedDetections, row: int) -> Markup:
+    workspace = explainer.workspace
     objects, nearest, box, limit = workspace.objects, matched.object[row], matched.found.boxes[row], workspace.match_iou
     text = join(heading(matched.name(row)), note(box_text(box)))
     if row >= matched.shown(workspace.confidence):
@@ -36,6 +53,10 @@ def describe_detection(workspace: Workspace, matched: MatchedDetections, row: in
         reason = f"IoU {matched.iou[row]:.2f} with a labelled {objects.names[nearest]} reaches {limit:.2f}."
     elif matched.outcome[row] != FALSE_ALARM:
         reason = _why_unmatched(workspace, matched, row) if nearest < 0 else "it lies on a crowd or a difficult object."
+    elif matched.iou[row] < BACKGROUND_IOU and (
+        wrong := _under_another_class(matched, objects, row, workspace.protocol, limit)
+    ):
+        reason = wrong
     elif nearest < 0 or matched.iou[row] <= 0:
         reason = "it touches no labelled object of its class."
     elif matched.iou[row] >= limit and matched.taken_by[nearest] >= 0:
@@ -43,7 +64,8 @@ def describe_detection(workspace: Workspace, matched: MatchedDetections, row: in
     else:
         reason = f"its best IoU, {matched.iou[row]:.2f}, is under {limit:.2f}."
     ink = detection_ink(matched, objects, row)
-    return join(text, paragraph(inked(ink, ink.name.capitalize()), ": ", reason))
+    doubt = _doubt(explainer, box, False) if matched.outcome[row] == FALSE_ALARM else ""
+    return join(text, paragraph(inked(ink, ink.name.capitalize()), ": ", reason), doubt)
 
 
 def describe_misses(workspace: Workspace, matched: MatchedDetections, causes: np.ndarray | None) -> Markup:
@@ -127,6 +149,7 @@ def describe_explanation(explainer: Explainer) -> Markup:
         ),
         Markup(f"<p style='margin:2px 0; font-size:15px; font-weight:600'>{inked(ink, explanation.title)}</p>"),
         paragraph(explanation.text),
+        _doubt(explainer, explanation.box, True) if cause.is_miss and not is_drawn else "",
         _describe_remedies(explainer) if cause.is_miss else "",
         note("Shift+drag another box for their IoU.") if is_drawn and not cause.is_miss else "",
     )
@@ -141,7 +164,10 @@ def _describe_remedies(explainer: Explainer) -> Markup:
             text = _OTHER_WORDS
         return join(heading("Remedy"), note(text))
     title = "Remedy" if len(remedies) == 1 else "Remedies"
-    cards = (_card(index, remedy, _cost(explainer, remedy)) for index, remedy in enumerate(remedies))
+    cards = (
+        _card(index, remedy, _cost(explainer, remedy), _pays(explainer, remedy))
+        for index, remedy in enumerate(remedies)
+    )
     return join(heading(title, ", checked by replay" if explainer.workspace.model else ""), *cards)
 
 
@@ -162,14 +188,21 @@ def _cost(explainer: Explainer, remedy: Remedy) -> Markup:
     )
 
 
-def _card(index: int, remedy: Remedy, cost: Markup) -> Markup:
+def _pays(explainer: Explainer, remedy: Remedy) -> bool:
+    """Only a remedy that is known to bring at least as many hits as false alarms looks inviting."""
+    price = explainer.pricing.prices.get(remedy)
+    return price is not None and price.hits >= price.false_alarms
+
+
+def _card(index: int, remedy: Remedy, cost: Markup, pays: bool) -> Markup:
     colours, advice = theme.colours(), remedy.advice
-    style = f"color:{colours.on_accent}; text-decoration:none; font-weight:600"
+    ink, plate = (colours.on_accent, colours.accent) if pays else (colours.text, colours.border)
+    style = f"color:{ink}; text-decoration:none; font-weight:600"
     # Only text takes a click, so blank lines spread the link over its cell.
     blank = "&nbsp;" * 15
     button = f"<a href='go:apply/{index}' style='{style}'>{blank}<br>&nbsp;&nbsp;Apply&nbsp;&nbsp;<br>{blank}</a>"
     return Markup(
         f"<table width='100%' cellspacing='0' bgcolor='{colours.raised}' style='margin:3px 0'><tr>"
         f"<td style='padding:6px'>{join(advice[0].upper(), advice[1:])}<br>{cost}</td>"
-        f"<td width='52' align='center' valign='middle' bgcolor='{colours.accent}'>{button}</td></tr></table>"
+        f"<td width='52' align='center' valign='middle' bgcolor='{plate}'>{button}</td></tr></table>"
     )

@@ -354,7 +354,7 @@ class DetectionsView(StageView):
         if self.explainer.subject:
             details = describe_explanation(self.explainer)
         elif (row := self._selected_row(matched)) is not None:
-            details = describe_detection(workspace, matched, row)
+            details = describe_detection(self.explainer, matched, row)
         else:
             details = note("The selection is not among the final boxes.") if selected is not None else Markup()
         victims = describe_victims(lineage) if (lineage := self.lineage) else ""

@@ -1,31 +1,58 @@
-"""A second detector beside the workspace's: its run on the current photo, and both detectors' metrics."""
+"""A second run beside the workspace's: its detections on the current photo, and both runs' metrics."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
+from detviz.datasets.classes import match_classes
+from detviz.datasets.photo_names import distinct_endings
 from detviz.detectors import catalogue
+from detviz.errors import InputError
+from detviz.evaluation.comparison import DEFAULT_CONFIDENCE
 from detviz.evaluation.metrics import Metrics
 from detviz.pipeline.head import Progress
+from detviz.pipeline.settings import Settings
 from detviz.pipeline.trace import Replay
 from detviz.workspace.dataset_run import DatasetRun
 from detviz.workspace.derived import Derived
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.timing import Timing, loading_options
 from detviz.workspace.jobs import Priority
-from detviz.workspace.open_dataset import Photo
+from detviz.workspace.open_dataset import Dataset, Photo
 from detviz.workspace.photo_matching import MatchedDetections, Objects, PhotoMatcher
+from detviz.workspace.request import DetectionsFile
 from detviz.workspace.runner import Runner
 from detviz.workspace.setup import Setup
 from detviz.workspace.workspace import NOT_IN_FILE, STOPPED, Workspace
 
 _LOAD, _TRACE = "second model", "second trace"
+_UNCHOSEN = "Choose run B at the right: a model, or a file of detections."
 
 
-def usual_rival(runner: Runner | None) -> str:
-    return runner.detector.rival if runner else catalogue.DEFAULT
+Source = str | Path | DetectionsFile | Runner
+"""A model's name or file, a file of detections, or the workspace's own detector."""
+
+
+def usual_rival(workspace: Workspace) -> Source | None:
+    """One that knows the first run's classes."""
+    dataset, runner = workspace.dataset, workspace.runner
+    others = [file for file in dataset.detection_sets if runner or file != dataset.detections_file]
+    if others or not (runner or dataset.results is not None):
+        return next(iter(others), None)
+    names = runner.detector.info.class_names if runner else () if dataset.labels is None else dataset.labels.class_names
+    shared = np.count_nonzero(match_classes(catalogue.BUNDLED_CLASSES, names).targets >= 0)
+    if shared >= min(len(names) / 2, len(catalogue.BUNDLED_CLASSES)):
+        return runner.detector.rival if runner else catalogue.DEFAULT
+    return runner
+
+
+def _with_file(dataset: Dataset, file: DetectionsFile, _: Progress) -> Dataset:
+    if dataset.labels is None:
+        raise InputError(f"{file.path.name} needs the labels of its photos. Drop those here.")
+    return dataset.with_detections(file).prepared()
 
 
 def _on_shared_photos(first: Metrics, second: Metrics, _: Progress) -> tuple[Metrics, Metrics]:
@@ -43,11 +70,11 @@ class Side:
     obstacle: str
 
 
-class Comparison:
-    """The second detector keeps its own default thresholds. It works only while `update` is being called."""
+class SecondRun:
+    """A second detector keeps its own default thresholds. It works only while `update` is being called."""
 
     def __init__(self, workspace: Workspace, changed: Callable[[], object]) -> None:
-        self.model: str | PathLike[str] | None = None
+        self.source: Source | None = None
         self.runner: Runner | None = None
         self.replay: Replay | None = None
         self.confidence = 0.5
@@ -57,6 +84,7 @@ class Comparison:
         network, compute, cache = workspace.network, workspace.compute, workspace.dataset_run.cache
         self._run = DatasetRun(self._setup, network, compute, cache, changed, self._skip, automatic=False)
         self._shared = Derived(compute, _on_shared_photos, changed, Priority.NOW, reports=True)
+        self._file: Derived[Dataset] = Derived(workspace.files, _with_file, changed)
         self._photo: Photo | None = None
         self._problem = ""
         workspace.subscribe(self._drop_outdated)
@@ -67,10 +95,45 @@ class Comparison:
         return self._shared.value
 
     @property
+    def dataset(self) -> Dataset:
+        """The workspace's, with this run's file of detections if it is one."""
+        return self._file.value or self._workspace.dataset
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.runner or self._file.value)
+
+    @property
+    def is_a_former_first(self) -> bool:
+        """Whether it was chosen as the workspace's own detector, which is another now."""
+        return isinstance(self.source, Runner) and self.source is not self._workspace.runner
+
+    def name_of(self, source: Source) -> str:
+        """A file's is long enough to tell it from the first run's."""
+        if isinstance(source, Runner | str):
+            return source if isinstance(source, str) else f"{source.detector.info.title} at its defaults"
+        path = source if isinstance(source, Path) else source.path
+        return distinct_endings([path, *filter(None, [self._first_path])])[0]
+
+    @property
+    def _first_path(self) -> Path | None:
+        runner, file = self._workspace.runner, self._workspace.dataset.detections_file
+        return runner.path if runner else file.path if file else None
+
+    def _titles(self) -> tuple[str, str]:
+        source, model, own = self.source, self._workspace.model, self._first_path
+        first = model.title if model else own.name if own else "No detector"
+        if isinstance(source, Path | DetectionsFile):
+            path = source if isinstance(source, Path) else source.path
+            return distinct_endings([own, path])[0] if own else first, self.name_of(source)
+        if isinstance(source, Runner):
+            return first, self.name_of(source)
+        return first, self.runner.detector.info.title if self.runner else ""
+
+    @property
     def sides(self) -> tuple[Side, Side]:
         workspace, photo, runner = self._workspace, self._workspace.photo, self.runner
-        file, model = workspace.dataset.detections_file, workspace.model
-        title = model.title if model else file.path.name if file else "No detector"
+        title, own_title = self._titles()
         obstacle = NOT_IN_FILE if photo and workspace.shows_file and not workspace.matched else workspace.obstacle
         first = Side(title, workspace.matched, workspace.objects, workspace.confidence, obstacle)
         objects = matched = None
@@ -78,25 +141,33 @@ class Comparison:
             objects = self._matcher.objects(workspace.dataset, photo.key, runner.detector.info)
             if self.replay and photo is self._photo:
                 matched = self._matcher.matched(workspace.dataset, photo.key, self.replay, workspace.scoring)
-        waiting = self._is_working or photo is None
-        obstacle = self._problem or ("" if matched or waiting else STOPPED)
-        return first, Side(runner.detector.info.title if runner else "", matched, objects, self.confidence, obstacle)
+        elif photo and (dataset := self._file.value):
+            objects = self._matcher.objects(dataset, photo.key, None)
+            matched = self._matcher.matched(dataset, photo.key, None, workspace.scoring)
+        waiting = self._is_working or self._file.busy or photo is None
+        absence = _UNCHOSEN if self.source is None else NOT_IN_FILE if self._file.value else STOPPED
+        obstacle = self._problem or self._file.problem or ("" if matched or waiting else absence)
+        return first, Side(own_title, matched, objects, self.confidence, obstacle)
 
-    def choose(self, model: str | PathLike[str]) -> None:
+    def choose(self, source: Source | None) -> None:
         self._unload()
-        self.model, self._problem = model, ""
-        load = partial(Runner.load, model, **loading_options(self._workspace))
-        self._workspace.network.submit(
-            _LOAD, load, self._take_runner, f"Loading {Path(model).name}", failed=self._obstruct
-        )
+        self.source, self._problem, self.confidence = source, "", DEFAULT_CONFIDENCE
+        if isinstance(source, Runner):
+            self._take_runner(source)
+        elif isinstance(source, str | Path):
+            load = partial(Runner.load, source, **loading_options(self._workspace))
+            title = f"Loading {Path(source).name}"
+            self._workspace.network.submit(_LOAD, load, self._take_runner, title, failed=self._obstruct)
         self._changed()
 
     def update(self) -> None:
         workspace = self._workspace
         # Work that was stopped starts again, even if that and the resuming happened between two updates.
         is_free = not (workspace.dataset_run.paused or self._problem or self._is_working)
-        if is_free and self.model and not self.runner:
-            self.choose(self.model)
+        if isinstance(self.source, DetectionsFile):
+            self._file.ask(workspace.dataset, self.source, subject=workspace.dataset.index_of)
+        elif is_free and self.source and not self.runner:
+            self.choose(self.source)
         if self.runner and (workspace.photo is not self._photo or (is_free and not self.replay)):
             self._trace(self.runner, workspace.photo)
         self.timing.follow(self.runner)
@@ -107,7 +178,7 @@ class Comparison:
         return any(map(self._workspace.network.has, (_LOAD, _TRACE)))
 
     def _drop_outdated(self, change: Change) -> None:
-        if Change.WEIGHTS in change and self.runner and self.runner.changed_files():
+        if Change.WEIGHTS in change and (self._file.value or (self.runner and self.runner.changed_files())):
             self._unload()  # for `update` to load again
         elif Change.WEIGHTS in change:
             self._run.plan_again()
@@ -115,7 +186,10 @@ class Comparison:
             self._run.drop_outdated(self._workspace.versions)
 
     def _unload(self) -> None:
-        self._workspace.network.cancel(_TRACE)
+        for job in _LOAD, _TRACE:
+            self._workspace.network.cancel(job)
+        self._file.forget()
+        self._shared.forget()
         self._run.forget()
         self.runner, self.replay, self._photo = None, None, None
 
@@ -146,9 +220,9 @@ class Comparison:
         self._changed()
 
     def _setup(self) -> Setup:
-        assert self.runner is not None
-        workspace, defaults = self._workspace, self.runner.detector.info.defaults
-        return Setup(workspace.dataset, self.runner, None, defaults, workspace.scoring, self.confidence)
+        defaults = self.runner.detector.info.defaults if self.runner else Settings()
+        own = {"runner": self.runner, "input_size": None, "settings": defaults, "confidence": self.confidence}
+        return self._workspace.setup._replace(dataset=self.dataset, **own)  # type: ignore[arg-type]
 
     def _skip(self, message: str) -> None:
         if not any(notice.endswith(message) for notice in self._workspace.notices):
@@ -158,12 +232,12 @@ class Comparison:
         workspace = self._workspace
         if self.runner and workspace.dataset_run.paused:
             self._run.pause()
-        elif self.runner:
+        elif self.is_ready:
             self._run.resume()
         first, second = workspace.metrics, self._run.metrics
         if first is None or second is None or first.image_of.keys().isdisjoint(second.image_of):
             self._shared.forget()
         elif first.scoring == second.scoring and first.matches.labels.class_names == second.matches.labels.class_names:
-            self._shared.ask(first, second, subject=(workspace.dataset, workspace.runner, self.runner))
+            self._shared.ask(first, second, subject=(workspace.dataset, workspace.runner, self.source))
         elif self.metrics and self.metrics[0].matches.labels.class_names != first.matches.labels.class_names:
             self._shared.forget()

@@ -1,0 +1,1 @@
+"""What to do next, and the evidence for it."""

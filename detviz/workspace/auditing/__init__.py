@@ -1,0 +1,1 @@
+"""Going through suspect labels, and the advice that rests on them."""
