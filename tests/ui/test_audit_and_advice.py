@@ -204,3 +204,9 @@ def test_photos_without_labels_get_counts_crops_and_a_doubtful_first(launch, pat
     assert view.gallery.crops.count == view.classes.rows[0].value
     doubts = [np.maximum(1 - 3 * abs(each.scores - 0.9), 0).sum() for each in found]
     assert view.doubtful.crops.crop_at(0).entry is user.workspace.dataset.photos[int(np.argmax(doubts))]
+
+
+def test_no_two_commands_share_a_key(launch, spoilt):
+    window = launch(*spoilt, model=None).window
+    keys = [action.shortcut().toString() for action in window.commands.values() if not action.shortcut().isEmpty()]
+    assert len(set(keys)) == len(keys) and not {"Y", "E", "X"} & set(keys)

@@ -32,7 +32,7 @@ def test_both_detectors_are_shown_scored_and_timed(launch, detector_named, trace
     workspace, labels = user.workspace, user.workspace.dataset.labels
     for canvas, side, name in zip(page.photo.canvases, page.second.sides, ("fcos", "retinanet"), strict=True):
         np.testing.assert_allclose(side.matched.found.boxes, trace_of(name).replay().detections.boxes, atol=0.01)
-        assert {side.title, side.matched.name(0)} <= {text for _, text in canvas.captions.placed}
+        assert {side.title, side.matched.name(0)} <= {text.split(" · ")[-1] for _, text in canvas.captions.placed}
     seconds = {run.name: run.seconds for run in page.photo.times.runs}
     assert 0 < seconds.pop("FCOS") <= sum(workspace.replay.trace.timings.values())
     assert 0 < seconds.pop("RetinaNet") <= sum(page.second.replay.trace.timings.values())

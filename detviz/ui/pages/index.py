@@ -22,7 +22,7 @@ PLACES = {
     "dataset": Place("Dataset", "chart-box-outline", "D", "Curves, classes and errors over all open photos"),
     "causes": Place("Causes", "stethoscope", "C", "Why objects were missed, over all open photos"),
     "audit": Place("Audit", "flag", "I", "Go through the labels that look wrong"),
-    "advice": Place("Advice", "lightbulb", "W", "What to do next, with the measured gain of each"),
+    "advice": Place("Advice", "lightbulb", "O", "What to do next, with the measured gain of each"),
     "compare": Place("Compare", "compare", "V", "What changed between two runs"),
 }
 

@@ -62,7 +62,7 @@ _MEANINGS = {
     ),
     Cause.CONFIDENCE: (
         "A box of its class covers it, with a score between the floor and the confidence.",
-        "A lower confidence would find them, and let in false alarms. Advice (W) measures which confidence is best.",
+        "A lower confidence would find them, and let in false alarms. Advice (O) measures which confidence is best.",
     ),
     Cause.SUPPRESSED: (
         "A confident box of its class covers it, and NMS removes that box for overlapping a better one.",

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QStackedWidget, QTabBar
+from PySide6.QtWidgets import QFileDialog, QStackedWidget, QTabBar, QWidget
 
 from detviz.detectors import catalogue
 from detviz.explain.two_trails import TwoTrails
@@ -16,6 +16,7 @@ from detviz.ui.pages.compare.photo import PhotoTab
 from detviz.ui.pages.compare.speed import SpeedTab
 from detviz.ui.widgets.checkpoint_dialog import pick_checkpoint
 from detviz.ui.widgets.controls import Menu, Slider, switch
+from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.gallery import Crop
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
@@ -93,6 +94,13 @@ class ComparePage(Page):
 
     def fit(self) -> None:
         self.photo.camera.look_at(None)
+
+    def exhibit(self, title: str) -> Exhibit:
+        source, place = " against ".join(side.title for side in self.second.sides), self.bar.currentIndex()
+        if place:
+            return Exhibit(self.bar.tabText(place), self._stack, is_wide=True, source=source)
+        controls: list[QWidget | str] = [self.only_differences, "confidence"]
+        return Exhibit(title, self.photo.photos, controls=controls, is_wide=True, source=source)
 
     def compare_with(self, source: Source) -> None:
         self._chosen_by_user = True

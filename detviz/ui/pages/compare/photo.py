@@ -85,8 +85,8 @@ class PhotoTab(QWidget):
         )
         self._dock.addWidget(row(self.trails, margin=8))
         self._dock.setFixedHeight(_DOCK_HEIGHT)
-        photos = row((self.canvases[0], 1), (self.canvases[1], 1), spacing=1)
-        fill(self, column((photos, 1), rule(), self._dock, spacing=0))
+        self.photos = row((self.canvases[0], 1), (self.canvases[1], 1), spacing=1)
+        fill(self, column((self.photos, 1), rule(), self._dock, spacing=0))
 
     def refresh(self, only_differences: bool, number: int | None, trails: TwoTrails | None) -> None:
         """`number` is the class whose curves are shown."""
