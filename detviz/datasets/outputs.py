@@ -24,6 +24,7 @@ class Output(Enum):
     METRICS = "figures"
     REPORT = "a report"
     THRESHOLDS = "confidences"
+    WORKSPACE = "a workspace"
     WEIGHTS = "weights"
     BACKBONE = "a backbone"
 
@@ -46,6 +47,7 @@ _BEGINNINGS = {
     Output.METRICS: rb'\xef\xbb\xbf"section","name","figure","value"\r\n"setting",',
     Output.REPORT: rb'<!doctype html>.*<meta name="generator" content="detviz">',
     Output.THRESHOLDS: rb'\{\s*"detviz": "class confidences"',
+    Output.WORKSPACE: rb'(\xef\xbb\xbf)?\s*\{\s*"detviz_workspace"\s*:\s*1\b',
     Output.WEIGHTS: rb'.{8}\{"__metadata__":\{"detviz":',
     Output.BACKBONE: rb'.{8}\{"backbone\.body\.',
 }

@@ -45,6 +45,8 @@ def show(
     if stage not in (None, *STAGES):
         raise InputError(f"{stage}: no such stage. The stages are {', '.join(STAGES)}.")
     named = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    if any(path.suffix.lower() == ".detviz" for path in named) and (detector or labels or detections or stage):
+        raise InputError("A workspace brings its own model, labels, detections and stage. Open it by itself.")
     if screenshot is not None:
         check_output(Path(screenshot), Output.SCREENSHOT, named, force)
     application = _application(check_qt(may_be_offscreen=screenshot is not None))

@@ -35,6 +35,8 @@ class Preferences(msgspec.Struct, forbid_unknown_fields=True):
     tunings: list[StoredTuning] = []
     """The latest first."""
     recent: list[str] = []
+    workspace: str = ""
+    """The last workspace file."""
     tour_seen: bool = False
     collapsed: list[str] = []
     """The names of the panels that are folded away."""

@@ -21,6 +21,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
     """None is a separator."""
     workspace, intake, explorer, exporter = window.workspace, window.intake, window.explorer, window.exporter
     models, preferences, presenter, panels = window.model_button, window.preferences, window.presenter, window.panels
+    keeper = window.keeper
 
     def recent() -> list[Action]:
         return [Action(literal(name), "", partial(intake.open_paths, [Path(name)])) for name in preferences.recent]
@@ -60,6 +61,11 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Submenu("Open recent", recent),
             Action("Open the samples", "", intake.open_samples),
             Action("Paste photo", "Ctrl+V", intake.paste),
+            None,
+            Action("Save workspace…", "Ctrl+Alt+S", keeper.ask_to_save),
+            Action("Add a bookmark…", "Ctrl+B", keeper.ask_for_bookmark),
+            Submenu("Bookmarks", partial(keeper.actions, keeper.visit)),
+            Submenu("Remove a bookmark", partial(keeper.actions, keeper.remove)),
             None,
             Action("Export the view…", "Ctrl+E", exporter.ask_for_picture),
             Action("Copy the view", "Ctrl+Shift+C", exporter.copy_picture),

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -34,6 +34,7 @@ _KINDS = {
     "Photos": sorted(IMAGE_SUFFIXES),
     "Labels and detections": [*SUFFIXES, *YAML_SUFFIXES, ".names"],
     "Checkpoints": list(CHECKPOINT_SUFFIXES),
+    "Workspaces": [".detviz"],
 }
 
 _FOR_THE_WINDOW = {
@@ -80,6 +81,8 @@ class Intake(QObject):
         self.dialog: QuestionDialog | None = None
         self.folder = ""
         """Where the next dialog for files starts."""
+        self.openers: dict[str, Callable[[Path], object]] = {}
+        """Those that take a kind of file off its hands, by suffix."""
         self._requests: deque[Request] = deque()
         self._questions: deque[Question] = deque()
         self._samples: set[object] = set()
@@ -89,6 +92,8 @@ class Intake(QObject):
 
     def open(self, request: Request) -> None:
         """Requests take turns, each adding to what the last one left."""
+        taken = [path for path in request.paths if path.suffix.lower() in self.openers and not path.is_dir()]
+        request = replace(request, paths=[path for path in request.paths if path not in taken]) if taken else request
         checkpoints = [
             path
             for path in request.paths
@@ -105,6 +110,10 @@ class Intake(QObject):
                 self._start()
         elif checkpoints and not (self.workspace.dataset.photos or self._requests):
             self.open_samples()
+        if others := listed(path.name for path in taken[1:]):
+            self.workspace.notify(f"Opening {taken[0].name}, and not {others}: they open one at a time.")
+        if taken:
+            self.openers[taken[0].suffix.lower()](taken[0])
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         self.open(Request(paths))

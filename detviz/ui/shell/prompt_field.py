@@ -13,7 +13,7 @@ _PAUSE = 0.15  # seconds without a key, so that a dataset does not start over at
 class PromptField(QWidget):
     def __init__(self, prompting: Prompting) -> None:
         super().__init__(visible=False)
-        self._prompting = prompting
+        self.prompting = prompting
         self.field = configured(
             QLineEdit(),
             placeholderText="helmet, red ladder",
@@ -26,7 +26,7 @@ class PromptField(QWidget):
         fill(self, column(row(plain_label("Look for", "heading"), (self.field, 1), spacing=10), self.problem, rule()))
 
     def refresh(self, change: Change) -> None:
-        prompting = self._prompting
+        prompting = self.prompting
         self.setVisible(bool(prompting.phrases))
         self.problem.setVisible(bool(prompting.problem))
         self.problem.setText(prompting.problem)
@@ -38,9 +38,9 @@ class PromptField(QWidget):
         self.field.clearFocus()
 
     def _typed(self, text: str) -> None:
-        self._prompting.type(text, _PAUSE)
+        self.prompting.type(text, _PAUSE)
 
     def _entered(self) -> None:
         """Gives the keys back to the window."""
-        self._prompting.type(self.field.text())
+        self.prompting.type(self.field.text())
         self.field.clearFocus()

@@ -20,7 +20,9 @@ from detviz.ui.shell.export import Exporter
 from detviz.ui.shell.filmstrip import Filmstrip
 from detviz.ui.shell.help import show_page
 from detviz.ui.shell.intake import SAMPLES, Intake, paths_in
+from detviz.ui.shell.keeper import Keeper
 from detviz.ui.shell.model_menu import ModelButton
+from detviz.ui.shell.navigator import Navigator
 from detviz.ui.shell.pacing import Pacer
 from detviz.ui.shell.panels import Panels
 from detviz.ui.shell.presenter import Presenter
@@ -30,6 +32,7 @@ from detviz.ui.shell.strip import Strip
 from detviz.ui.shell.tour import Tour
 from detviz.ui.shell.what_if_bar import WhatIfBar
 from detviz.ui.stages.index import count_of
+from detviz.ui.widgets.banner import Banner
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.layout import column, configured, row, rule, tool_button
 from detviz.ui.widgets.plots import Plot
@@ -41,6 +44,7 @@ from detviz.workspace.opening import Opened, Request
 from detviz.workspace.prompting import Prompting
 from detviz.workspace.refreshing import refresh
 from detviz.workspace.revising import close_photos
+from detviz.workspace.views.workspace_file import SUFFIX
 from detviz.workspace.what_if import WhatIf
 from detviz.workspace.workspace import Workspace
 
@@ -74,7 +78,7 @@ class Window(QMainWindow):
         self.intake = Intake(workspace, self)
         self.intake.opened.connect(self._opened)
         self.model_button = ModelButton(workspace, device)
-        self.model_button.failed.connect(self._model_failed)
+        self.model_button.failed.connect(self._fail)
         self.intake.checkpoint_dropped.connect(self.model_button.choose)
         self.model_button.loaded.connect(lambda: self._memory.take_model(self.model_button.model))
         self.tour = Tour()
@@ -100,7 +104,10 @@ class Window(QMainWindow):
         self.presenter = Presenter(workspace, self.thresholds, self._exhibit, self.preferences.left_off_slides)
         self.presenter.left.connect(lambda: self.present(False))
         self.presenter.hide()
-        self._top, self._body = column(top, rule(), self.tour, spacing=0), body
+        self.banner, self.navigator = Banner(), Navigator(self, self)
+        self.keeper = Keeper(self, workspace, self.navigator, self.banner, self.preferences, self._fail)
+        self.intake.openers[SUFFIX] = self.keeper.open
+        self._top, self._body = column(top, rule(), self.tour, self.banner, spacing=0), body
         self._state_to_return_to = self.windowState()
         self.what_if = WhatIfBar(WhatIf(workspace))
         self.what_if.toggled.connect(self._follow_what_if)
@@ -128,6 +135,8 @@ class Window(QMainWindow):
             self.intake.open_samples()
             if not self.preferences.tour_seen and stage is None:
                 self.tour.start(STAGES)
+            else:
+                self.keeper.offer_the_last()
         else:
             self.intake.open(request)
         if detector is not None:
@@ -141,7 +150,7 @@ class Window(QMainWindow):
 
     def settled(self) -> bool:
         """Whether all background work is done and drawn."""
-        return self.workspace.idle and self.drawn() and not self.exporter.recording.isActive()
+        return self.workspace.idle and self.drawn() and not (self.exporter.recording.isActive() or self.navigator.busy)
 
     def drawn(self) -> bool:
         """Whether the view is up to date, though the network may be at work on other photos."""
@@ -214,7 +223,7 @@ class Window(QMainWindow):
 
     def run_again(self) -> None:
         """Resume what was stopped, with photos, weights and detections as their files are now."""
-        self._ensure_detector()
+        self.ensure_detector()
         refresh(self.workspace)
         self.workspace.resume()
 
@@ -313,6 +322,7 @@ class Window(QMainWindow):
             self._memory.store()
         self.hide()
         self.exporter.recording.stop()
+        self.navigator.stop()
         self.pacer.stop()
         self.workspace.close()
 
@@ -382,14 +392,14 @@ class Window(QMainWindow):
         if opened.brought_detections and not named:
             self.model_button.show_file()
         elif not named and opened.dataset.photos:
-            self._ensure_detector()
+            self.ensure_detector()
 
-    def _ensure_detector(self) -> None:
+    def ensure_detector(self) -> None:
         workspace = self.workspace
         coming = workspace.network.has("model") or workspace.downloads.has("model")
         if workspace.runner is None and workspace.dataset.results is None and not coming:
             self.model_button.choose(self._memory.last_model())
 
-    def _model_failed(self, message: str) -> None:
+    def _fail(self, message: str) -> None:
         self.failures.append(message)
         self.workspace.notify(message)

@@ -58,6 +58,7 @@ class DatasetPage(Page):
                 lambda offset=offset: self.bar.setCurrentIndex((self.bar.currentIndex() + offset) % len(TABS))
             )
         self.classes = configured(QComboBox(maxVisibleItems=20), toolTip="Whose curve to show. Open it and type a name")
+        self.classes.setAccessibleName("Class")
         self.classes.setFixedWidth(180)
         self.classes.activated.connect(self._choose_class)
         self.stale = configured(plain_label(_STALE, "banner", wrap=True), margin=6, indent=6, visible=False)

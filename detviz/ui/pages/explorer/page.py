@@ -97,6 +97,11 @@ class Explorer(Page):
         self._stale = True
         self.touched.emit()
 
+    def forget_views(self) -> None:
+        """They are built anew, with their controls at the defaults."""
+        self._drop_views()
+        self.touch()
+
     def light(self, term: str) -> None:
         if self.view:
             self.view.lit = term

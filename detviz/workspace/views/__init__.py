@@ -1,0 +1,1 @@
+"""Descriptions of what the window shows, and the files that keep them."""
