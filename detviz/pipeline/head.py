@@ -26,7 +26,7 @@ class HeadResult(NamedTuple):
 
 
 class Head(Protocol):
-    """One photo's recorded outputs. `DenseOutput` and `RegionHead` are the two that detviz has."""
+    """One photo's recorded outputs. `DenseOutput`, `RegionHead` and `ListedOutput` are the kinds that detviz has."""
 
     @property
     def priors(self) -> Priors: ...

@@ -65,7 +65,7 @@ class SearchView(ProposalListView):
         "again and again. The box round every patch, small or merged, is a region: nothing here is learned."
     )
     has_textbook = True
-    hint = "Space plays the merges · click a patch for its next merge · click a box to select its region"
+    hint = "Space plays the merges · click a patch for its next merge, or a box for its region"
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
