@@ -40,7 +40,7 @@ def new_folder():
 @contextmanager
 def ultralytics():
     """Offline, and with what it does to a process undone, so that the other tests do not run under it."""
-    quiet = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_VERBOSE": "0", "ORT_DISABLE_TELEMETRY": "1"}
+    quiet = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "0", "YOLO_VERBOSE": "0", "ORT_DISABLE_TELEMETRY": "1"}
     threads = torch.get_num_threads(), cv2.getNumThreads()
     with (
         mock.patch.dict(os.environ, quiet, YOLO_CONFIG_DIR=_scratch().name),

@@ -180,6 +180,10 @@ def test_a_checkpoint_runs_nothing_that_it_names(tmp_path):
             {"model": network, "extra": Acts(library.utils.files.increment_path, str(marker), True, "", True)}, path
         )
     assert len(load_detector(path).trace(PHOTOS["wide"]).replay().detections) and not marker.exists()
+    network.model[4].f = 0
+    torch.save({"model": network}, path)
+    with pytest.raises(InputError, match="it is damaged"):
+        load_detector(path)
     network.model[0].conv.weight.data[0] = torch.nan
     torch.save({"model": network}, path)
     with pytest.raises(InputError, match="not finite"):

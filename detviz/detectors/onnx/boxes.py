@@ -27,7 +27,7 @@ from detviz.pipeline.transform import ImageTransform
 _DEFAULTS = Settings(top_k=30_000, multi_label=False, score_floor=0.001, max_detections=300)
 _PICKING = ("NonMaxSuppression", "TopK", "If", "Loop")  # torchvision hides its NMS in a branch
 _UNNAMED_LABELS = 100  # a graph that gives labels does not say how many there are
-_ADVICE = "Pass detviz.load_detector a function that decodes them, or open its results with --detections"
+UNDECODED = "Pass detviz.load_detector a function that decodes them, or open its results with --detections"
 
 
 class Columns(NamedTuple):
@@ -61,7 +61,7 @@ class BoxLayout:
         shapes = ", ".join(f"{name} ({'×'.join(map(str, values.shape))})" for name, values in outputs.items())
         if len(outputs) == 1 and next(iter(outputs.values())).ndim == 2:
             raise InputError(f"it gives {shapes}, as a classifier does, and no boxes. detviz needs a detector")
-        raise InputError(f"detviz finds no boxes and scores among its outputs: {shapes}. {_ADVICE}")
+        raise InputError(f"detviz finds no boxes and scores among its outputs: {shapes}. {UNDECODED}")
 
     @classmethod
     def _apart(cls, outputs: Outputs) -> Self | None:
@@ -114,7 +114,7 @@ class BoxLayout:
         boxes, scores = self.boxes.of(trial.outputs), self.scores.of(trial.outputs)
         boxes = boxes[boxes.any(axis=1)]  # the rest is padding
         if self.labels is None and (boxes[:, 2:] < 0).sum() > 0.2 * len(boxes):
-            raise InputError(f"its boxes are offsets that are yet to be decoded, as YOLOX's are. {_ADVICE}")
+            raise InputError(f"its boxes are offsets that are yet to be decoded, as YOLOX's are. {UNDECODED}")
         are_corners = (boxes[:, 2:] >= boxes[:, :2]).all(axis=1).sum() >= 0.95 * len(boxes)
         guessed: dict[str, Any] = {
             "boxes": ("yxyx" if self.boxes.output == "detection_boxes" else "xyxy") if are_corners else "cxcywh",

@@ -35,6 +35,7 @@ class Graph:
             self._constants = {tensor.name: tensor for tensor in graph.initializer}
             self.inputs = [_port(value) for value in graph.input if value.name not in self._constants]
             self.outputs = [_port(value) for value in graph.output]
+            self.is_quantised = "QuantizeLinear" in " ".join(node.op_type for node in graph.node)
         except Exception as error:  # damaged bytes surface from protobuf as errors of several types
             cause = str(error).partition("\n")[0] or type(error).__name__
             raise InputError(
@@ -50,7 +51,6 @@ class Graph:
         for node in graph.node:
             for name in node.input:
                 self._readers[name].append(node)
-        self.is_quantised = any("QuantizeLinear" in node.op_type for node in graph.node)
         self.tail = self.upstream(port.name for port in self.outputs)
         """The nodes from the last convolutions on."""
 

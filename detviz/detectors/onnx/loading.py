@@ -14,7 +14,7 @@ from detviz.detectors.onnx import assumptions as words
 from detviz.detectors.onnx.anchors import AnchorDetector, AnchorLayout, anchor_taps
 from detviz.detectors.onnx.assumptions import GraphAssumptions
 from detviz.detectors.onnx.base import GraphDetector, Trial
-from detviz.detectors.onnx.boxes import BoxDetector, BoxLayout
+from detviz.detectors.onnx.boxes import UNDECODED, BoxDetector, BoxLayout
 from detviz.detectors.onnx.feeding import Feed
 from detviz.detectors.onnx.graph import Graph
 from detviz.detectors.onnx.points import LOGITS, PointDetector, PointLayout, PointTaps
@@ -34,6 +34,8 @@ def load(path: Path, class_names: Sequence[str] | None, corrected: Assumed | Non
         if str(error).startswith(str(path)):
             raise
         raise InputError(f"{path}: {error}") from error
+    except (IndexError, TypeError, ValueError) as error:  # from tensors of shapes that no known layout has
+        raise InputError(f"{path}: detviz cannot make out its boxes ({error}). {UNDECODED}") from error
 
 
 class _Opening:

@@ -20,6 +20,7 @@ _SIDES = ("Left", "Top", "Right", "Bottom")
 _LIKELY = theme.CANDIDATE.named("where a side may lie")
 _LEAST_DRAWN = 0.02
 _LEAST_OVERLAP = 0.3  # with the labelled object that the box is taken to be after
+_LEAST_CELL = 14  # screen pixels: any closer, the points would only veil the photo
 _TERMS = 2
 
 
@@ -101,11 +102,13 @@ class SidesMode(PointMode):
     def draw(self, sketch: Sketch, point: int, level: int) -> None:
         dense, chances, input_box = self.view.dense, self._chances(point), predicted_box(self.view.dense, point)
         to_photo, cell = dense.transform.to_photo, dense.grid.input_boxes[point]
-        sketch.dots(place_of(dense, dense.grid.span(level)), theme.SUPPRESSED.named("points"), 2, 0.4)
+        cell_on_screen = float(np.ptp(to_photo(cell)[::2])) * sketch.scale
+        if cell_on_screen >= _LEAST_CELL:
+            sketch.dots(place_of(dense, dense.grid.span(level)), theme.SUPPRESSED.named("points"), 3, 0.6)
         sketch.dots(place_of(dense, self.bold), theme.POSITIVE.named("gave a detection"), 6)
         if (true := self._true_box(point)) is not None:
             sketch.boxes(to_photo(true), theme.TRUTH, 1.5)
-        thickest = min(6, round(0.3 * float(np.ptp(to_photo(cell)[::2])) * sketch.scale))  # the lines lie a cell apart
+        thickest = min(6, round(0.3 * cell_on_screen))  # the lines lie a cell apart
         for side, distance in zip(*np.nonzero(chances >= _LEAST_DRAWN), strict=True):
             # The box's side, moved to where this bin would put it.
             line = input_box.copy()
