@@ -61,7 +61,7 @@ def settings_code(workspace: Workspace) -> str:
     """The arguments with which the detector's own library returns just the boxes that are drawn."""
     runner, settings, confidence = workspace.runner, workspace.settings, workspace.confidence
     if runner is None or not isinstance(detector := runner.detector, HasSettingsCode):
-        raise InputError("Only a model of torchvision or Ultralytics takes such settings as arguments.")
+        raise InputError("This detector has no library that takes such settings as arguments.")
     if settings.nms != (usual := runner.detector.info.defaults.nms):
         raise InputError(f"Its library has no argument for {NMS_NAMES[settings.nms]}. Go back to {NMS_NAMES[usual]}.")
     # A floor keeps the scores above it, and detviz draws those that reach the confidence.
