@@ -18,6 +18,7 @@ from detviz.ui.shell.preloading import preload
 from detviz.ui.widgets.canvas import Canvas
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.player import Player
+from detviz.ui.widgets.steps import Steps
 
 MOVES = 40
 # These run the network, load a detector or change which other controls there are.
@@ -194,6 +195,8 @@ def _options(control):
         def choose(number):
             control.show_index(number)
             control.chosen.emit(number)
+    elif isinstance(control, Steps):
+        names, index, choose = control.names, control.step, control.go
     else:
         names, index = [f"{control.name} {button.text()}" for button in control.group.buttons()], control.index
 
@@ -208,7 +211,9 @@ def modes(window, name, met=()):
     """Puts the view in each state that one of its controls offers, and in those of the controls that this reveals."""
     settle(window)
     yield name
-    controls = [each for kind in (QTabBar, Choice, Menu, QCheckBox) for each in shown(window, kind) if each not in met]
+    controls = [
+        each for kind in (QTabBar, Choice, Steps, Menu, QCheckBox) for each in shown(window, kind) if each not in met
+    ]
     for control in controls:
         others, restore = _options(control)
         for title, choose in others:

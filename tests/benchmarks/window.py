@@ -22,7 +22,7 @@ def view_rows(title, detector, path=PHOTO, only=None):
     window = new_window()
     window.start(Request([path]), detector)
     settle(window)
-    sliders, mouse, rows = Drags(window), Drags(window), []
+    sliders, mouse = Drags(window), Drags(window)
     for name in only or [*window.stages, *(name for name, button in window.places.items() if button.isVisible())]:
         (window.toggle_place if name in window.places else window.show_stage)(name)
         settle(window)
@@ -30,15 +30,8 @@ def view_rows(title, detector, path=PHOTO, only=None):
         for mode in modes(window, name):
             sliders.try_sliders(mode, skipped=() if mode == name or name in window.places else ONLY_IN_FIRST_MODE)
             mouse.try_mouse(mode)
-        if name == "anchors":
-            view, with_all = window.explorer.view, Drags(window)
-            view.mode.group.button(1).click()
-            view.level.group.buttons()[-1].click()
-            settle(window)
-            with_all.try_mouse(name)
-            rows.append(with_all.row(f"{title}: hover, pan and zoom with all {len(view.dense.grid):,} anchors on"))
     window.close()
-    return [sliders.row(f"{title}: sliders"), mouse.row(f"{title}: hover, pan, zoom, click and draw"), *rows]
+    return [sliders.row(f"{title}: sliders"), mouse.row(f"{title}: hover, pan, zoom, click and draw")]
 
 
 def measure():

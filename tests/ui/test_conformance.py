@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from looking import shared_swatches
 from PIL import Image
 from PySide6.QtWidgets import QCheckBox, QTabBar
 from seeded_graphs import box_graph, classic_graph
@@ -142,13 +143,15 @@ def test_every_stage_with_every_control(user, detector):
         view, side = user.go(stage), user.window.explorer.sidebar
         assert view.about and user.window.strip.chips[stage].count
         use_the_mouse(user)
-        modes = visible(side, Choice)[:1]
+        modes = visible(side, Choice)[view.has_textbook :][:1]
         for index in range(len(modes[0].group.buttons()) if modes else 1):
             if modes and modes[0].group.button(index).text() == "Alternatives":
                 continue  # it runs the backbone on sixteen times the pixels
+            if modes and modes[0].group.button(index).isHidden():
+                continue
             for choice in modes:
                 user.pick(choice, index)
-            for choice in visible(side, Choice)[1:]:
+            for choice in (each for each in visible(side, Choice) if each not in modes):
                 user.pick(choice, len(choice.group.buttons()) - 1)
             for menu in (menu for menu in visible(side, Menu) if menu.name != "Tiles"):  # that is another detector
                 menu.combo.setCurrentIndex(menu.combo.count() - 1)
@@ -164,10 +167,12 @@ def test_every_stage_with_every_control(user, detector):
                 slider.reset.click()
             user.settle()
             user.hover((300, 200))
+            assert not shared_swatches(user.canvas), stage
         for steps in visible(user.window.explorer, Steps):
             for step in range(steps.last + 1):
                 user.pick(steps, step)
                 user.hover((300, 200))
+                assert not shared_swatches(user.canvas), stage
         for switch in visible(side, QCheckBox):
             for _ in range(2):
                 switch.click()

@@ -123,6 +123,14 @@ def test_the_page_shows_cocos_published_figures_and_exports_them(cocoapi, tmp_pa
     assert '"coco","","AP",0.50458' in (tmp_path / "figures.csv").read_text("utf-8-sig")
 
 
+def test_the_ten_curves_areas_are_cocos_published_figures(cocoapi):
+    tab, page = open_tab(cocoapi, "Ten IoUs"), cocoapi.window.page
+    areas = np.mean(tab.diagram.drawing.heights, axis=1)
+    assert [areas.mean(), areas[0], areas[5]] == pytest.approx([0.504581, 0.696973, 0.572982], abs=1e-6)
+    objects = cocoapi.workspace.metrics.matches.objects_per_class
+    assert page.classes.count() - 1 == np.count_nonzero(objects) < len(objects)
+
+
 def test_the_voc_protocols_give_the_surveys_figures(cats):
     page = cats.go("dataset")
     for protocol, iou, figure in ((1, 0.5, "89.58"), (2, 0.5, "88.64"), (1, 0.75, "50.97"), (2, 0.75, "49.24")):

@@ -15,6 +15,7 @@ from detviz.detectors.torchvision.devices import as_tensor
 from detviz.detectors.weights import load_network, weights_path
 from detviz.ops.boxes import area, centres
 from detviz.paths import RESOURCES
+from detviz.ui.stages.losses.focal import loss_at
 from detviz.ui.stages.pyramid.layout import MapKind
 from detviz.workspace.runner import Runner
 
@@ -32,9 +33,8 @@ def torchvisions_losses(family, workspace):
     return [float(term) for term in network([as_tensor(workspace.photo.pixels, "cpu")], [target]).values()]
 
 
-def click_bar(user, bars, index):
-    QTest.mouseClick(bars, Qt.MouseButton.LeftButton, pos=bars.slots()[index].center().toPoint())
-    user.settle()
+def totals(view):
+    return [term.total for term in view.losses.terms]
 
 
 def values(bars):
@@ -73,42 +73,48 @@ def test_faster_rcnns_pyramid_and_losses(launch, monkeypatch):
     assert "21 times the pixels" in user.inspector
 
     view = user.go("losses")
-    first = values(view.plots.terms)
-    assert [bar.name for bar in view.plots.terms.bars] == ["RPN class", "RPN box", "Head class", "Head box"]
+    first, cards = totals(view), view.large.spots()
+    assert {"RPN class", "RPN box", "Head class", "Head box", *(f"{each:.3f}" for each in first)} < set(
+        view.large.texts
+    )
+    assert len({card.left() for card in cards}) == len({card.top() for card in cards}) == 2
     assert "Random draw 1" in user.inspector
     QTest.mouseClick(view.redraw, Qt.MouseButton.LeftButton)
     user.settle()
     assert "Random draw 2" in user.inspector
-    assert values(view.plots.terms)[0] != first[0]
+    assert totals(view)[0] != first[0]
     for index in range(4):
-        click_bar(user, view.plots.terms, index)
-        assert view.map.sums.sum() == pytest.approx(values(view.plots.terms)[index])
-        assert sum(values(view.plots.sources)) == pytest.approx(1)
+        user.pick(view.mode, 0)
+        QTest.mouseClick(view.large, Qt.MouseButton.LeftButton, pos=cards[index].center().toPoint())
+        user.settle()
+        assert view.map.sums.sum() == pytest.approx(totals(view)[index])
+        assert sum(values(view.bars)) == pytest.approx(1)
     assert "/ 512 =" in user.inspector
 
 
 def test_retinanets_losses_follow_gamma_and_the_photo(launch):
     user = launch(model="retinanet")
     view, workspace = user.go("losses"), user.workspace
-    assert values(view.plots.terms) == pytest.approx(torchvisions_losses("retinanet", workspace), rel=1e-3)
+    assert totals(view) == pytest.approx(torchvisions_losses("retinanet", workspace), rel=1e-3)
     assignment = view.map.term.examples.assignment
     assert f"{(assignment == -1).sum():,} background to {(assignment >= 0).sum():,} foreground" in user.inspector
-    plain, focal = values(view.plots.shares)
+    _, plain, focal = (row[0] for row in view.shares.drawing.rows)
     assert plain > 0.5 > focal
 
-    shares = [values(view.plots.shares)[1] for _ in user.slide("Focus γ", 0.3, 0.1, 0)]
-    assert focal < shares[0] < shares[1] < shares[2]
-    user.enter("Weight α", 0.5)
-    assert values(view.plots.shares) == pytest.approx([plain, plain])
-    assert view.map.sums.sum() == pytest.approx(values(view.plots.terms)[0], rel=1e-3)
-    p, curve = view.plots.present.getData()
-    np.testing.assert_allclose(curve, -0.5 * np.log(p))
+    shares = [view.shares.drawing.rows[2][0] for _ in user.slide("Focus γ", 0.3, 0.1, 0)]
+    assert focal < shares[0] < shares[1] < shares[2] == pytest.approx(plain)
+    p = np.linspace(0.1, 0.9, 5)
+    np.testing.assert_allclose(loss_at(p, view.large.drawing.params), -np.log(p))
+    view.uses_alpha.click()
+    user.enter("Focus γ", 2)
+    assert view.map.sums.sum() == pytest.approx(totals(view)[0], rel=1e-3)
 
+    user.pick(view.mode, 1)
     term = view.map.term
     worst = term.values.argmax()
     user.click(view.trace.transform.to_photo(centres(term.examples.input_boxes[worst])))
     assert workspace.selection.source == worst
-    assert f"loss {term.values[worst]:.3g}" in user.tags()
+    assert f"its loss: {term.values[worst]:.3g}" in user.tags()
 
     workspace.go_to(2)
     user.settle()
@@ -130,10 +136,11 @@ def test_fcos_points_and_losses(launch):
     x1, y1, x2, y2 = np.abs(
         view.labels.targets.input_boxes[view.labels.assignment[best.sources[0]]] - np.tile(point, 2)
     )
-    assert (
-        f"= {np.sqrt(min(x1, x2) / max(x1, x2) * min(y1, y2) / max(y1, y2)):.2f}"
-        in user.window.explorer.formula.lines[-1]
-    )
+    assert f"< {max(x1, y1, x2, y2):.1f} <" in user.formula
+    user.pick(view.mode, 4)
+    assert user.formula.endswith(f"= {np.sqrt(min(x1, x2) / max(x1, x2) * min(y1, y2) / max(y1, y2)):.2f}")
+    assert user.canvas.captions.colour_bar[0] == "true centerness"
+    user.pick(view.mode, 2)
     assert "wins" in user.inspector
     near = view.labels.positives
     assert sum(values(view.plots.levels)) == len(view.plots.dots.data) == len(near)
@@ -153,10 +160,12 @@ def test_fcos_points_and_losses(launch):
     assert user.window.explorer.curve.plot.curve.scores[0] > curve.scores[0]
 
     view = user.go("losses")
-    assert values(view.plots.terms) == pytest.approx(torchvisions_losses("fcos", workspace), rel=1e-3)
-    for index, words in enumerate(["logistic loss, not focal", "L2: Σ error²", "−t log p"]):
-        click_bar(user, view.plots.terms, index)
-        assert words in user.inspector
+    assert totals(view) == pytest.approx(torchvisions_losses("fcos", workspace), rel=1e-3)
+    workspace.set_textbook(True)
+    for index, words in enumerate(["^{0.0}", "t^*)^2", r"-t \log p"]):
+        view.show_term(index)
+        user.settle()
+        assert words in user.formula
 
 
 def test_a_photo_without_labels_and_a_model_without_a_pyramid(launch, unlabelled):

@@ -12,7 +12,7 @@ from torchvision.ops import box_iou
 
 from detviz.detectors.rcnn.detector import RcnnDetector
 from detviz.ops import selective_search
-from detviz.ops.boxes import area, centres
+from detviz.ops.boxes import area, centres, iou
 from detviz.paths import RESOURCES
 from detviz.ui.widgets.pictures import rgb_image
 
@@ -132,7 +132,19 @@ def test_mining_shows_true_margins_and_keeps_its_features(launch, small_samples,
     worst = page.gallery.crops.crop_at(0)
     frame, warping = detector_named("rcnn").warping(np.asarray(Image.open(worst.entry.path).convert("RGB")))
     (margin,) = outcome.rounds[0].svm.margins(warping.features(frame.to_input(worst.box[None]), None))
-    assert float(worst.caption.split()[-1]) == pytest.approx(margin, abs=0.006)
+    assert float(worst.caption.split()[0]) == pytest.approx(margin, abs=0.006)
+    if worst.beside is not None:
+        assert worst.caption.endswith((f"IoU {iou(worst.box, worst.beside):.2f}", "cat"))
+    # Both boundaries are exact: an added negative's place gives its margins before the round and after it.
+    plane, now = page.boundary.drawing, outcome.rounds[1]
+    added = plane.clouds[-1].places
+    np.testing.assert_allclose(added[:, 0], now.svm.added_margins, atol=1e-4)
+    np.testing.assert_allclose(added @ plane.line[:2] + plane.line[2], now.margins[now.svm.added], atol=1e-4)
+
+    view = user.go("scores")
+    user.pick(view.mode, 3)
+    assert view.large.drawing.clouds[-1].places[0, 0] == pytest.approx(user.workspace.replay.detections.scores[0])
+    user.go("mining")
 
     with monkeypatch.context() as patch:
         patch.delattr(RcnnDetector, "warping")

@@ -90,12 +90,37 @@ def test_input_size_runs_the_network_again_and_keeps_the_object(user):
     assert iou(user.workspace.selected_box(), box) >= 0.5
 
 
-def test_clicking_a_feature_cell_shows_its_strongest_channel(user):
+def test_features_are_the_backbones_stages_and_their_fields_grow(user):
     view, trace = user.go("features"), user.workspace.replay.trace
-    user.click(trace.transform.to_photo(np.array([10.2, 19.8]) * trace.levels[0].stride))
-    channel = trace.levels[0].features[:, 20, 10].argmax()
+    assert [level.name for level in view.maps] == ["C1", "C2", "C3", "C4", "C5"]
+    user.click(trace.transform.to_photo(np.array([10.2, 19.8]) * 8))
+    channel = view.maps[2].features[:, 20, 10].argmax()
     assert user.canvas.repaint() or user.canvas.captions.colour_bar[0] == f"channel {channel}"
-    assert view.channel.value == channel
+    user.pick(view.mode, 1)
+    view.player.go(1)
+    user.settle()
+    assert r"7 + (3 - 1) \cdot 2 = 11" in user.formula
+    assert "11×11 px" in user.tags()
+
+
+def test_scores_follow_the_region_through_the_head_and_give_torchvisions_targets(user, detector_named):
+    view, replay, heads = user.go("scores"), user.workspace.replay, detector_named("faster-rcnn").network.roi_heads
+    assert {"RoIAlign", "128×7×7", "Softmax", f"{replay.detections.scores[0]:.3f}"} < set(view.large.texts)
+    assert user.formula.endswith(f"= {replay.detections.scores[0]:.3f}")
+    _, vector = replay.trace.region_head.outputs.head.activations(view.outputs.reference)
+    np.testing.assert_allclose(
+        heads.box_predictor(torch.tensor(vector.values)[None])[0][0], view.outputs.raw, atol=1e-3
+    )
+
+    user.pick(view.mode, 2)
+    view.rough.click()
+    user.settle()
+    assert 0.45 < iou(*view.pair) < 0.65
+    user.drag(centres(view.pair[0]), centres(view.pair[0]) + 9)
+    before, true = (torch.tensor(replay.trace.transform.to_input(box))[None] for box in view.pair)
+    wanted = heads.box_coder.encode_single(true, before)[0] / torch.tensor(heads.box_coder.weights)
+    printed = [float(line.rpartition("= ")[2]) for line in user.window.explorer.formula.lines]
+    assert printed == pytest.approx(wanted.tolist(), abs=0.0051)
 
 
 def test_anchors_build_up_from_one_and_their_labels_are_torchvisions(user, detector_named):
@@ -184,6 +209,7 @@ def test_the_nms_player_keeps_what_the_model_keeps(user, qtbot):
         user.settle()
         kept.append(view.step.kept)
         dropped += len(view.step.victims)
+        assert view.queue.rows()[0] == view.step.kept and set(view.step.victims[:2]) <= set(view.queue.rows())
     np.testing.assert_array_equal(replay.nms.candidates.boxes[kept], replay.detections.boxes)
     assert len(kept) + dropped == len(replay.nms.candidates)
     assert not len(view.step.waiting)

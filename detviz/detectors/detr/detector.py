@@ -16,11 +16,13 @@ from detviz.detectors.detr.families import FAMILIES, Answers
 from detviz.detectors.detr.recording import Look, Recording
 from detviz.detectors.huggingface.base import TransformersDetector, level_of, running_on
 from detviz.detectors.torchvision.devices import frozen
+from detviz.detectors.torchvision.layers import record_backbone
 from detviz.errors import InputError
 from detviz.ops.coding import FractionCoder
 from detviz.pipeline.architecture import BACKBONE, RESIZE, Architecture, Block, final_blocks
 from detviz.pipeline.head import Progress
 from detviz.pipeline.hungarian import QueryMatching
+from detviz.pipeline.layers import Backbone
 from detviz.pipeline.level import Level
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.priors import PriorKind, Priors
@@ -134,6 +136,15 @@ class DetrDetector(TransformersDetector):
         head = self._head(answers, [self._looks(look, read, transform) for look in recording.looks], transform)
         watch.lap("decoder" if self._has_decoder else "encoder")
         return Trace(self.info, transform, shown, levels, watch.laps, head)
+
+    def backbone(self, trace: Trace, pixels: np.ndarray, progress: Progress | None = None) -> Backbone:
+        """Empty where patches go straight into a transformer."""
+        if not self._has_decoder:
+            return Backbone((), (), (), True)
+        (width, height), body = trace.transform.resized, self.network.model.backbone
+        with self._one_at_a_time:
+            values = self.prepare(pixels, size={"height": height, "width": width})[0]["pixel_values"]
+            return record_backbone([body], lambda: body(values, torch.ones_like(values[:, 0])), progress)
 
     def _resizing(self, input_size: int) -> dict[str, Any]:
         if input_size == self.info.input_size:

@@ -103,11 +103,9 @@ class _Recorder:
 
     def backbone(self) -> Backbone:
         by_stride = {field.stride: (maps, field) for _, maps, field in self._last.values() if field.stride > 1}
-        stages = []
-        for stride, (maps, field) in sorted(by_stride.items()):
-            # As in the trace's levels, a field that is centred on pixel 0 stands for position 0.
-            name, centre = f"C{round(math.log2(stride))}", (field.start - 0.5) / stride
-            stages.append(Level(name, frozen(maps[0].float()), (stride, stride), centre))
-            stages[-1].strength  # noqa: B018 (worked out on this thread, not the window's)
+        stages = tuple(
+            Level(f"C{round(math.log2(stride))}", frozen(maps[0].float()), (stride, stride))
+            for stride, (maps, _) in sorted(by_stride.items())
+        )
         fields = tuple(field for _, (_, field) in sorted(by_stride.items()))
-        return Backbone(tuple(self._layers), tuple(stages), fields, self._mixes_globally)
+        return Backbone(tuple(self._layers), stages, fields, self._mixes_globally)

@@ -10,26 +10,7 @@ from detviz.pipeline.postprocess import NmsResult
 from detviz.pipeline.queries import QueryOutput
 from detviz.ui import theme
 from detviz.ui.widgets.formula import Formula, Term, bracketed, frac, words, worked
-from detviz.ui.widgets.prose import Markup, inked, join, link, note, paragraph, strong, table
-
-
-def regression(input_reference: np.ndarray, offsets: np.ndarray, coder: DeltaCoder) -> Markup:
-    """How four offsets move a reference box."""
-    (x, y), (width, height) = centres(input_reference), sizes(input_reference)
-    tx, ty, tw, th = offsets / coder.weights
-    moved = coder.decode(offsets, input_reference)
-    (new_x, new_y), (new_width, new_height) = centres(moved), sizes(moved)
-    rows = [
-        (f"tx {tx:+.3f}", join(f"x = {x:.1f} + {width:.1f}·tx = ", strong(f"{new_x:.1f}"))),
-        (f"ty {ty:+.3f}", join(f"y = {y:.1f} + {height:.1f}·ty = ", strong(f"{new_y:.1f}"))),
-        (f"tw {tw:+.3f}", join(f"w = {width:.1f}·exp(tw) = ", strong(f"{new_width:.1f}"))),
-        (f"th {th:+.3f}", join(f"h = {height:.1f}·exp(th) = ", strong(f"{new_height:.1f}"))),
-    ]
-    remark = "Centre and size in input pixels, before clipping."
-    if set(coder.weights) != {1}:
-        raw, weights = (", ".join(f"{value:.3g}" for value in values) for values in (offsets, coder.weights))
-        remark += f" The textbook's network outputs t itself; this one outputs t × ({weights}) = ({raw})."
-    return join(table(rows), note(remark))
+from detviz.ui.widgets.prose import Markup, inked, join, link, paragraph, strong
 
 
 def softmax(logits: np.ndarray, label: int) -> Markup:
@@ -79,19 +60,18 @@ def regression_formula(
 ) -> Formula:
     """How four offsets move the box P to G. A network may give a multiple of t, where the textbook's gives t."""
     (x, y), (width, height) = centres(input_reference), sizes(input_reference)
-    ts, lines = (offsets / coder.weights).tolist(), []
-    for axis, side, start, length, t in (("x", "w", x, width, ts[0]), ("y", "h", y, height, ts[1])):
+    shifting = f"{after('G_x')} = {before('P_x')} + {before('P_w')} t_x"
+    ts, lines = (offsets / coder.weights).tolist(), [rf"{shifting}, \; {after('G_w')} = {before('P_w')} e^{{t_w}}"]
+    for axis, start, length, t in (("x", x, width, ts[0]), ("y", y, height, ts[1])):
         p, size, shift, result = worked(lambda p, size, t: p + size * t, start, length, t, places=1, least=1)
-        symbols = f"{before(f'P_{axis}')} + {before(f'P_{side}')} t_{axis}"
         numbers = rf"{before(p)} + {before(size)} \cdot {bracketed(shift)}"
-        lines.append(f"{after(f'G_{axis}')} = {symbols} = {numbers} = {after(result)}")
+        lines.append(f"{after(f'G_{axis}')} = {numbers} = {after(result)}")
     for side, length, t in (
         ("w", width, min(ts[2], coder.max_log_scale)),
         ("h", height, min(ts[3], coder.max_log_scale)),
     ):
         size, power, result = worked(lambda size, t: size * np.exp(t), length, t, places=1, least=1)
-        symbols, numbers = f"{before(f'P_{side}')} e^{{t_{side}}}", rf"{before(size)} \cdot e^{{{power}}}"
-        lines.append(f"{after(f'G_{side}')} = {symbols} = {numbers} = {after(result)}")
+        lines.append(rf"{after(f'G_{side}')} = {before(size)} \cdot e^{{{power}}} = {after(result)}")
     note = "Centre and size in input pixels, before clipping."
     if set(coder.weights) != {1}:
         weights = ", ".join(f"{weight:g}" for weight in coder.weights)

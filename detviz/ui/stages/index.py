@@ -38,6 +38,8 @@ def count_of(stage: str, workspace: Workspace) -> str:
             return counted(trace.tiling.tile_count, "tile")
         case "input":
             return "{}×{}".format(*trace.transform.resized)
+        case "features" if "pyramid" in trace.model.stages:
+            return "backbone"
         case "features":
             return f"{len(trace.levels)} map{'s' * (len(trace.levels) > 1)}"
         case "pyramid":

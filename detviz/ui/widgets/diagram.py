@@ -84,6 +84,9 @@ class Pad:
         self.painter.drawText(room, align | Qt.TextFlag.TextDontClip, "\n".join(lines))
 
     def fill(self, frame: QRectF, paint: Paint, opacity: float = 1.0, radius: float = 0) -> None:
+        if not radius:
+            self.painter.fillRect(frame, colour_of(paint, opacity))
+            return
         self.painter.setPen(Qt.PenStyle.NoPen)
         self.painter.setBrush(colour_of(paint, opacity))
         self.painter.drawRoundedRect(frame, radius, radius)

@@ -11,6 +11,7 @@ from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.class_table import confused_first
 from detviz.evaluation.curves import Curve, Curves
 from detviz.evaluation.errors import Errors
+from detviz.evaluation.iou_curves import iou_curves
 from detviz.evaluation.matching import Matches, match
 from detviz.evaluation.metrics import Metrics
 from detviz.evaluation.report import Report, evaluate
@@ -99,6 +100,7 @@ class Analysis:
         self._outlines = Derived(compute, _class_outlines, arrived, reports=True)
         # Twenty rounds of NMS would hold up the sliders' metrics, so they take their turn among the photos instead.
         self.sweeps = Derived(workspace.network, sweep_nms, arrived, later, let_finish=False, reports=True)
+        self._iou_curves = Derived(workspace.network, iou_curves, arrived, later, reports=True)
         self._held_until = 0.0
         self._swept: tuple[object, CandidatePool] | None = None
 
@@ -141,6 +143,12 @@ class Analysis:
 
     def class_outlines(self, metrics: Metrics) -> np.ndarray | None:
         return self._outlines.ask(metrics.curves, subject=self.subject, rest=self._rest(metrics.matches))
+
+    def iou_curves(self, metrics: Metrics) -> np.ndarray | None:
+        """By COCO's rules, whichever protocol is chosen."""
+        matches = metrics.matches
+        inputs = matches.labels, matches.results, self.workspace.cap
+        return self._iou_curves.ask(*inputs, subject=self.subject, rest=self._rest(matches))
 
     def sweep(self) -> Sweep | None:
         """During a run it is redone only as the photos multiply, which keeps its cost a small share of the run's."""

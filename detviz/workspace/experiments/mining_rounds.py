@@ -74,6 +74,8 @@ class Round:
     fitted: Measure
     held_out: Measure | None
     """None where no held-out photo has an object of the class."""
+    margins: np.ndarray
+    """Of all the examples, which `svm.added` indexes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,9 @@ class MiningResult:
     negative_count: int
     rounds: list[Round]
     """Empty if the fitted photos lack a positive or a negative."""
+    is_positive: np.ndarray
+    is_negative: np.ndarray
+    """These two go by example, and are false on held-out photos."""
 
 
 def mine(
@@ -132,7 +137,7 @@ def mine(
             progress(len(rounds) / MOST_ROUNDS)
             margins, added = svm.margins(features), Regions(image_index[svm.added], boxes[svm.added])
             unseen = measure(margins, held_out) if (positive & is_held_out).any() else None
-            rounds.append(Round(svm, added, measure(margins, ~held_out), unseen))
+            rounds.append(Round(svm, added, measure(margins, ~held_out), unseen, margins))
     return MiningResult(
         recipe,
         scoring.protocol,
@@ -141,6 +146,8 @@ def mine(
         Regions(image_index[taught], boxes[taught]),
         int(eligible.sum()),
         rounds,
+        taught,
+        eligible,
     )
 
 

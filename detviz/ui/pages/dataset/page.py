@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
 
+from detviz.pipeline.memo import remember_last
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.dataset.classes import ClassesTab
 from detviz.ui.pages.dataset.confusion import ConfusionTab
@@ -15,6 +16,7 @@ from detviz.ui.pages.dataset.mapping import MappingTab
 from detviz.ui.pages.dataset.steps import StepsTab
 from detviz.ui.pages.dataset.summary import SummaryPanel
 from detviz.ui.pages.dataset.tab import Tab
+from detviz.ui.pages.dataset.ten_curves import TenCurvesTab
 from detviz.ui.pages.dataset.unlabelled import UnlabelledView
 from detviz.ui.pages.waiting import why_no_metrics
 from detviz.ui.widgets.exhibit import Exhibit
@@ -27,6 +29,7 @@ from detviz.workspace.workspace import Workspace
 TABS: dict[str, type[Tab]] = {
     "Curves": CurvesTab,
     "Step by step": StepsTab,
+    "Ten IoUs": TenCurvesTab,
     "Classes": ClassesTab,
     "Confusion": ConfusionTab,
     "Errors": ErrorsTab,
@@ -123,11 +126,9 @@ class DatasetPage(Page):
         names = metrics.matches.labels.class_names if metrics else self._class_names
         if names != self._class_names:
             self._class_names, analysis.chosen_class = names, None
-            self.classes.clear()
-            self.classes.addItem("All classes")
-            for number in sorted(range(len(names)), key=lambda number: names[number].casefold()):
-                self.classes.addItem(names[number], number)
             change |= Change.MODEL
+        if metrics:
+            self._list_classes(names, (metrics.matches.objects_per_class > 0).tolist(), analysis.chosen_class)
         if Change.MODEL in change:
             for each in self.tabs.values():
                 each.forget()
@@ -161,6 +162,15 @@ class DatasetPage(Page):
         self.classes.hide()
         self.hint = view.hint
         self.summary.refresh(view.about)
+
+    @remember_last
+    def _list_classes(self, names: tuple[str, ...], has_objects: list[bool], chosen: int | None) -> None:
+        """A class without objects has no curve."""
+        self.classes.clear()
+        self.classes.addItem("All classes")
+        for number in sorted(range(len(names)), key=lambda number: names[number].casefold()):
+            if has_objects[number] or number == chosen:
+                self.classes.addItem(names[number], number)
 
     def zoom(self, factor: float) -> None:
         if isinstance(tab := self.tab, StepsTab):

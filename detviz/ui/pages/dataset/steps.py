@@ -14,9 +14,11 @@ from detviz.ops.boxes import intersection
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
+from detviz.ui.pages.dataset.ranked_list import RankedList
 from detviz.ui.pages.dataset.tab import Tab, points, precision_and_recall
 from detviz.ui.pages.explorer.curve_panel import CurvePlot
 from detviz.ui.widgets.canvas import Canvas, Scene
+from detviz.ui.widgets.diagram import Diagram
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.inspector import Inspector
 from detviz.ui.widgets.layout import column, fill, row
@@ -125,9 +127,10 @@ class StepsTab(Tab):
         self._scenes = Derived(self.workspace.files, self._scene, self.touched.emit, Priority.NOW)
         self._shown: tuple[Matches, CurveStep] | None = None
         self._class: int | None = -1
-        lower = row((self.plot, 1), (self.inspector, 1), spacing=14)
-        lower.setFixedHeight(196)
-        fill(self, column((self.canvas, 1), column(lower, self.player, margin=10), spacing=0))
+        self.ranked = Diagram(290, 400)
+        self._growth = row((self.ranked, 6), (self.plot, 7), margin=8, spacing=10)
+        upper = row((self.canvas, 3), (column(self.inspector, margin=8), 2), spacing=0)
+        fill(self, column((upper, 1), (column(self._growth), 1), column(self.player, margin=8), spacing=0))
 
     def forget(self) -> None:
         self._class = -1
@@ -144,6 +147,7 @@ class StepsTab(Tab):
         self.player.show_step(1 if is_new else self.player.step, len(curve))
         steps = self.player.step
         self.plot.show_until(curve, steps)
+        self.ranked.display(RankedList(curve, steps, self.player.go))
         step = curve.step(steps - 1) if steps else None
         self._shown = (matches, step) if step else None
         self.inspector.present(self._describe(matches, curve, step) if step else _before_the_start(curve))
@@ -171,7 +175,7 @@ class StepsTab(Tab):
             formula = precision_and_recall(point, note=f"The area so far is {points(step.area)}.")
         controls = [self.player, *whole.controls[:1]]
         return Exhibit(
-            "Average precision, step by step", self.canvas, caption, self.plot, formula, controls, source=source
+            "Average precision, step by step", self._growth, caption, self.canvas, formula, controls, source=source
         )
 
     def _scene(self, matches: Matches, step: CurveStep, _: Progress) -> StepScene:

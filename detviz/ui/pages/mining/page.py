@@ -9,13 +9,17 @@ from PySide6.QtWidgets import QPushButton, QStackedWidget
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.tables import Labels
 from detviz.evaluation.curves import Curve
+from detviz.ops.boxes import iou
 from detviz.pipeline.memo import remember_last
 from detviz.training.region_labels import learnable
+from detviz.training.svm import NEGATIVE_IOU
 from detviz.ui import theme
 from detviz.ui.pages.base import Page
+from detviz.ui.pages.mining.boundary import boundary_of
 from detviz.ui.widgets.changed_settings import ChangedSettings
 from detviz.ui.widgets.controls import Choice, Menu, Slider
 from detviz.ui.widgets.curve_pair import CurvePair
+from detviz.ui.widgets.diagram import Diagram
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.ui.widgets.gallery import Crop, Gallery
 from detviz.ui.widgets.inspector import Inspector
@@ -55,7 +59,9 @@ class MiningPage(Page):
         self.gallery.opened.connect(self._open)
         self.message = configured(plain_label(role="muted", wrap=True), alignment=Qt.AlignmentFlag.AlignCenter)
         self._shelf = QStackedWidget()
-        self._shelf.addWidget(self.gallery)
+        self.boundary = Diagram(380, 380)
+        self._round = row((self.boundary, 5), (self.gallery, 4))
+        self._shelf.addWidget(self._round)
         self._shelf.addWidget(self.message)
         self.player, self.bars, self.curves = Player(1200), Bars(name_width=58), CurvePair()
         self.player.stepped.connect(self._go_to_round)
@@ -143,7 +149,7 @@ class MiningPage(Page):
         rounds = outcome.rounds if outcome else []
         self.player.setEnabled(bool(rounds))
         self.player.show_step(self._wanted_round, max(0, len(rounds) - 1))
-        self._shelf.setCurrentWidget(self.gallery if rounds else self.message)
+        self._shelf.setCurrentWidget(self._round if rounds else self.message)
         if outcome and rounds:
             held_out = self.measured_on.index == 0 and rounds[0].held_out is not None
             self._show_crops(outcome, self.player.step, self.crops.index)
@@ -179,6 +185,7 @@ class MiningPage(Page):
     @remember_last
     def _show_crops(self, outcome: MiningResult, number: int, crops: int) -> None:
         now, name = outcome.rounds[number], outcome.labels.class_names[outcome.recipe.class_number]
+        self.boundary.display(boundary_of(outcome, number))
         if crops:
             self.caption.setText(f"The positives: {counted(len(outcome.positives), 'labelled box')}")
             self.gallery.show_crops(len(outcome.positives), partial(_positive, outcome, name))
@@ -242,10 +249,24 @@ def _added(outcome: MiningResult, number: int, index: int) -> Crop:
     )
     if not number:
         return Crop(entry, box, "at random", theme.NEGATIVE)
-    ink, word = (theme.FALSE_ALARM, "false") if margin > 0 else (theme.NEGATIVE, "close")
-    return Crop(
-        entry, box, f"{word}: {margin:+.2f}", ink, tip=f"Round {number - 1}'s SVM gave it a margin of {margin:+.2f}"
-    )
+    reason, why, beside = _why_negative(outcome, now.added.image_index[index], box)
+    tip = f"Round {number - 1}'s SVM gave it a margin of {margin:+.2f}.\n{why}"
+    ink = theme.FALSE_ALARM if margin > 0 else theme.NEGATIVE
+    return Crop(entry, box, f"{margin:+.2f} · {reason}", ink, tip=tip, beside=beside)
+
+
+def _why_negative(outcome: MiningResult, image: int, box: np.ndarray) -> tuple[str, str, np.ndarray | None]:
+    """In a word and in a sentence, with the labelled box that tells."""
+    labels, number = outcome.labels, outcome.recipe.class_number
+    rows, name = labels.rows_of(image), labels.class_names[number]
+    overlaps = iou(labels.boxes[rows], box)
+    if (own := overlaps * (labels.classes[rows] == number)).any():
+        why = f"Its IoU with the dashed {name} is {own.max():.2f}, and under {NEGATIVE_IOU} is negative."
+        return f"IoU {own.max():.2f}", why, labels.boxes[rows[own.argmax()]]
+    if overlaps.max(initial=0) >= NEGATIVE_IOU:
+        other = labels.class_names[labels.classes[row := rows[overlaps.argmax()]]]
+        return other, f"It lies on a labelled {other}, and on no {name}.", labels.boxes[row]
+    return "no label", f"It touches no labelled {name}.", None
 
 
 def _describe(outcome: MiningResult, number: int, held_out: bool, as_detections: bool, objects: int) -> Markup:
@@ -281,6 +302,10 @@ def _describe(outcome: MiningResult, number: int, held_out: bool, as_detections:
     return join(
         heading(f"After round {number}"),
         table(rows),
+        paragraph(
+            "Under a crop are its margin and why it is a negative. ",
+            f"A part of an object is one too, at IoU under {NEGATIVE_IOU}.",
+        ),
         paragraph(f"The curve is on {listed(names, 2)}. {caveat}"),
         note(f"{ranked} {remark}"),
     )

@@ -48,9 +48,13 @@ class Queue(QWidget):
         self.compared: int | None = None
 
     def rows(self) -> np.ndarray:
-        return (
-            self.step.queue[: max(0, (self.width() - self._LEFT - 36) // self._CARD)] if self.step else np.zeros(0, int)
-        )
+        """The first of the queue, of which the last give way until half the cards show what this step did."""
+        if (step := self.step) is None:
+            return np.zeros(0, int)
+        room = max(0, (self.width() - self._LEFT - 36) // self._CARD)
+        is_wanted = np.isin(step.queue, step.affected[: room // 2])
+        is_wanted[np.flatnonzero(~is_wanted)[: room - np.count_nonzero(is_wanted)]] = True
+        return step.queue[is_wanted]
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if (step := self.step) is None:

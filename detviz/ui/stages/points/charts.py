@@ -30,8 +30,8 @@ class PointsPanel(QStackedWidget):
         self.dots = self.scatter.marker(theme.POSITIVE.on_panel(), 6)
         self._probe = self.scatter.marker(theme.SELECTED.on_panel())
         self.addWidget(column(self._maps_title, (self.maps, 1)))
-        ranges = column(plain_label("Each level's range, and its positives", "heading"), (self.levels, 1))
-        centerness = column(plain_label("Centerness of the positives", "heading"), (self.scatter, 1), spacing=0)
+        ranges = column(plain_label("Ranges and positives", "heading"), (self.levels, 1))
+        centerness = column(plain_label("Their centerness", "heading"), (self.scatter, 1), spacing=0)
         self.addWidget(row((ranges, 1), (centerness, 1)))
 
     def show_maps(self, maps: dict[str, np.ndarray], title: str, chosen: str) -> None:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from detviz.ops.boxes import centres
+from detviz.ops.assignment import centerness, side_distances
+from detviz.ops.boxes import centres, sizes
 from detviz.pipeline.dense import DenseOutput
 from detviz.ui import theme
 from detviz.ui.stages.points.description import distances
@@ -19,6 +20,14 @@ def place_of(dense: DenseOutput, points: np.ndarray | slice | int) -> np.ndarray
 def predicted_box(dense: DenseOutput, point: int) -> np.ndarray:
     """In input pixels, and not clipped."""
     return dense.coder.decode(dense.offsets[point], dense.grid.input_boxes[point])
+
+
+def draw_centerness(sketch: Sketch, dense: DenseOutput, input_box: np.ndarray) -> None:
+    """It is the same picture in every box."""
+    shares = (np.arange(64) + 0.5) / 64
+    values = centerness(side_distances(np.stack(np.meshgrid(shares, shares), axis=-1), np.array([0, 0, 1, 1])))
+    if (sizes(box := dense.transform.to_photo(input_box)) > 0).all():
+        sketch.heat(values, box, "true centerness", (0, 1), 0.75)
 
 
 def draw_distances(sketch: Sketch, dense: DenseOutput, point: int, input_box: np.ndarray, ink: theme.Ink) -> None:

@@ -6,11 +6,31 @@ import numpy as np
 
 from detviz.ops.assignment import side_distances
 from detviz.ops.boxes import centres
+from detviz.pipeline.dense import DenseOutput
+from detviz.pipeline.points import ranges_of
 from detviz.pipeline.trace import Replay
 from detviz.ui import theme
 from detviz.ui.widgets.formula import Formula, Term, frac, sqrt, words, worked
 
 _SIDES = ("L, to the left side", "T, to the top", "R, to the right side", "B, to the bottom")
+
+
+def range_formula(dense: DenseOutput, point: int, input_box: np.ndarray) -> Formula:
+    """Why a box that holds a point is trained on that point's level."""
+    grid, to_photo = dense.grid, dense.transform.to_photo
+    level, centre = grid.cell(point).level, centres(grid.input_boxes[point])
+    sides, (low, high) = side_distances(centre, input_box), ranges_of(grid)[level]
+    own = Term("the distances to the box's sides, in input pixels", theme.SELECTED, to_photo(input_box))
+    squares = [to_photo(np.tile(centre, 2) + np.array([-1, -1, 1, 1]) * min(reach, 1e5)) for reach in (low, high)]
+    least = Term("a smaller box goes to a finer level", theme.CANDIDATE, squares[0])
+    most = Term("a larger box goes to a coarser level", theme.CANDIDATE, squares[1])
+    largest, limit = own(f"{sides.max():.1f}"), f"{high:.0f}" if high < np.inf else r"\infty"
+    listed = own(", ".join(f"{side:.1f}" for side in sides))
+    lines = [rf"\max({own('L, T, R, B')})", rf"= \max({listed})", f"{least(f'{low:.0f}')} < {largest} < {most(limit)}"]
+    title = f"Why {grid.levels[level].name} takes this object"
+    return Formula(
+        lines, [own, least, most], title, "The box must reach out of the inner square, and stay in the outer one."
+    )
 
 
 def point_formula(
@@ -36,7 +56,7 @@ def point_formula(
         )
         lines = [sqrt(r" \cdot ".join(ratios)), "= " + sqrt(rf"{frac(a, b)} \cdot {frac(c, d)}") + f" = {result}"]
     if label is None:
-        return Formula(lines, terms, "The centerness that this point is trained to predict")
+        return Formula(lines, terms, "This point's true centerness")
     score = dense.class_scores(dense.keys[point, label])
     central = dense.centerness(point) if replay.settings.use_centerness else 1
     *factors, result = worked(lambda s, c: s * c if textbook else math.sqrt(s * c), score, central)

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from detviz.detectors.capabilities import HasPointLabels, HasTwoHeads
-from detviz.ops.boxes import centres
+from detviz.ops.boxes import centres, contains, iou
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.detections import Detections
 from detviz.pipeline.memo import remember_last
@@ -16,8 +16,8 @@ from detviz.ui import theme
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.points import description
 from detviz.ui.stages.points.charts import PointsPanel
-from detviz.ui.stages.points.drawing import draw_distances, place_of, predicted_box
-from detviz.ui.stages.points.formulas import point_formula
+from detviz.ui.stages.points.drawing import draw_centerness, draw_distances, place_of, predicted_box
+from detviz.ui.stages.points.formulas import point_formula, range_formula
 from detviz.ui.stages.points.heads import HeadsMode
 from detviz.ui.stages.points.picks import PicksMode
 from detviz.ui.stages.points.sides import SidesMode
@@ -29,12 +29,13 @@ from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.photo_matching import Objects
 from detviz.workspace.workspace import Workspace
 
-_MAPS, _POINTS, _LABELS, _RANKING = "Maps", "Points", "Labels", "Ranking"
+_MAPS, _POINTS, _LABELS, _RANKING, _CENTRE = "Maps", "Points", "Labels", "Ranking", "Centre"
 _TIPS = {
     _MAPS: "the head's maps",
     _POINTS: "the points themselves",
     _LABELS: "their training labels",
     _RANKING: "the boxes with and without centerness",
+    _CENTRE: "the true centerness inside a box",
 }
 _RANKINGS = ("with centerness", "without centerness")
 
@@ -70,7 +71,7 @@ class PointsView(StageView):
             *([SidesMode.name, _MAPS] if has_sides else [_MAPS, _POINTS]),
             *(name for name in self.extras if name != SidesMode.name),
             *[_LABELS] * isinstance(self.detector, HasPointLabels),
-            *[_RANKING] * bool(centerness),
+            *[_RANKING, _CENTRE] * bool(centerness),
         ]
         tips = _TIPS | {name: extra.tip for name, extra in self.extras.items()}
         self.mode = self.add_choice("Show", "; or ".join(tips[mode] for mode in self._modes).capitalize(), self._modes)
@@ -152,6 +153,12 @@ class PointsView(StageView):
             return int(bold[gaps.argmin()])
         return int(self.dense.grid.nearest(self.level.index, self.trace.transform.to_input(self.pointer))[0])
 
+    def _centred_box(self) -> np.ndarray:
+        """In input pixels: the labelled object that the selection is on, or else the selection's own box."""
+        own, objects = predicted_box(self.dense, self.selection.source or 0), self.workspace.objects
+        boxes = self.trace.transform.to_input(objects.boxes) if objects else own[None]
+        return boxes[iou(boxes, own).argmax()] if iou(boxes, own).any() else own
+
     def _label_of(self, point: int) -> int:
         if self.scored_class.index:
             return self.scored_class.index - 1
@@ -170,7 +177,7 @@ class PointsView(StageView):
     def refresh(self) -> None:
         mode = self._mode
         extra = self.extras.get(mode)
-        self.scored_class.setVisible(mode != _LABELS and not extra)
+        self.scored_class.setVisible(mode not in (_LABELS, _CENTRE) and not extra)
         self.level.setVisible(not isinstance(extra, PicksMode))  # it shows all levels at once
         if self.centerness:
             self.centerness.setChecked(self.replay.settings.use_centerness)
@@ -198,6 +205,11 @@ class PointsView(StageView):
         if extra := self.extras.get(mode):
             extra.draw(sketch, point, self.level.index)
             return
+        if mode == _CENTRE:
+            draw_centerness(sketch, self.dense, box := self._centred_box())
+            if contains(box, centres(self.grid.input_boxes[point])):
+                draw_distances(sketch, self.dense, point, box, theme.CANDIDATE.named("true distances"))
+            return
         if mode == _MAPS:
             # Squares are centred on their points. One more row and column let them reach the far edges.
             extent = self.trace.transform.to_photo(level.centred_extent + np.array([0, 0, *level.stride]))
@@ -212,7 +224,7 @@ class PointsView(StageView):
             places = place_of(self.dense, self.dense.grid.span(self.level.index))
             sketch.dots(places, theme.CANDIDATE.named(f"{len(places):,} points of {level.name}"), 4)
         if self.labels and (target := self.labels.assignment[point]) >= 0:
-            box, ink = self.labels.targets.input_boxes[target], theme.SELECTED.named("true distances")
+            box, ink = self.labels.targets.input_boxes[target], theme.SELECTED.named("")
             draw_distances(sketch, self.dense, point, box, ink)
         elif self.labels or (mode == _RANKING and self.pointer is None):
             sketch.dots(place_of(self.dense, point), theme.SELECTED.named("this point"), 8)
@@ -223,14 +235,14 @@ class PointsView(StageView):
     def _draw_labels(self, sketch: Sketch, labels: PointLabels, point: int) -> None:
         grid, to_photo = self.dense.grid, self.trace.transform.to_photo
         span, name = grid.span(self.level.index), grid.levels[self.level.index].name
-        sketch.dots(place_of(self.dense, span)[labels.assignment[span] < 0], theme.NEGATIVE, 4, 0.8)
-        self.draw_objects(sketch, named=len(labels.targets) <= 30)
+        sketch.dots(place_of(self.dense, span)[labels.assignment[span] < 0], theme.NEGATIVE, 3, 0.7)
+        self.draw_objects(sketch)
         places, here = place_of(self.dense, labels.positives), grid.level_of(labels.positives) == self.level.index
         if np.count_nonzero(here) <= 400:
             ties = np.hstack([places, to_photo(centres(labels.true_boxes))])[here]
-            sketch.lines(ties, theme.POSITIVE.named("to its box's centre" if len(ties) else ""), 1, 0.7)
-        sketch.dots(places[~here], theme.POSITIVE.named("positive on another level"), 3, 0.8)
+            sketch.lines(ties, theme.POSITIVE.named(""), 1, 0.7)
         sketch.dots(places[here], theme.POSITIVE.named(f"positive on {name}"), 7)
+        sketch.dots(places[~here], theme.IGNORED.named("on another level"), 4)
         level, centre = grid.cell(point).level, np.tile(centres(grid.input_boxes[point]), 2)
         for reach, text in zip(ranges_of(grid)[level], ("must reach past", "must stay within"), strict=True):
             if 0 < reach < np.inf:
@@ -264,6 +276,11 @@ class PointsView(StageView):
                 f"{which} is trained on it, if its largest distance to a side lies in its level's range. "
                 "Where boxes overlap, the smallest wins."
             )
+        if self._mode == _CENTRE:
+            return (
+                "Centerness is 1 in the middle of a box, and falls to 0 on its sides. "
+                "Each point inside is trained to predict its own. Move the mouse over the box."
+            )
         if self._mode == _RANKING:
             return (
                 "Points near an object's edge give poor boxes. Centerness lowers their scores, "
@@ -276,8 +293,10 @@ class PointsView(StageView):
         point = self._probed()
         if self._mode in self.extras:
             return None
+        if self._mode == _CENTRE:
+            return point_formula(self.replay, point, None, self._centred_box(), self.textbook)
         if self.labels and (target := self.labels.assignment[point]) >= 0:
-            return point_formula(self.replay, point, None, self.labels.targets.input_boxes[target], self.textbook)
+            return range_formula(self.dense, point, self.labels.targets.input_boxes[target])
         return point_formula(self.replay, point, self._label_of(point), predicted_box(self.dense, point), self.textbook)
 
     def describe(self) -> Markup:

@@ -23,6 +23,8 @@ from detviz.ui.widgets.sketch import Sketch
 from detviz.workspace.workspace import Workspace
 
 _PROPOSAL = theme.CANDIDATE.named("proposal")
+ORIGIN = theme.POSITIVE
+"""For the box that another was regressed from."""
 _SIEVES = (
     "This model takes the top-k and runs NMS on each level by itself.",
     "The textbook takes one top-k and runs one NMS over all anchors, and keeps 300.",
@@ -134,7 +136,7 @@ class ProposalsView(ProposalListView):
         if source is None or not isinstance(dense.coder, DeltaCoder):
             return None
         anchor = dense.grid.input_boxes[source]
-        before = Term("P, the anchor", None, to_photo(anchor))
+        before = Term("P, the anchor", ORIGIN, to_photo(anchor))
         after = Term("G, the proposal", theme.SELECTED, to_photo(dense.input_boxes(np.array(source))))
         return formulas.regression_formula(anchor, dense.offsets[source], dense.coder, before, after, self.textbook)
 
@@ -155,7 +157,7 @@ class ProposalsView(ProposalListView):
 
 def draw_origin(sketch: Sketch, before: np.ndarray, after: np.ndarray, name: str) -> None:
     """The box that the selected one was regressed from, with arrows from its corners."""
-    sketch.tagged(before, name, theme.SELECTED.named(name, dashed=True), 1.5)
+    sketch.tagged(before, name, ORIGIN.named(name, dashed=True))
     for corner in ([0, 1], [2, 1], [0, 3], [2, 3]):
         sketch.arrow(before[corner], after[corner], theme.SELECTED.named(""))
     sketch.dots(centres(after), theme.SELECTED.named(""), 5)

@@ -12,12 +12,12 @@ from detviz.pipeline.transform import ImageTransform
 from detviz.ui import theme
 from detviz.ui.stages.pyramid.board import HEIGHT, WIDTH, Board, box_at, carry, fit_into
 from detviz.ui.widgets.clipping import clipped
-from detviz.ui.widgets.pictures import heat_image
+from detviz.ui.widgets.pictures import heat_image, rgb_image
 from detviz.ui.widgets.plots import Bar
 from detviz.ui.widgets.prose import Markup, heading, join, note, paragraph, strong
 from detviz.ui.widgets.sketch import Sketch
 
-_PHOTO, _NAMES, _TOP = 250, 112, 18
+_PHOTO, _NAMES, _TOP, _COPIES = 250, 112, 18, 116
 _PITCH = (HEIGHT - _TOP) / 3
 _WAYS = ("Image pyramid", "Backbone stages", "Feature pyramid")
 _OUTCOMES = ("deep at every size,\nbut slow", "fast, but the fine\nmaps are shallow", "deep at every size,\nand fast")
@@ -35,7 +35,9 @@ def _map(name: str, strength: np.ndarray, input_extent: np.ndarray) -> _Map:
 
 
 def board_for(transform: ImageTransform) -> Board:
-    return Board(transform.photo, fit_into(transform.photo, box_at(0, _TOP, _PHOTO - 12, HEIGHT - _TOP - 20)))
+    return Board(
+        transform.photo, fit_into(transform.photo, box_at(0, _COPIES + 46, _PHOTO - 12, HEIGHT - _COPIES - 66))
+    )
 
 
 class Rivals:
@@ -53,6 +55,8 @@ class Rivals:
                 resized[index] = _Map("×{:g}: {}×{}\nis too large to run".format(copy.scale, *copy.size))
         stages = [_map(each.stage.name, each.stage.strength, each.merged.input_extent) for each in parts.merges]
         self.rows = (resized, stages, [_map(level.name, level.strength, level.input_extent) for level in self.levels])
+        x1, y1, x2, y2 = trace.transform.to_input(box_at(0, 0, *trace.transform.photo)).round().astype(int)
+        self._image = rgb_image(trace.input_pixels[y1:y2, x1:x2])
 
     def costs(self) -> list[Bar]:
         """Copies that were not run make the image pyramid's a lower bound."""
@@ -70,6 +74,8 @@ class Rivals:
         window = intersection(window, box_at(0, 0, *self.trace.transform.resized))
         if not sizes(window).all():
             window = box_at(0, 0, *self.trace.transform.resized)
+        self._draw_copies(sketch, input_box)
+        costs = self.costs()
         for column, level in enumerate(self.levels):
             cells = "{:.0f}×{:.0f} cells".format(*sizes(input_box) / level.stride)
             room = box_at(_PHOTO + _NAMES + column * width, 0, width, _TOP - 4)
@@ -80,6 +86,7 @@ class Rivals:
             top = _TOP + index * _PITCH
             board.write(sketch, box_at(_PHOTO, top + 24, _NAMES, 16), way, bold=True)
             board.write(sketch, box_at(_PHOTO, top + 42, _NAMES, 30), matched)
+            board.write(sketch, box_at(_PHOTO, top + 74, _NAMES, 16), costs[index].text, bold=True)
             for column, each in enumerate(maps):
                 room = box_at(_PHOTO + _NAMES + column * width + 4, top, width - 8, _PITCH - 21)
                 if each.image is None or each.input_extent is None:
@@ -91,6 +98,21 @@ class Rivals:
                     sketch.picture(each.image, carry(each.input_extent, window, place))
                     sketch.boxes(carry(input_box, window, place), theme.SELECTED.named("the object"), 1.5)
                 board.caption(sketch, tile, each.name)
+
+    def _draw_copies(self, sketch: Sketch, input_box: np.ndarray) -> None:
+        """The image pyramid's images, to scale, in the order of its row of maps."""
+        board, size = self.board, np.array(self.trace.transform.resized)
+        scales = sorted({max(self.levels[-1].stride) / max(level.stride) for level in self.levels}, reverse=True)
+        unit = min((_PHOTO - 6 - 6 * len(scales)) / (sum(scales) * size[0]), (_COPIES - _TOP) / (scales[0] * size[1]))
+        board.write(sketch, box_at(0, 0, _PHOTO - 12, _TOP - 4), "The image pyramid's images", bold=True)
+        x = 0.0
+        for scale in scales:
+            width, height = size * scale * unit
+            place = board.to_photo(tile := box_at(x, _COPIES - height, width, height))
+            sketch.picture(self._image, place, smooth=True)
+            sketch.boxes(carry(input_box, box_at(0, 0, *size), place), theme.SELECTED.named(""), 1)
+            board.caption(sketch, tile, f"×{scale:g}")
+            x += width + 6
 
     def describe(self) -> Markup:
         merges, last = self.parts.merges, self.parts.merges[-1].stage.name

@@ -185,7 +185,7 @@ class PyramidView(StageView):
         trace, photo = self.trace, self.workspace.photo
         parts = None if self.mode.index == _LEVELS else self._dissecting.ask(trace, photo, subject=trace)
         mode, channel = self._mode, int(self.channel.value) if self.maps.index else None
-        self.hint, self.is_wide, self.presents_panel = _HINTS[mode], mode != _LEVELS, mode != _DIAGRAM
+        self.hint, self.is_wide, self.presents_panel = _HINTS[mode], mode != _LEVELS, mode == _LEVELS
         for control, shown in zip(self.controls[1:], (_DIAGRAM, _DIAGRAM, _LEVELS, _LEVELS), strict=True):
             control.setVisible(mode == shown)
         self.diagram = self._diagram(trace, parts, channel) if parts and mode == _DIAGRAM else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +31,14 @@ class Neighbour(NamedTuple):
         return self.along_x * self.along_y
 
 
+@cache
+def _shades(opacity: float) -> np.ndarray:
+    return premultiplied(np.linspace(_DARKEST, _BRIGHTEST, 256), opacity)
+
+
 def shaded(values: np.ndarray, span: tuple[float, float], opacity: float = 1.0) -> QImage:
-    shares = np.nan_to_num((values - span[0]) / (span[1] - span[0] or 1)).clip(0, 1)[..., None]
-    return argb_image(premultiplied(_DARKEST + shares * (_BRIGHTEST - _DARKEST), opacity))
+    steps = np.fmin(np.fmax((values - span[0]) * (255 / (span[1] - span[0] or 1)), 0), 255)  # NaN becomes 0
+    return argb_image(_shades(opacity)[steps.astype(np.intp)])
 
 
 def decimals_for(span: tuple[float, float]) -> int:

@@ -108,9 +108,8 @@ class Outputs:
         else:
             pad.fill(frame, "raised")
         for number in range(1, bins):
-            corner = place_of(number, number).topLeft()
-            pad.line(QPointF(corner.x(), frame.top()), QPointF(corner.x(), frame.bottom()), paint="panel", width=1)
-            pad.line(QPointF(frame.left(), corner.y()), QPointF(frame.right(), corner.y()), paint="panel", width=1)
+            pad.fill(QRectF(frame.left() + number * side - 0.5, frame.top(), 1, frame.height()), "panel")
+            pad.fill(QRectF(frame.left(), frame.top() + number * side - 0.5, frame.width(), 1), "panel")
         for (row, column), value in np.ndenumerate(output) if self.values and side >= 24 else ():
             text = f"{value:z.{decimals_for(self.span)}f}"
             pad.text(place_of(row, column).adjusted(-9, 0, 9, 0), text, _WHITE, int(min(side / 2.7, 20)))

@@ -69,10 +69,11 @@ class Cells:
             painter.drawText(QRectF(left - 24, corner[1] + row * step[1] - 7, 24, 14), _CENTRED, str(row))
         painter.setFont(theme.font(int(np.clip(step.min() / 3, 9, 14))))
         painter.setPen(QColor(255, 255, 255, 225))
-        for (row, column), value in np.ndenumerate(seen):
-            left, top = corner + (np.array([x1 + column, y1 + row]) - 0.5) * step
-            room = QRectF(left, top, step[0], step[1] * (0.62 if is_dotted else 1))
-            painter.drawText(room, _CENTRED, f"{value:z.{places}f}")
+        (left, top), (width, height) = (corner + (np.array([x1, y1]) - 0.5) * step).tolist(), step.tolist()
+        for row, values in enumerate(seen.tolist()):
+            for column, value in enumerate(values):
+                room = QRectF(left + column * width, top + row * height, width, height * (0.62 if is_dotted else 1))
+                painter.drawText(room, _CENTRED, f"{value:z.{places}f}")
         if is_dotted:
             centres = np.stack(np.meshgrid(xs[:-1], ys[:-1]), axis=-1) + side / 2
             sketch.dots(centres, _SAMPLE, 2, 0.5)
@@ -142,7 +143,9 @@ class PoolScene(_CutScene):
 
 
 class AlignScene(_CutScene):
-    dim = 0.45
+    @property
+    def dim(self) -> float:  # type: ignore[override]
+        return 0.0 if self.owner.step else 0.45
 
     def draw(self, sketch: Sketch) -> None:
         if (cut := self.owner.cut) is None:

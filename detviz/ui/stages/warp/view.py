@@ -34,7 +34,7 @@ _CAPTIONS = {
         f"{FINE_TUNING_IOU} or more, and else negative."
     ),
     _SVM: (
-        "A class's SVM is stricter. Only its labelled boxes are positive, "
+        "A class's SVM is stricter than that softmax, which is why it is used. Only its labelled boxes are positive, "
         f"regions under IoU {NEGATIVE_IOU} are negative, and the rest are ignored."
     ),
     _BATCH: f"Positives are rare, so a batch takes up to {BATCH_POSITIVES} of them and {BATCH_NEGATIVES} negatives.",
