@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from detviz.datasets.miniatures import Miniatures
+from detviz.datasets.notes import counted
 from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.evaluation.calibration import sigmoid
 from detviz.evaluation.matching import Matches, match
@@ -134,10 +135,13 @@ def suspect_photos(
     for leak in find_leaks(labels, progress, known):
         own, twin = labels.images[leak.photo], labels.images[leak.twin]
         how = "a mirror image of" if leak.is_mirrored else "nearly the same as"
-        text = f"also in {leak.twin_split}" if own is twin else f"{how} {twin.name} in {leak.twin_split}"
-        text = f"This photo of {leak.split} is {text}, so its score is too good. Remove one of the two."
+        text = (
+            f"The splits {leak.twin_split} and {leak.split} both list {counted(leak.shared, 'photo')}, such as this one."
+            if leak.shared
+            else f"This photo of {leak.split} is {how} {twin.name} in {leak.twin_split}."
+        ) + " A model that learnt from one scores too well on the other."
         box = (0.0, 0.0, float(own.width), float(own.height))
-        yield Suspect(own, "leak", box, 1 - 0.4 * leak.difference, text, leak.photo, twin=twin)
+        yield Suspect(own, "leak", box, 1 - 0.4 * leak.difference, text, leak.photo, twin=None if leak.shared else twin)
 
 
 def _weighed(kind: Kind, candidates: Candidates, matches: Matches) -> Iterator[Suspect]:

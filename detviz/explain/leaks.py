@@ -24,6 +24,7 @@ class Leak(NamedTuple):
     twin_split: str
     difference: float  # the largest, from 0 to 1 at the limit
     is_mirrored: bool
+    shared: int = 0  # how many of the very same files both splits list
 
 
 def opposed_splits(labels: Labels) -> list[tuple[str, str]]:
@@ -48,9 +49,10 @@ def find_leaks(labels: Labels, progress: Progress | None = None, known: Miniatur
     miniatures /= np.where(has_content, contrast, 1)[:, None, None]
     for first, second in pairs:
         learnt, held_out = labels.splits[first], labels.splits[second]
-        for photo in np.intersect1d(learnt, held_out).tolist():
-            leaks.setdefault(photo, Leak(photo, second, photo, first, 0, False))
-        learnt, held_out = learnt[has_content[learnt]], held_out[has_content[held_out]]
+        if len(shared := np.intersect1d(learnt, held_out)):  # one fault of the lists, however many photos it takes in
+            photo = int(shared[0])
+            leaks.setdefault(photo, Leak(photo, second, photo, first, 0, False, len(shared)))
+        learnt, held_out = learnt[has_content[learnt]], np.setdiff1d(held_out[has_content[held_out]], shared)
         for is_mirrored in (False, True) if len(learnt) else ():
             own = miniatures[held_out, :, :: -1 if is_mirrored else 1]
             for row, twin, difference in _twins(own, miniatures[learnt]):

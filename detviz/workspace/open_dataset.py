@@ -153,12 +153,19 @@ class Dataset:
             return replace(Photo.blank(replace(entry, width=width, height=height)), entry=entry)
         return Photo.blank(entry)
 
-    @remember_last
     def sheet(self, key: Hashable) -> Sheet | None:
         """One photo's labelled objects, in the order of their rows."""
         if isinstance(key, Path) and key in self.drafts:
             return self.drafts[key].sheet
-        return sheet_of(self.labels, self.image_of[key]) if self.labels is not None and key in self.image_of else None
+        if self.labels is None or key not in self.image_of:
+            return None
+        if key not in self._sheets:
+            self._sheets[key] = sheet_of(self.labels, self.image_of[key])
+        return self._sheets[key]
+
+    @cached_property
+    def _sheets(self) -> dict[Hashable, Sheet]:
+        return {}
 
     def adding(self, found: Discovery, origin: Origin) -> Self:
         """Labels that arrive for an open photo replace those it had. Any detections must then be read again."""
