@@ -13,7 +13,7 @@ _ROUNDING = 0.51  # pixels; a file of whole numbers moves a side by up to half o
 _SAME_OBJECT = 0.5  # the IoU at which two new boxes of one class are taken for one object
 
 
-class Change(NamedTuple):
+class BoxChange(NamedTuple):
     old: Mark | None  # None for a box that was added
     new: Mark | None  # None for one that was deleted
 
@@ -26,24 +26,24 @@ class Conflict(NamedTuple):
     theirs: Mark | None
 
 
-class Step(NamedTuple):
+class RowChange(NamedTuple):
     """What to do to the other side's sheet."""
 
     row: int | None  # None adds
-    change: Change
+    change: BoxChange
 
 
-def changes_between(before: Sheet | None, after: Sheet | None) -> list[Change]:
+def changes_between(before: Sheet | None, after: Sheet | None) -> list[BoxChange]:
     added, changes = list(without(after, before)), []
     for old in without(before, after):
         row = next((row for row, new in enumerate(added) if new.identity == old.identity), None)
-        changes.append(Change(old, None if row is None else added.pop(row)))
-    return changes + [Change(None, new) for new in added]
+        changes.append(BoxChange(old, None if row is None else added.pop(row)))
+    return changes + [BoxChange(None, new) for new in added]
 
 
-def net_changes(changes: Iterable[Change]) -> list[Change]:
+def net_changes(changes: Iterable[BoxChange]) -> list[BoxChange]:
     """One change for each box that a series of them touched."""
-    net: list[Change] = []
+    net: list[BoxChange] = []
     for old, new in changes:
         if old:
             rows = (row for row, each in enumerate(net) if each.new and each.new.meaning == old.meaning)
@@ -54,17 +54,19 @@ def net_changes(changes: Iterable[Change]) -> list[Change]:
         if (row := next(rows, None)) is not None:
             old = net.pop(row).old
         if (old and old.meaning) != (new and new.meaning):
-            net.append(Change(old, new))
+            net.append(BoxChange(old, new))
     return net
 
 
-def merge(base: Sheet, changes: Sequence[Change], theirs: Sheet, keeps_mine: Callable[[Conflict], bool]) -> list[Step]:
+def merge(
+    base: Sheet, changes: Sequence[BoxChange], theirs: Sheet, keeps_mine: Callable[[Conflict], bool]
+) -> list[RowChange]:
     """The steps that make changes to `base` on `theirs`. Making them a second time takes no steps."""
     unclaimed = _Rows(theirs)
     untouched = without(base, tuple(change.old for change in changes if change.old))
     vanished = [mark for mark in untouched if unclaimed.take(mark) is None]
     rows = [None if change.old is None else unclaimed.take(change.old) for change in changes]
-    steps = [Step(row, change) for row, change in zip(rows, changes, strict=True) if row is not None]
+    steps = [RowChange(row, change) for row, change in zip(rows, changes, strict=True) if row is not None]
     # What is still unclaimed, the other side added or changed. Some of that may be these very changes.
     rest = [each for row, each in zip(rows, changes, strict=True) if row is None]
     rest = [each for each in rest if each.new is None or unclaimed.take(each.new) is None]
@@ -80,13 +82,13 @@ def merge(base: Sheet, changes: Sequence[Change], theirs: Sheet, keeps_mine: Cal
             assert new
             row = unclaimed.take_overlapping(new, _SAME_OBJECT, of_its_class=True)
         if row is None and (old is None or new is None):
-            steps += [Step(None, change)] * (old is None)
+            steps += [RowChange(None, change)] * (old is None)
         elif keeps_mine(Conflict(old, new, None if row is None else theirs[row])):
-            steps.append(Step(row, change))
+            steps.append(RowChange(row, change))
     return steps
 
 
-def merged(base: Sheet, changes: Sequence[Change], theirs: Sheet) -> Sheet:
+def merged(base: Sheet, changes: Sequence[BoxChange], theirs: Sheet) -> Sheet:
     """The other side's sheet with the changes made, and winning wherever both changed one box."""
     marks, added = list[Mark | None](theirs), []
     for row, (_, new) in merge(base, changes, theirs, lambda _: True):

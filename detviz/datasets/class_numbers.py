@@ -10,7 +10,7 @@ from detviz.datasets.classes import match_classes
 from detviz.datasets.names import distinct_names, file_of, read_class_names
 from detviz.datasets.notes import listed
 from detviz.datasets.placing import Placement
-from detviz.datasets.reading import Ambiguous, Choice
+from detviz.datasets.reading import Alternative, Ambiguous
 from detviz.datasets.tables import FileId, Labels
 from detviz.errors import InputError
 
@@ -182,7 +182,9 @@ def _question(placement: Placement, poll: _Poll, offered: list[_Numbering], othe
     for each in sorted(offered, key=lambda each: -poll.share(each)):
         first_id = next((other.first_id for other in others if other.names == each.names), None)
         title = f"Class {_example(raw.classes, each)}"
-        choices.append(Choice.of(title, as_is=True) if first_id is None else Choice.of(title, first_class_id=first_id))
+        choices.append(
+            Alternative.of(title, as_is=True) if first_id is None else Alternative.of(title, first_class_id=first_id)
+        )
     cause = "its class numbers may be shifted, and the overlaps with the labels do not settle it."
     return Ambiguous(raw.source, "How are the classes numbered?", cause, choices)
 

@@ -10,7 +10,7 @@ import numpy as np
 from detviz.datasets.classes import class_key, match_classes
 from detviz.datasets.notes import counted
 from detviz.datasets.photo_names import PhotoName, shared_length
-from detviz.datasets.reading import Ambiguous, Choice
+from detviz.datasets.reading import Alternative, Ambiguous
 from detviz.datasets.tables import FileId, LabelFile, Labels
 
 # Converters round to whole pixels and shift the origin. A copy by detviz does neither, so any difference is an edit.
@@ -162,7 +162,7 @@ def _question(parts: Sequence[Labels], disputes: list[list[_Claim]]) -> Ambiguou
         is_shared = sum(other.source == part.source for other in parts) > 1  # two formats in one folder
         path = file.path if is_shared or part.source is None else part.source
         title = "The copy that detviz saved" if file.is_copy else f"The {file.format} labels"
-        choices.append(Choice.of(f"{title} in {path.name}", prefer=path))
+        choices.append(Alternative.of(f"{title} in {path.name}", prefer=path))
     names = " and ".join(f"{claim.file.path.parent.name}/{claim.file.path.name}" for claim in claims)
     cause = f"{names} label {image.name}{more} differently."
     shared = Path(*first.file.path.parts[: shared_length([claim.file.path.parent.parts for claim in claims])])

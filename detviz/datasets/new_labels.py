@@ -13,7 +13,7 @@ from detviz.datasets.marks import Sheet, sheet_of
 from detviz.datasets.reading import Reading
 from detviz.datasets.sources import format_of
 from detviz.datasets.tables import ImageEntry, LabelFile, Labels
-from detviz.datasets.write_back import Answers, Edits, Outcome, Saved, Write, commit, document_of, revised
+from detviz.datasets.write_back import Answers, Edits, Saved, SaveResult, Write, commit, document_of, revised
 from detviz.errors import InputError, Occupied
 
 
@@ -34,12 +34,12 @@ def write_new(
     edits: Mapping[Hashable, Edits],
     answers: Answers,
     write: Write,
-) -> Outcome:
+) -> SaveResult:
     """Add these labels to the file. On a photo that it has already, only the edits are made.
 
     `sheets` and `edits` are those of the edited photos, by their keys.
     """
-    outcome = Outcome()
+    outcome = SaveResult()
     with tolerating(outcome.problems):
         check_target(path)
         content = read_bytes(path) if path.exists() else None

@@ -15,14 +15,14 @@ from detviz.datasets.image_places import SeveralFit
 from detviz.datasets.label_files import read_labels
 from detviz.datasets.orientation import stored_sizes, to_stored, to_upright
 from detviz.datasets.placing import Placement, Sample
-from detviz.datasets.reading import Ambiguous, Choice, Pixels, Reading, ask_box_format
+from detviz.datasets.reading import Alternative, Ambiguous, Pixels, Reading, ask_box_format
 from detviz.datasets.sources import MAX_NEARBY_BYTES
 from detviz.datasets.split_names import split_named_in
 from detviz.datasets.tables import Labels
 from detviz.errors import InputError
 
 _GOOD_FIT = 0.5  # above it, no other reading is tried that would take another look at the files
-_AS_IS = Choice.of("Take the files as they are", as_is=True)
+_AS_IS = Alternative.of("Take the files as they are", as_is=True)
 _IMAGE_IDS = {
     "names": "An image_id is the number in the photo's name",
     "from-0": "An image_id counts the photos from 0",
@@ -70,25 +70,25 @@ def _fit(placement: Placement) -> float:
     return 0.0
 
 
-def _other_placements(raw: RawDetections, labels: Labels, reading: Reading) -> Iterator[tuple[Choice, Placement]]:
+def _other_placements(raw: RawDetections, labels: Labels, reading: Reading) -> Iterator[tuple[Alternative, Placement]]:
     choices = [
-        Choice.of(f"They are of the split {name}", split=name) for name in labels.splits if name != reading.split
+        Alternative.of(f"They are of the split {name}", split=name) for name in labels.splits if name != reading.split
     ]
     choices = choices if len(labels.splits) > 1 else []
     if raw.image_names is None and reading.image_ids is None:
-        choices += [Choice.of(title, image_ids=name) for name, title in _IMAGE_IDS.items()]
+        choices += [Alternative.of(title, image_ids=name) for name, title in _IMAGE_IDS.items()]
     for choice in choices:
         with tolerating([]):
             yield choice, Placement.of(raw, labels, choice.applied(reading))
 
 
-def _placements_on_other_labels(placement: Placement) -> Iterator[tuple[Choice, Placement]]:
+def _placements_on_other_labels(placement: Placement) -> Iterator[tuple[Alternative, Placement]]:
     """Exports often number each split's photos from 0, so one split's detections fit another's labels by mistake."""
     for path in _sibling_splits(placement.labels):
         with tolerating([]):
             reading = replace(placement.reading, split=None)
             other = Placement.of(placement.raw, read_labels(path, (), reading), reading)
-            yield Choice.of(f"They are of the labels in {path.parent.name}/{path.name}", labels=path), other
+            yield Alternative.of(f"They are of the labels in {path.parent.name}/{path.name}", labels=path), other
 
 
 def _sibling_splits(labels: Labels) -> list[Path]:
@@ -167,7 +167,7 @@ def _check_turns(placement: Placement) -> None:
             changes = {"label_pixels": labels} | (
                 {} if placement.raw.lists_model_classes else {"detection_pixels": detections}
             )
-            better.append((Choice.of(title, **changes), boxes))
+            better.append((Alternative.of(title, **changes), boxes))
     if better:
         cause = "some photos have an EXIF orientation. With one side's boxes turned by it, "
         choices = [*(choice for choice, _ in better), _AS_IS]

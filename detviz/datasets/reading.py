@@ -47,7 +47,7 @@ class Reading:
                 raise InputError(f"Unknown {what} {value!r}. Choose from {', '.join(allowed)}.")
 
 
-class Choice(NamedTuple):
+class Alternative(NamedTuple):
     """One answer to a question."""
 
     title: str
@@ -55,7 +55,7 @@ class Choice(NamedTuple):
     options: str  # the same on the command line
 
     @classmethod
-    def of(cls, title: str, **changes: Any) -> "Choice":
+    def of(cls, title: str, **changes: Any) -> "Alternative":
         words = [
             [f"--{name.replace('_', '-')}", *[str(value)] * (value is not True)] for name, value in changes.items()
         ]
@@ -71,7 +71,7 @@ class Choice(NamedTuple):
 class Ambiguous(InputError):
     """The files can be read in several ways. Read them again with one of `choices` applied."""
 
-    def __init__(self, path: Path | None, question: str, cause: str, choices: Sequence[Choice]) -> None:
+    def __init__(self, path: Path | None, question: str, cause: str, choices: Sequence[Alternative]) -> None:
         answers = ", or ".join(f"{each.options} ({each.title[:1].lower()}{each.title[1:]})" for each in choices)
         super().__init__(f"{path or 'The detections'}: {cause} Give {answers}.")
         self.path, self.question, self.cause, self.choices = path, question, cause, tuple(choices)
@@ -89,5 +89,7 @@ def ask_box_format(
 ) -> Ambiguous:
     """`shared` is whether `--box-format`, which serves labels and detections alike, is free to give the answer."""
     option = "--box-format" if shared else f"--{subject}-box-format"
-    choices = [Choice(BOX_FORMATS[name].title, {f"{subject}_box_format": name}, f"{option} {name}") for name in formats]
+    choices = [
+        Alternative(BOX_FORMATS[name].title, {f"{subject}_box_format": name}, f"{option} {name}") for name in formats
+    ]
     return Ambiguous(path, f"How are the {subject}s written?", cause, choices)

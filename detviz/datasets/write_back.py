@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detviz.datasets.changes import Change, Conflict, merge
+from detviz.datasets.changes import BoxChange, Conflict, merge
 from detviz.datasets.files import read_bytes, tolerating
 from detviz.datasets.formats.base import Document
 from detviz.datasets.formats.index import FORMATS
@@ -28,7 +28,7 @@ class Edits(NamedTuple):
 
     image: ImageEntry
     base: Sheet  # the labels that they were made to
-    changes: Sequence[Change]
+    changes: Sequence[BoxChange]
 
 
 class Retired(NamedTuple):
@@ -62,7 +62,7 @@ Answers = Mapping[Hashable, bool]
 
 
 @dataclass
-class Outcome:
+class SaveResult:
     saved: list[Saved] = field(default_factory=list)
     clashes: list[Clash] = field(default_factory=list)  # their files were left as they are
     problems: list[InputError] = field(default_factory=list)
@@ -74,9 +74,9 @@ def document_of(file: LabelFile | None) -> type[Document] | None:
     return FORMATS[file.format].document if file and is_open else None
 
 
-def write_back(edits: Sequence[Edits], answers: Answers, write: Write) -> Outcome:
+def write_back(edits: Sequence[Edits], answers: Answers, write: Write) -> SaveResult:
     """Each file is written whole or not at all, whatever becomes of the others."""
-    by_file, outcome = dict[Path, list[Edits]](), Outcome()
+    by_file, outcome = dict[Path, list[Edits]](), SaveResult()
     for each in edits:
         assert each.image.label_file
         by_file.setdefault(each.image.label_file.path, []).append(each)
@@ -100,7 +100,12 @@ def open_document(image: ImageEntry) -> tuple[bytes | None, Document]:
 
 
 def commit(
-    document: Document, content: bytes | None, edits: Sequence[Edits], answers: Answers, write: Write, outcome: Outcome
+    document: Document,
+    content: bytes | None,
+    edits: Sequence[Edits],
+    answers: Answers,
+    write: Write,
+    outcome: SaveResult,
 ) -> None:
     """Make the edits in a document that was read as `content`, and write it unless there is something to ask."""
     clashes: list[Clash] = []
@@ -128,7 +133,7 @@ def _edit(document: Document, edits: Edits, answers: Answers, clashes: list[Clas
 
     before = document.records(image)
     theirs = marks_in(document, before, image)
-    changes = [Change(*map(as_held, change)) for change in edits.changes]
+    changes = [BoxChange(*map(as_held, change)) for change in edits.changes]
     records, added, retired = list[str | None](before), [], []
     for row, (old, new) in merge(edits.base, changes, theirs, keeps_mine):
         record = None if new is None else revised(document, image, None if row is None else before[row], new)

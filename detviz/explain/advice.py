@@ -19,7 +19,7 @@ from detviz.explain.lines import plain
 from detviz.explain.pool import Postprocessed
 from detviz.explain.remedies import LARGE_PHOTO, TILES
 from detviz.explain.runs import ModelRun
-from detviz.explain.trial import Action, Part, Trial, f1, photo_counts
+from detviz.explain.trial import PhotoSet, Recommendation, Trial, f1, photo_counts
 from detviz.pipeline.head import Progress
 from detviz.pipeline.settings import NmsMethod
 
@@ -30,24 +30,24 @@ _NMS_TITLES = {"greedy": "NMS within each class", "agnostic": "NMS across classe
 _SCALES = (0.75, 1.25, 1.6)
 
 
-def ranked_actions(actions: Iterable[Action]) -> list[Action]:
+def ranked_actions(actions: Iterable[Recommendation]) -> list[Recommendation]:
     """Clear gains first, then estimates, then whatever may be noise. Within each, the largest first."""
     return sorted(actions, key=lambda each: (not each.is_clear, each.interval is not None, -each.gain))
 
 
-def quick_actions(trial: Trial, suspects: Sequence[Suspect], made: Postprocessed | None) -> list[Action]:
+def quick_actions(trial: Trial, suspects: Sequence[Suspect], made: Postprocessed | None) -> list[Recommendation]:
     """All that need no further run of the network. `made` is what gave the results, if a detector did."""
     nms = _nms(trial, made) if made else ()
     return [*_mending(trial, suspects), *_thresholds(trial), *nms, *_weak_classes(trial), *_weak_size(trial)]
 
 
-def _mending(trial: Trial, suspects: Sequence[Suspect]) -> Iterator[Action]:
+def _mending(trial: Trial, suspects: Sequence[Suspect]) -> Iterator[Recommendation]:
     if likely := [each for each in suspects if each.score >= LIKELY and each.kind != "leak"]:
         whole = trial.whole
         after = match(mended(whole.labels, likely), trial.results, *trial.rules.matching, after=whole.matches)
         cost = f"This holds if every fix is right. {FLATTERS}"
         title = f"Check {counted(len(likely), 'suspect label')}"
-        yield Action("labels", title, *whole.map_figures(after), cost, whole.photos)
+        yield Recommendation("labels", title, *whole.map_figures(after), cost, whole.photos)
 
 
 def class_confidences(matches: Matches, usual: float) -> ClassConfidences:
@@ -62,7 +62,7 @@ def _rounded_down(score: float) -> float:
     return float(np.floor(score * 10**places) / 10**places)
 
 
-def _thresholds(trial: Trial) -> Iterator[Action]:
+def _thresholds(trial: Trial) -> Iterator[Recommendation]:
     if not trial.halves or not (best := Curves(trial.halves[0].matches).overall.best_f1()):
         return
     (choosing, measuring), confidence = trial.halves, _rounded_down(best.confidence)
@@ -73,10 +73,12 @@ def _thresholds(trial: Trial) -> Iterator[Action]:
         if chosen != trial.confidence:
             after, changes = photo_counts(measuring.matches, chosen), {"confidence": chosen}
             cost = trial.side_effects(before, after)
-            yield Action("thresholds", title, *measuring.f1_figures(before, after), cost, measuring.photos, changes)
+            yield Recommendation(
+                "thresholds", title, *measuring.f1_figures(before, after), cost, measuring.photos, changes
+            )
 
 
-def _nms(trial: Trial, made: Postprocessed) -> Iterator[Action]:
+def _nms(trial: Trial, made: Postprocessed) -> Iterator[Recommendation]:
     if not trial.halves or "nms_iou" not in made.pool.model.parameters:
         return
     (choosing, measuring), present = trial.halves, made.postprocess
@@ -84,7 +86,7 @@ def _nms(trial: Trial, made: Postprocessed) -> Iterator[Action]:
     options = [present._replace(nms=method, iou_limit=limit) for method in methods for limit in _NMS_IOUS]
     options = [present, *(each for each in options if each != present)]
 
-    def on(part: Part, option: int) -> Matches:
+    def on(part: PhotoSet, option: int) -> Matches:
         return part.matching(made.pool.postprocessed(options[option]).results.subset(part.photos))
 
     if best := int(np.argmax([choosing.mean_ap(on(choosing, option)) for option in range(len(options))])):
@@ -92,10 +94,10 @@ def _nms(trial: Trial, made: Postprocessed) -> Iterator[Action]:
         cost = trial.side_effects(*(photo_counts(each, trial.confidence) for each in (measuring.matches, after)))
         title = f"Use {_NMS_TITLES[chosen.nms]} at IoU {plain(chosen.iou_limit)}"
         changes = {"nms": chosen.nms, "nms_iou": chosen.iou_limit}
-        yield Action("nms", title, *measuring.map_figures(after), cost, measuring.photos, changes)
+        yield Recommendation("nms", title, *measuring.map_figures(after), cost, measuring.photos, changes)
 
 
-def _weak_classes(trial: Trial) -> Iterator[Action]:
+def _weak_classes(trial: Trial) -> Iterator[Recommendation]:
     matches = trial.whole.matches
     report = evaluate(matches.labels, matches.results, *trial.rules.arguments, after=matches)
     objects = dict(zip(trial.labels.class_names, matches.objects_per_class.tolist(), strict=True))
@@ -106,10 +108,12 @@ def _weak_classes(trial: Trial) -> Iterator[Action]:
         aps = listed(f"{100 * judged[name]:.0f}" for name in weak)
         cost = f"Labelling and training, to lift an AP of {aps} to the median class's {100 * usual:.0f}."
         title = f"Train on more examples of {listed(weak)}"
-        yield Action("examples", title, "mAP", report.mean_ap, report.mean_ap + room, None, cost, trial.whole.photos)
+        yield Recommendation(
+            "examples", title, "mAP", report.mean_ap, report.mean_ap + room, None, cost, trial.whole.photos
+        )
 
 
-def _weak_size(trial: Trial) -> Iterator[Action]:
+def _weak_size(trial: Trial) -> Iterator[Recommendation]:
     matches = trial.whole.matches
     sizes = [each for each in slices(matches, trial.confidence) if each.kind == "size" and not each.is_too_small]
     if len(sizes) > 1 and (weak := sizes[0]).interval.high < sizes[1].interval.low:
@@ -118,17 +122,21 @@ def _weak_size(trial: Trial) -> Iterator[Action]:
         recalls = f"from {weak.recall:.0%} to the next size's {sizes[1].recall:.0%}"
         cost = f"Labelling and training, to lift their recall {recalls}."
         title = f"Train on more {weak.name.partition(' (')[0]} objects"
-        yield Action("examples", title, "F1", float(f1(counts)), float(f1(after)), None, cost, trial.whole.photos)
+        yield Recommendation(
+            "examples", title, "F1", float(f1(counts)), float(f1(after)), None, cost, trial.whole.photos
+        )
 
 
-def input_actions(trial: Trial, made: Postprocessed, run: ModelRun, progress: Progress | None = None) -> list[Action]:
+def input_actions(
+    trial: Trial, made: Postprocessed, run: ModelRun, progress: Progress | None = None
+) -> list[Recommendation]:
     """Other input sizes, and tiles for large photos. The network runs again, on at most MOST_RERUN_PHOTOS photos."""
     halves, options = trial.halves_of_at_most(MOST_RERUN_PHOTOS), _input_options(run, trial.labels)
     if not halves or not options:
         return []
     choosing, measuring = halves
 
-    def on(part: Part, changes: dict[str, Any], turn: int) -> Matches:
+    def on(part: PhotoSet, changes: dict[str, Any], turn: int) -> Matches:
         def going(share: float) -> None:
             if progress:
                 progress((turn + share) / (len(options) + 1))
@@ -144,7 +152,7 @@ def input_actions(trial: Trial, made: Postprocessed, run: ModelRun, progress: Pr
     cost = f"A photo takes {times[1] / times[0]:.1f}× as long. " + trial.side_effects(
         *(photo_counts(each, trial.confidence) for each in (measuring.matches, after))
     )
-    return [Action("input", title, *measuring.map_figures(after), cost, measuring.photos, changes)]
+    return [Recommendation("input", title, *measuring.map_figures(after), cost, measuring.photos, changes)]
 
 
 def _input_options(run: ModelRun, labels: Labels) -> dict[str, dict[str, Any]]:
@@ -159,7 +167,7 @@ def _input_options(run: ModelRun, labels: Labels) -> dict[str, dict[str, Any]]:
     }
 
 
-def _seconds(run: ModelRun, part: Part) -> float:
+def _seconds(run: ModelRun, part: PhotoSet) -> float:
     """The best of two tries on each of a few photos, since the first also sets the network up for the size."""
 
     def once(photo: Any) -> float:

@@ -15,7 +15,7 @@ from detviz.evaluation.slices import Slice, slices
 from detviz.explain.advice import input_actions, quick_actions, ranked_actions
 from detviz.explain.audit import Suspect, ranked, suspect_labels, suspect_photos
 from detviz.explain.runs import Run, Tracer, detector_run
-from detviz.explain.trial import Action, Trial
+from detviz.explain.trial import Recommendation, Trial
 from detviz.pipeline.head import Progress
 
 
@@ -28,7 +28,7 @@ class Findings:
     rules: Rules
     miniatures: Miniatures | None = None
     """Of the photos, if they have been read: they give the slices by brightness, and the leaks."""
-    rerun_actions: tuple[Action, ...] = ()
+    rerun_actions: tuple[Recommendation, ...] = ()
     whole_labels: Labels | None = None
     """With the splits that are not scored, which a photo may have leaked from."""
 
@@ -66,7 +66,7 @@ class Findings:
         return ranked([*suspect_labels(matches), *leaks])
 
     @cached_property
-    def actions(self) -> list[Action]:
+    def actions(self) -> list[Recommendation]:
         """What to do, the surest and largest gain first."""
         return ranked_actions([*quick_actions(self.trial, self.suspects, self.run.made), *self.rerun_actions])
 

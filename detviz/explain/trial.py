@@ -15,7 +15,7 @@ from detviz.evaluation.protocols import Rules
 from detviz.evaluation.report import evaluate
 
 
-class Action(NamedTuple):
+class Recommendation(NamedTuple):
     """Something to do, and what it gives on `photos`."""
 
     kind: Literal["labels", "input", "nms", "thresholds", "examples"]
@@ -60,7 +60,7 @@ def f1(counts: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class PhotoSet:
     """Some of the photos, with the present run's matches on them."""
 
     photos: np.ndarray
@@ -102,21 +102,21 @@ class Trial:
     confidence: float
     """The present operating point."""
 
-    def part(self, photos: np.ndarray) -> Part:
+    def part(self, photos: np.ndarray) -> PhotoSet:
         labels = replace(self.labels.subset(photos), splits={})
-        return Part(photos, match(labels, self.results.subset(photos), *self.rules.matching), self.rules)
+        return PhotoSet(photos, match(labels, self.results.subset(photos), *self.rules.matching), self.rules)
 
     @cached_property
-    def whole(self) -> Part:
+    def whole(self) -> PhotoSet:
         matches = match(replace(self.labels, splits={}), self.results, *self.rules.matching)
-        return Part(np.arange(len(self.labels.images)), matches, self.rules)
+        return PhotoSet(np.arange(len(self.labels.images)), matches, self.rules)
 
     @cached_property
-    def halves(self) -> tuple[Part, Part] | None:
+    def halves(self) -> tuple[PhotoSet, PhotoSet] | None:
         """To choose on, and to measure on. None if there are too few photos or objects for that."""
         return self.halves_of_at_most(len(self.labels.images))
 
-    def halves_of_at_most(self, photos: int) -> tuple[Part, Part] | None:
+    def halves_of_at_most(self, photos: int) -> tuple[PhotoSet, PhotoSet] | None:
         """By a hash of the names, so that neither the order of the photos nor a second try changes the halves."""
         hashes = [zlib.crc32(image.name.encode(errors="replace")) for image in self.labels.images]
         order = np.argsort(hashes, kind="stable")[:photos]

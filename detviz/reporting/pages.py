@@ -23,7 +23,7 @@ from detviz.explain.findings import Findings
 from detviz.explain.mistakes import box_caption, place_text
 from detviz.explain.two_trails import TwoTrails
 from detviz.paths import RESOURCES
-from detviz.reporting.pictures import Crop, curve_plot, polyline
+from detviz.reporting.pictures import ReportCrop, curve_plot, polyline
 
 _IN_A_GALLERY, _IN_A_ROW = 24, 6
 _SLICES_WITH_CROPS, _MOST_LISTED = 3, 5000
@@ -41,13 +41,13 @@ def write_report(path: PathLike, findings: Findings, force: bool = False) -> Non
     for row in sorted(missed, key=lambda row: -labels.areas[row]):  # large ones show best in a crop
         by_cause.setdefault(causes[row], []).append(row)
 
-    def misses(rows: Iterable[int]) -> list[Crop]:
+    def misses(rows: Iterable[int]) -> list[ReportCrop]:
         return [_crop(labels, labels, row, "miss", f"{causes[row]}. {of_object.get(row, '')}") for row in rows]
 
-    def false_alarms(kind: str) -> list[Crop]:
+    def false_alarms(kind: str) -> list[ReportCrop]:
         rows = errors.rows(kind, run.confidence)
         return [
-            Crop(
+            ReportCrop(
                 labels.images[run.results.image_index[row]],
                 box_caption(matches, row, about),
                 [("label", labels.boxes[about])] * (about >= 0) + [("false", run.results.boxes[row])],
@@ -122,15 +122,15 @@ def write_comparison(
     )
 
 
-def _crop(labels: Labels, table: Labels | Results, row: int, style: str, text: str = "") -> Crop:
+def _crop(labels: Labels, table: Labels | Results, row: int, style: str, text: str = "") -> ReportCrop:
     score = f" {table.scores[row]:.2f}" if isinstance(table, Results) else ""
     image, name = labels.images[table.image_index[row]], labels.class_names[table.classes[row]]
-    return Crop(image, name + score, [(style, table.boxes[row])], text)
+    return ReportCrop(image, name + score, [(style, table.boxes[row])], text)
 
 
-def _suspect_crop(suspect: Suspect) -> Crop:
+def _suspect_crop(suspect: Suspect) -> ReportCrop:
     boxes = [("label", suspect.box)] * (suspect.kind != "missing") + ([("fix", suspect.fix[1])] if suspect.fix else [])
-    return Crop(suspect.entry, suspect.caption, boxes, f"{TITLES[suspect.kind]}. {suspect.text}")
+    return ReportCrop(suspect.entry, suspect.caption, boxes, f"{TITLES[suspect.kind]}. {suspect.text}")
 
 
 def _write(path: Path, template: str, labels: Labels, runs: Sequence[Results], force: bool, **values: Any) -> None:

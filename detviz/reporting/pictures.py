@@ -17,7 +17,7 @@ _PIXELS = 200
 
 
 @dataclass(frozen=True)
-class Crop:
+class ReportCrop:
     image: ImageEntry
     caption: str
     boxes: Sequence[tuple[str, Sequence[float]]]

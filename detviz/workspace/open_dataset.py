@@ -19,7 +19,6 @@ from detviz.datasets.names import file_of
 from detviz.datasets.reading import Reading
 from detviz.datasets.tables import NOMINAL_SIDE, ImageEntry, LabelFile, Labels, Results
 from detviz.ops.alteration import Alteration
-from detviz.pipeline.memo import remember_last
 from detviz.workspace.labelling.journal import Records
 from detviz.workspace.labelling.moves import Fingerprint, fingerprint_of
 from detviz.workspace.labelling.table import with_classes, with_sheets, without_unused

@@ -16,7 +16,7 @@ from detviz.datasets.merging import join_labels
 from detviz.datasets.names import YAML_SUFFIXES, is_names_file
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.photo_names import NameIndex
-from detviz.datasets.reading import Ambiguous, Choice, ClassList, Reading
+from detviz.datasets.reading import Alternative, Ambiguous, ClassList, Reading
 from detviz.datasets.subprocess_io import sparing_other_threads
 from detviz.datasets.tables import ImageEntry, Labels, Results
 from detviz.errors import InputError
@@ -252,10 +252,10 @@ def _other_files(paths: Sequence[Path]) -> list[str]:
 
 
 def _ask_about_labels(dataset: Dataset, request: Request, error: Ambiguous) -> Question:
-    def answer(choice: Choice) -> Request:
+    def answer(choice: Alternative) -> Request:
         return replace(request, reading=choice.applied(request.reading))
 
-    def read(choice: Choice) -> tuple[Labels, None]:
+    def read(choice: Alternative) -> tuple[Labels, None]:
         if error.samples:
             return error.samples[error.choices.index(choice)], None
         errors = list[InputError]()
@@ -268,7 +268,7 @@ def _ask_about_labels(dataset: Dataset, request: Request, error: Ambiguous) -> Q
 
 
 def _ask_about_detections(dataset: Dataset, file: DetectionsFile, error: Ambiguous) -> Question:
-    def answer(choice: Choice) -> Request:
+    def answer(choice: Alternative) -> Request:
         request = replace(file, reading=choice.applied(file.reading)).request
         if "labels" in choice.changes:
             return replace(request, labels=choice.changes["labels"], is_alone=True)
@@ -276,7 +276,7 @@ def _ask_about_detections(dataset: Dataset, file: DetectionsFile, error: Ambiguo
             request, relabel={"label_pixels": pixels} if (pixels := choice.changes.get("label_pixels")) else None
         )
 
-    def read(choice: Choice) -> tuple[Labels, Results]:
+    def read(choice: Alternative) -> tuple[Labels, Results]:
         request, labels = answer(choice), dataset.labels
         if request.labels:
             labels = read_labels(request.labels, (), request.reading)

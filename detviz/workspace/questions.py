@@ -10,7 +10,7 @@ from detviz.datasets.changes import counterparts
 from detviz.datasets.marks import sheet_of
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.photo_names import distinct_endings
-from detviz.datasets.reading import Ambiguous, Choice
+from detviz.datasets.reading import Alternative, Ambiguous
 from detviz.datasets.tables import Labels, Results
 from detviz.errors import InputError
 from detviz.ops.boxes import iou_matrix
@@ -59,8 +59,8 @@ class Question:
 def ask_how_to_read(
     error: Ambiguous,
     subject: str,
-    read: Callable[[Choice], tuple[Labels, Results | None]],
-    answer: Callable[[Choice], Request],
+    read: Callable[[Alternative], tuple[Labels, Results | None]],
+    answer: Callable[[Alternative], Request],
 ) -> Question:
     """Read the files in each possible way, and draw them all on the same photo where they have it."""
     answers, shown = [], error.photo

@@ -23,7 +23,7 @@ _SAME_OBJECT_IOU = 0.5
 _MOSTLY = 0.7
 
 
-class Outcome(NamedTuple):
+class WhatIfResult(NamedTuple):
     """The best score of one class among the boxes on one object. None where none is above the floor."""
 
     name: str
@@ -82,7 +82,7 @@ class WhatIf:
             self._altering.forget()
             workspace.swap_photo(original)
 
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> WhatIfResult | None:
         """None while it is being worked out, or where nothing is selected."""
         workspace, runner, photo = self._workspace, self._workspace.runner, self._workspace.photo
         if not (self.alterations and self._object and runner and photo and (after := workspace.replay)):
@@ -100,7 +100,7 @@ class WhatIf:
                 (after, _best_on(after, _carried(box, self.alterations), name)),
             )
         ]
-        return Outcome(name, scores[0], scores[1], workspace.settings.score_floor)
+        return WhatIfResult(name, scores[0], scores[1], workspace.settings.score_floor)
 
     def _take_photo(self) -> None:
         if self._altering.value:

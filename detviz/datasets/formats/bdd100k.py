@@ -7,7 +7,7 @@ import msgspec
 
 from detviz.datasets.files import read_json
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
-from detviz.datasets.formats.builder import Page, build_detections, build_labels, new_page
+from detviz.datasets.formats.builder import PhotoShapes, build_detections, build_labels, new_page
 from detviz.datasets.formats.probe import Probe, first_objects
 from detviz.datasets.reading import Reading
 from detviz.datasets.tables import Labels
@@ -45,7 +45,7 @@ def _recognise(probe: Probe) -> Content | None:
     return Content.DETECTIONS if all(box.get("score") is not None for box in boxes) else Content.LABELS
 
 
-def _pages(path: Path) -> list[Page]:
+def _pages(path: Path) -> list[PhotoShapes]:
     content, pages = read_json(path, list[_Frame] | _Dataset), []
     for frame in content if isinstance(content, list) else content.frames:
         pages.append(page := new_page(frame.name, 0, 0, path))

@@ -29,7 +29,7 @@ class Shape(NamedTuple):
 
 
 @dataclass
-class Page:
+class PhotoShapes:
     """What a file says of one photo."""
 
     image: ImageEntry
@@ -55,8 +55,8 @@ class Page:
         self.remarks.append(("Skipped {} without a box.", f"{kind!r} shape"))
 
 
-def new_page(name: str, width: float | None, height: float | None, place: object, id: int | None = None) -> Page:
-    return Page(ImageEntry(name, None, *checked_size(width, height, place), id), [], [])
+def new_page(name: str, width: float | None, height: float | None, place: object, id: int | None = None) -> PhotoShapes:
+    return PhotoShapes(ImageEntry(name, None, *checked_size(width, height, place), id), [], [])
 
 
 def checked_size(width: float | None, height: float | None, place: object) -> tuple[int, int]:
@@ -106,7 +106,7 @@ def number_classes(
     return tuple(class_names), numbers, [f"Read the class {listed(joined)}."] if joined else []
 
 
-def build_labels(pages: Sequence[Page], source: Path, format: str, declared: Sequence[str] = ()) -> Labels:
+def build_labels(pages: Sequence[PhotoShapes], source: Path, format: str, declared: Sequence[str] = ()) -> Labels:
     shapes = [shape for page in pages for shape in page.shapes]
     class_names, numbers, notes = number_classes((shape.name for shape in shapes), declared)
     remarks = Counter(remark for page in pages for remark in page.remarks)
@@ -125,7 +125,9 @@ def build_labels(pages: Sequence[Page], source: Path, format: str, declared: Seq
     )
 
 
-def read_pages(folder: Folder, read: Callable[[Path], Page], format: str, declared: Sequence[str] = ()) -> Labels:
+def read_pages(
+    folder: Folder, read: Callable[[Path], PhotoShapes], format: str, declared: Sequence[str] = ()
+) -> Labels:
     """The labels of a folder with a file for each photo."""
     pages = []
     for file in folder.files:
@@ -135,11 +137,11 @@ def read_pages(folder: Folder, read: Callable[[Path], Page], format: str, declar
     return build_labels(pages, folder.path, format, declared)
 
 
-def read_scored_pages(folder: Folder, read: Callable[[Path], Page], format: str) -> RawDetections:
+def read_scored_pages(folder: Folder, read: Callable[[Path], PhotoShapes], format: str) -> RawDetections:
     return build_detections([read(file) for file in folder.files], folder.path, format, names_are_stems=True)
 
 
-def build_detections(pages: Sequence[Page], source: Path, format: str, **details: Any) -> RawDetections:
+def build_detections(pages: Sequence[PhotoShapes], source: Path, format: str, **details: Any) -> RawDetections:
     """Of pages whose shapes have scores. `details` are further fields of the result."""
     scores = [shape.score for page in pages for shape in page.shapes]
     if None in scores:

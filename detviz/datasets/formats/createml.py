@@ -6,7 +6,7 @@ import msgspec
 
 from detviz.datasets.files import read_json
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
-from detviz.datasets.formats.builder import Page, build_detections, build_labels, new_page
+from detviz.datasets.formats.builder import PhotoShapes, build_detections, build_labels, new_page
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.reading import Reading
 from detviz.datasets.tables import Labels
@@ -44,7 +44,7 @@ def _recognise(probe: Probe) -> Content | None:
     return Content.DETECTIONS if objects and all("confidence" in each for each in objects) else Content.LABELS
 
 
-def _pages(path: Path) -> list[Page]:
+def _pages(path: Path) -> list[PhotoShapes]:
     pages = []
     for number, image in enumerate(read_json(path, list[_Image]), 1):
         if not (name := image.image or image.imagefilename):

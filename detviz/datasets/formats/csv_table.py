@@ -14,7 +14,7 @@ import numpy as np
 from detviz.datasets.box_formats import are_fractions
 from detviz.datasets.files import parse_number, read_text
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
-from detviz.datasets.formats.builder import Page, build_detections, build_labels, new_page, parse_flag
+from detviz.datasets.formats.builder import PhotoShapes, build_detections, build_labels, new_page, parse_flag
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.images import is_image
 from detviz.datasets.names import MAX_CLASSES, distinct_names, read_class_names
@@ -103,7 +103,7 @@ def _has_decimal_commas(cells: list[tuple[int, str]], path: Path) -> bool:
     )
 
 
-def _read_table(path: Path) -> tuple[list[Page], list[str], dict[str, int]]:
+def _read_table(path: Path) -> tuple[list[PhotoShapes], list[str], dict[str, int]]:
     """A page for each photo, each one's split where the file has that column, and the columns."""
     text = read_text(path)
     if (layout := _layout(text)) is None:
@@ -130,7 +130,7 @@ def _read_table(path: Path) -> tuple[list[Page], list[str], dict[str, int]]:
             )
         return parse_number(cell.replace(",", "").removesuffix("%"), place, role) / (100 if cell.endswith("%") else 1)
 
-    pages, splits = dict[str, Page](), []
+    pages, splits = dict[str, PhotoShapes](), []
     names_files = bool(rows) and is_image(Path(rows[0][1]["image"]))
     for line, row in rows:
         place = f"{path}, line {line}"

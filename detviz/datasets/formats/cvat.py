@@ -9,7 +9,14 @@ import numpy as np
 
 from detviz.datasets.files import parse_number, read_xml
 from detviz.datasets.formats.base import Content, Format
-from detviz.datasets.formats.builder import Page, build_labels, ellipse_corners, new_page, parse_flag, rotated_corners
+from detviz.datasets.formats.builder import (
+    PhotoShapes,
+    build_labels,
+    ellipse_corners,
+    new_page,
+    parse_flag,
+    rotated_corners,
+)
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.reading import Reading
 from detviz.datasets.split_names import role_of
@@ -44,7 +51,7 @@ def _read(path: Path, _: Reading) -> Labels:
     return replace(build_labels(pages, path, "CVAT", declared), splits=splits)
 
 
-def _add_shape(page: Page, shape: Any, place: str) -> None:
+def _add_shape(page: PhotoShapes, shape: Any, place: str) -> None:
     def numbers(*names: str) -> list[float]:
         return [parse_number(shape.get(name), place, name) for name in names]
 

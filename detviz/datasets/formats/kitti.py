@@ -4,7 +4,7 @@ from pathlib import Path
 
 from detviz.datasets.files import parse_number, read_text
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
-from detviz.datasets.formats.builder import Page, new_page, read_pages, read_scored_pages
+from detviz.datasets.formats.builder import PhotoShapes, new_page, read_pages, read_scored_pages
 from detviz.datasets.formats.probe import Probe, content_lines
 from detviz.datasets.formats.rows import NUMBER
 from detviz.datasets.tables import IGNORED_REGION, Labels
@@ -19,7 +19,7 @@ def _recognise(probe: Probe) -> Content | None:
     return _CONTENT_BY_FIELDS.get(len(fields)) if is_own and "." not in fields[0] else None
 
 
-def _read_page(path: Path) -> Page:
+def _read_page(path: Path) -> PhotoShapes:
     page = new_page(path.stem, 0, 0, path)
     for number, line in content_lines(read_text(path)):
         place, fields = f"{path}, line {number}", line.split()

@@ -10,7 +10,7 @@ import msgspec
 
 from detviz.datasets.files import read_json
 from detviz.datasets.formats.base import Content, Format
-from detviz.datasets.formats.builder import Page, build_labels, new_page, rotated_corners
+from detviz.datasets.formats.builder import PhotoShapes, build_labels, new_page, rotated_corners
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.images import IMAGE_SUFFIXES
 from detviz.datasets.reading import Reading
@@ -95,7 +95,7 @@ def _photo_name(task: _Task, place: str) -> str:
     raise InputError(f"{place}: its data names no photo.")
 
 
-def _add_region(page: Page, region: _Region, place: str) -> None:
+def _add_region(page: PhotoShapes, region: _Region, place: str) -> None:
     value = region.value
     names = value.rectanglelabels or value.polygonlabels or value.labels
     is_box = bool(value.rectanglelabels) or value.height is not None

@@ -12,7 +12,7 @@ import numpy as np
 from detviz.datasets.classes import tidy_name
 from detviz.datasets.files import decode_json, read_json
 from detviz.datasets.formats.base import Content, Document, Folder, Format
-from detviz.datasets.formats.builder import Page, Point, ellipse_corners, new_page, read_pages, stretched
+from detviz.datasets.formats.builder import PhotoShapes, Point, ellipse_corners, new_page, read_pages, stretched
 from detviz.datasets.formats.json_text import JsonText
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.marks import Mark
@@ -63,7 +63,7 @@ def _objects(shapes: Sequence[_Shape | None]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _add_object(page: Page, parts: Sequence[_Shape], place: str) -> None:
+def _add_object(page: PhotoShapes, parts: Sequence[_Shape], place: str) -> None:
     points, kind = [point for part in parts for point in part.outline or ()], parts[0].kind
     if len(parts) == 1 and kind in ("rectangle", "mask"):
         page.add(parts[0].label, points, place)
@@ -72,7 +72,7 @@ def _add_object(page: Page, parts: Sequence[_Shape], place: str) -> None:
         page.add_outline(parts[0].label, points, place, noun)
 
 
-def _read_page(path: Path) -> Page:
+def _read_page(path: Path) -> PhotoShapes:
     file = read_json(path, _File)
     page = new_page(file.image_path or path.stem, file.image_width, file.image_height, path)
     for rows in _objects(file.shapes):

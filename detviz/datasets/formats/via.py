@@ -7,7 +7,7 @@ import msgspec
 
 from detviz.datasets.files import decode_json, read_json
 from detviz.datasets.formats.base import Content, Format
-from detviz.datasets.formats.builder import Page, build_labels, ellipse_corners, new_page
+from detviz.datasets.formats.builder import PhotoShapes, build_labels, ellipse_corners, new_page
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.notes import listed
 from detviz.datasets.reading import Reading
@@ -59,7 +59,7 @@ def _class_attribute(regions: list[_Region], path: Path) -> str | None:
     return next(iter(usual or used), None)
 
 
-def _add_region(page: Page, shape: _Shape, name: str, place: str) -> None:
+def _add_region(page: PhotoShapes, shape: _Shape, name: str, place: str) -> None:
     def numbers(*names: str) -> list[float]:
         values = [getattr(shape, name) for name in names]
         if None in values or not abs(shape.theta) < 1e9:

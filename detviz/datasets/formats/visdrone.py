@@ -6,7 +6,7 @@ from pathlib import Path
 
 from detviz.datasets.files import parse_number, read_text
 from detviz.datasets.formats.base import Content, Folder, Format, RawDetections
-from detviz.datasets.formats.builder import Page, new_page, read_pages, read_scored_pages
+from detviz.datasets.formats.builder import PhotoShapes, new_page, read_pages, read_scored_pages
 from detviz.datasets.formats.probe import Probe, content_lines
 from detviz.datasets.formats.rows import NUMBER
 from detviz.datasets.tables import IGNORED_REGION, Labels
@@ -32,7 +32,7 @@ def _recognise(probe: Probe) -> Content | None:
     return Content.LABELS if score in (0, 1) and truncation >= 0 else Content.DETECTIONS
 
 
-def _read_page(path: Path, scored: bool) -> Page:
+def _read_page(path: Path, scored: bool) -> PhotoShapes:
     page = new_page(path.stem, 0, 0, path)
     for line_number, line in content_lines(read_text(path)):
         place, fields = f"{path}, line {line_number}", _fields(line)

@@ -13,7 +13,7 @@ import numpy as np
 from detviz.datasets.classes import tidy_name
 from detviz.datasets.files import list_folder, parse_number, parse_xml, read_text, read_xml, tolerating
 from detviz.datasets.formats.base import Content, Document, Folder, Format
-from detviz.datasets.formats.builder import Page, new_page, parse_flag, read_pages
+from detviz.datasets.formats.builder import PhotoShapes, new_page, parse_flag, read_pages
 from detviz.datasets.formats.probe import Probe
 from detviz.datasets.marks import Mark
 from detviz.datasets.photo_names import NameIndex
@@ -41,7 +41,7 @@ def _text(children: dict[str, Any], tag: str) -> str:
     return (children[tag].text or "").strip() if tag in children else ""
 
 
-def _add_object(page: Page, element: Any, place: str) -> None:
+def _add_object(page: PhotoShapes, element: Any, place: str) -> None:
     children = _children(element)
     if "bndbox" not in children:
         raise InputError(f"{place}: <bndbox> is missing.")
@@ -53,7 +53,7 @@ def _add_object(page: Page, element: Any, place: str) -> None:
     page.add(_text(children, "name"), [(x1, y1), (x2, y2)], place, difficult=difficult)
 
 
-def _read_page(path: Path) -> Page:
+def _read_page(path: Path) -> PhotoShapes:
     root = read_xml(path)
     children = _children(root)
     size = _children(children["size"]) if "size" in children else {}

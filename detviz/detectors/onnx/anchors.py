@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.detectors.onnx import inside
 from detviz.detectors.onnx.assumptions import GraphAssumptions
-from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, Trial, names_for
+from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, TrialRun, names_for
 from detviz.detectors.onnx.graph import Graph
 from detviz.detectors.yolo import heads
 from detviz.ops.boxes import centres, corners_of, sizes
@@ -67,7 +67,7 @@ class AnchorLayout:
     """For each level, the k×2 widths and heights of its anchors."""
 
     @classmethod
-    def of(cls, trial: Trial) -> Self | None:
+    def of(cls, trial: TrialRun) -> Self | None:
         """None where the rows of the output are not those anchors'."""
         outputs = trial.outputs
         order = sorted(range(len(outputs) // 2), key=lambda level: -outputs[_MAP.format(level)].shape[-1])
@@ -84,7 +84,7 @@ class AnchorLayout:
 class AnchorDetector(GraphDetector):
     rival = "retinanet"
 
-    def __init__(self, graph: Graph, trial: Trial, layout: AnchorLayout, assumed: GraphAssumptions) -> None:
+    def __init__(self, graph: Graph, trial: TrialRun, layout: AnchorLayout, assumed: GraphAssumptions) -> None:
         # A segmentation model's second output holds the masks, whose weights follow the classes.
         masks = graph.outputs[1].shape if len(graph.outputs) == 2 else ()
         count = trial.outputs[_ROWS].shape[2] - 5 - ((masks[1] or 0) if len(masks) == 4 else 0)

@@ -27,7 +27,7 @@ Outputs = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class TrialRun:
     """A graph that has run on a sample photo, which shows the shapes that the file may not state."""
 
     path: Path
@@ -41,7 +41,7 @@ class Trial:
 class GraphDetector(Detector):
     rival = "fcos"
 
-    def __init__(self, trial: Trial, assumed: GraphAssumptions, info: ModelInfo) -> None:
+    def __init__(self, trial: TrialRun, assumed: GraphAssumptions, info: ModelInfo) -> None:
         self._feed, self._session, self._digest = trial.feed, trial.session, trial.digest
         self._assumed, self.assumptions = assumed, assumed if assumed.asked else None
         is_free = self._feed.fixed is None and assumed.resize != AS_IT_IS

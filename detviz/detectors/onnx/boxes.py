@@ -8,7 +8,7 @@ import numpy as np
 from detviz.detectors.assumptions import label_names
 from detviz.detectors.onnx import assumptions as words
 from detviz.detectors.onnx.assumptions import GraphAssumptions
-from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, Trial, names_for
+from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, TrialRun, names_for
 from detviz.detectors.onnx.graph import Graph
 from detviz.errors import InputError
 from detviz.ops.boxes import corners_of
@@ -53,7 +53,7 @@ class BoxLayout:
     """With them, a box has one score. Without, it has one for each class."""
 
     @classmethod
-    def of(cls, graph: Graph, trial: Trial) -> Self:
+    def of(cls, graph: Graph, trial: TrialRun) -> Self:
         outputs = {name: values for name, values in trial.outputs.items() if isinstance(values, np.ndarray)}
         picks = bool(graph.in_tail(*_PICKING))
         if layout := cls._apart(outputs) or cls._together(outputs, picks):
@@ -109,7 +109,7 @@ class BoxLayout:
                 return cls(part(start, start + 4), part(score, score + 1), part(label, label + 1))
         return cls(part(0, 4), part(4, None)) if table.shape[1] > 4 else None
 
-    def guesses(self, graph: Graph, trial: Trial, class_count: int) -> dict[str, Any]:
+    def guesses(self, graph: Graph, trial: TrialRun, class_count: int) -> dict[str, Any]:
         """The fields of `GraphAssumptions` that bear on these outputs, as the sample photo's numbers suggest them."""
         boxes, scores = self.boxes.of(trial.outputs), self.scores.of(trial.outputs)
         boxes = boxes[boxes.any(axis=1)]  # the rest is padding
@@ -139,7 +139,7 @@ class BoxLayout:
 
 
 class BoxDetector(GraphDetector):
-    def __init__(self, trial: Trial, layout: BoxLayout, assumed: GraphAssumptions) -> None:
+    def __init__(self, trial: TrialRun, layout: BoxLayout, assumed: GraphAssumptions) -> None:
         self._layout, is_listed = layout, layout.labels is not None
         self._uses_softmax = assumed.scores in (words.BACKGROUND_FIRST, words.BACKGROUND_LAST)
         if is_listed:

@@ -13,7 +13,7 @@ from detviz.detectors.assumptions import Assumed, Contradiction
 from detviz.detectors.onnx import assumptions as words
 from detviz.detectors.onnx.anchors import AnchorDetector, AnchorLayout, anchor_taps
 from detviz.detectors.onnx.assumptions import GraphAssumptions
-from detviz.detectors.onnx.base import GraphDetector, Trial
+from detviz.detectors.onnx.base import GraphDetector, TrialRun
 from detviz.detectors.onnx.boxes import UNDECODED, BoxDetector, BoxLayout
 from detviz.detectors.onnx.feeding import Feed
 from detviz.detectors.onnx.graph import Graph
@@ -92,11 +92,13 @@ class _Opening:
             return replace(usual, resize=words.STRETCH, **_IMAGENET)
         return replace(usual, resize=words.STRETCH) if feed.others else usual
 
-    def _trial(self, serialised: bytes, usual: GraphAssumptions) -> Trial:
+    def _trial(self, serialised: bytes, usual: GraphAssumptions) -> TrialRun:
         session, (transform, _, inputs) = Session(serialised), self.feed(self._sample, usual.input_size, usual)
-        return Trial(self.path, self.feed, session, hashlib.sha256(serialised).hexdigest(), transform, session(inputs))
+        return TrialRun(
+            self.path, self.feed, session, hashlib.sha256(serialised).hexdigest(), transform, session(inputs)
+        )
 
-    def _faithful_trial(self, choices: list[dict[str, str]], usual: GraphAssumptions) -> Trial:
+    def _faithful_trial(self, choices: list[dict[str, str]], usual: GraphAssumptions) -> TrialRun:
         """With the first choice of tensors that leaves the results as the last choice gives them.
 
         To hand out a tensor of a quantised graph, ONNX Runtime may leave its integer kernels, which round otherwise.

@@ -7,7 +7,7 @@ import numpy as np
 
 from detviz.detectors.onnx import inside
 from detviz.detectors.onnx.assumptions import LETTERBOX, GraphAssumptions
-from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, Trial, names_for
+from detviz.detectors.onnx.base import LAP, GraphDetector, Outputs, TrialRun, names_for
 from detviz.detectors.onnx.graph import Graph, attribute
 from detviz.detectors.yolo import heads
 from detviz.detectors.yolo.heads import ONE_TO_MANY, ONE_TO_ONE
@@ -72,7 +72,7 @@ class PointLayout:
     """Beside each box: the classes, and in the graph's own output any masks' weights or key points."""
 
     @classmethod
-    def of(cls, taps: PointTaps, trial: Trial) -> Self | None:
+    def of(cls, taps: PointTaps, trial: TrialRun) -> Self | None:
         """None where the boxes do not lie on a grid of points."""
         outputs, (width, height) = trial.outputs, trial.transform.padded
         rows = outputs[_BOXES if _BOXES in outputs else ROWS]
@@ -109,7 +109,7 @@ class PointDetector(YoloLosses, GraphDetector):
         "An export does not record the terms' gains, so these are Ultralytics' defaults."
     )
 
-    def __init__(self, graph: Graph, trial: Trial, layout: PointLayout, assumed: GraphAssumptions) -> None:
+    def __init__(self, graph: Graph, trial: TrialRun, layout: PointLayout, assumed: GraphAssumptions) -> None:
         task, has_logits, self._layout = graph.metadata.get("task"), LOGITS in trial.outputs, layout
         has_extras = not has_logits and task in ("segment", "pose") and 0 < len(assumed.class_names) < layout.columns
         names = names_for(len(assumed.class_names) if has_extras else layout.columns, trial.path, assumed)

@@ -12,7 +12,7 @@ from detviz.datasets.new_labels import check_target
 from detviz.datasets.notes import counted, listed
 from detviz.datasets.photos import PHOTO_FOLDERS
 from detviz.datasets.sources import is_saved_copy
-from detviz.datasets.write_back import Answers, Outcome
+from detviz.datasets.write_back import Answers, SaveResult
 from detviz.errors import InputError
 from detviz.paths import RESOURCES
 from detviz.ui.labelling.conflict_dialog import ConflictDialog
@@ -46,7 +46,7 @@ def save(workspace: Workspace, parent: QWidget, done: Callable[[], object] | Non
         focused.clearFocus()  # which takes a class name that is still being typed
 
     def attempt(write: Callable[..., None], then: Callable[[], object], answers: Answers | None = None) -> None:
-        def written(outcome: Outcome) -> None:
+        def written(outcome: SaveResult) -> None:
             if files := list(
                 dict.fromkeys(each.image.label_file.path for each in outcome.saved if each.image.label_file)
             ):

@@ -339,7 +339,14 @@ class Window(QMainWindow):
         place = PLACES[name]
         button = tool_button(place.icon, f"{place.tip} ({place.key})", lambda: self.toggle_place(name))
         style = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
-        return configured(button, text=place.title, checkable=True, toolButtonStyle=style, focusPolicy=Qt.FocusPolicy.NoFocus, role="place")
+        return configured(
+            button,
+            text=place.title,
+            checkable=True,
+            toolButtonStyle=style,
+            focusPolicy=Qt.FocusPolicy.NoFocus,
+            role="place",
+        )
 
     def _turn_page(self) -> None:
         if self.place and PLACES[self.place].needs_stage not in self.stages:

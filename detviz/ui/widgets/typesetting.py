@@ -26,7 +26,7 @@ _SEGMENT = re.compile(r"([MLQCZ])([^MLQCZ]*)")
 _MOST_KEPT = 512
 
 
-class Line(NamedTuple):
+class TypesetLine(NamedTuple):
     template: str
     """With zeros for digits, and colours that number the terms and the numbers from 1."""
     terms: tuple[str, ...]
@@ -51,7 +51,7 @@ _settings: dict[str, _Setting] = {}
 _reading_font = threading.Lock()
 
 
-def parse(latex: str) -> Line:
+def parse(latex: str) -> TypesetLine:
     terms, digits, within = [""], [""], [0]
 
     def mark(token: re.Match[str]) -> str:
@@ -70,10 +70,10 @@ def parse(latex: str) -> Line:
             return rf"{{\textcolor{{#{within[-1]:02x}{len(digits) - 1:04x}}}{{{zeros}}}}}"
         return token[0]
 
-    return Line(_TOKEN.sub(mark, latex), tuple(terms), tuple(digits))
+    return TypesetLine(_TOKEN.sub(mark, latex), tuple(terms), tuple(digits))
 
 
-def is_set(line: Line) -> bool:
+def is_set(line: TypesetLine) -> bool:
     return line.template in _settings
 
 
@@ -94,7 +94,7 @@ def set_line(template: str) -> None:
     _settings[template] = _Setting(frame, fixed, slots)
 
 
-def outlines(line: Line) -> Outlines:
+def outlines(line: TypesetLine) -> Outlines:
     set_line(line.template)
     setting, coming = _settings[line.template], [iter(digits) for digits in line.digits]
     paths = {term: QPainterPath(path) for term, path in setting.fixed.items()}

@@ -14,7 +14,7 @@ from detviz.explain.audit import Suspect
 from detviz.explain.findings import Findings
 from detviz.explain.pool import Postprocessed
 from detviz.explain.runs import INPUT_SETTINGS, ModelRun, Run
-from detviz.explain.trial import Action
+from detviz.explain.trial import Recommendation
 from detviz.pipeline.head import Progress
 from detviz.pipeline.memo import remember_last
 from detviz.workspace.auditing.dismissals import Dismissals
@@ -36,7 +36,7 @@ class LiveFindings:
         )
         self._suspects: Derived[Findings] = Derived(compute, self._audit, changed, reports=True)
         self._advice: Derived[Findings] = Derived(compute, self._advise, changed, Priority.LATER, reports=True)
-        self._reruns: tuple[Hashable, tuple[Action, ...]] | None = None
+        self._reruns: tuple[Hashable, tuple[Recommendation, ...]] | None = None
 
     @cached_property
     def dismissals(self) -> Dismissals:
@@ -72,7 +72,9 @@ class LiveFindings:
     def is_fresh(self) -> bool:
         return self._suspects.fresh and not self._miniatures.busy and not self._workspace.dataset_run.is_evaluating
 
-    def _advise(self, audited: Findings, confidence: float, reruns: tuple[Action, ...], progress: Progress) -> Findings:
+    def _advise(
+        self, audited: Findings, confidence: float, reruns: tuple[Recommendation, ...], progress: Progress
+    ) -> Findings:
         findings = replace(audited, run=audited.run._replace(confidence=confidence), rerun_actions=reruns)
         vars(findings)["suspects"] = self.undismissed(audited.suspects)
         _ = findings.actions, findings.slices, findings.reliability, findings.report
@@ -109,7 +111,7 @@ class LiveFindings:
         inputs = {name: value for name in INPUT_SETTINGS if (value := getattr(setup, name))}
         run = ModelRun(setup.runner.detector, setup.settings, inputs)
 
-        def take(actions: list[Action]) -> None:
+        def take(actions: list[Recommendation]) -> None:
             self._reruns = setup, tuple(actions)
             self._changed()
 

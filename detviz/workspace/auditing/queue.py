@@ -20,7 +20,7 @@ from detviz.workspace.selection import Selection
 from detviz.workspace.workspace import Workspace
 
 
-class Answer(NamedTuple):
+class Decision(NamedTuple):
     suspect: Suspect
     is_accepted: bool
 
@@ -44,7 +44,7 @@ class AuditQueue:
         self.findings = LiveFindings(workspace, changed)
         self.suspects: list[Suspect] = []
         self.place = 0
-        self.answers: list[Answer] = []
+        self.answers: list[Decision] = []
         self.shows_unlikely = False
         self.unlikely = 0
         """How many more there are, with a lower score."""
@@ -145,7 +145,7 @@ class AuditQueue:
         else:
             fix = {"name": suspect.fix[0]} if suspect.kind == "class" else {"box": corners(np.array(suspect.fix[1]))}
             editor.change(**fix, model_labelled=True)
-        self._answered(Answer(suspect, True))
+        self._answered(Decision(suspect, True))
 
     def select_label(self) -> None:
         """For the Label view to edit."""
@@ -156,7 +156,7 @@ class AuditQueue:
     def dismiss(self) -> None:
         if (suspect := self.current) and self.is_on_show:
             self._note(suspect, True)
-            self._answered(Answer(suspect, False))
+            self._answered(Decision(suspect, False))
 
     def take_back(self) -> None:
         if self.answers and self._to_undo is None:
@@ -168,7 +168,7 @@ class AuditQueue:
             self.suspects.insert(self.place, suspect)
             self._changed()
 
-    def _answered(self, answer: Answer) -> None:
+    def _answered(self, answer: Decision) -> None:
         self.answers.append(answer)
         del self.suspects[self.place]  # now, as the next key may come before the next frame
         self.place = max(min(self.place, len(self.suspects) - 1), 0)

@@ -19,7 +19,7 @@ _Key = tuple[Hashable, int | None]
 """A detector's fingerprint, and any input size of the user's."""
 
 
-class Run(NamedTuple):
+class TimedRun(NamedTuple):
     name: str
     laps: Mapping[str, float]
     """Seconds by step, in order."""
@@ -36,13 +36,13 @@ def loading_options(workspace: Workspace) -> dict[str, Any]:
 
 
 def measure(
-    runner: Runner, input_size: int | None, first: Run | None, pixels: np.ndarray, progress: Progress
-) -> tuple[_Key, Run]:
+    runner: Runner, input_size: int | None, first: TimedRun | None, pixels: np.ndarray, progress: Progress
+) -> tuple[_Key, TimedRun]:
     """A network's first run also sets it up, so a short run is repeated and the quicker one counts."""
 
-    def run() -> Run:
+    def run() -> TimedRun:
         progress(0)
-        return Run(_name(runner, input_size), runner.detector.trace(pixels, input_size, progress).timings)
+        return TimedRun(_name(runner, input_size), runner.detector.trace(pixels, input_size, progress).timings)
 
     best = first or run()
     if best.seconds < _WORTH_REPEATING:
@@ -56,16 +56,16 @@ class Timing:
         self._photo: Photo | None = None
         self._options: dict[str, Any] = {}
         self._compared: dict[_Key, Runner] = {}
-        self._runs: dict[_Key, Run] = {}
+        self._runs: dict[_Key, TimedRun] = {}
         self._jobs: set[str] = set()
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[TimedRun]:
         """Slowest first."""
         return sorted(self._runs.values(), key=lambda run: -run.seconds)
 
     @property
-    def compared(self) -> list[Run]:
+    def compared(self) -> list[TimedRun]:
         """Those of the two detectors on show."""
         return [run for run in self.runs if run in map(self._runs.get, self._compared)]
 
@@ -80,7 +80,7 @@ class Timing:
         self._compared = {(runner.fingerprint, size): runner for runner, size in sides if runner}
         for key, runner in self._compared.items():
             if photo and key not in self._runs and (trace := runner.cached(photo, key[1])):
-                self._runs[key] = Run(_name(runner, key[1]), trace.timings)
+                self._runs[key] = TimedRun(_name(runner, key[1]), trace.timings)
                 self._submit(f"timing {key}", partial(measure, runner, key[1], self._runs[key]))
 
     def again(self) -> None:
@@ -91,7 +91,7 @@ class Timing:
         for entry in reversed(BUNDLED.values()):
             self._submit(f"timing {entry.name}", partial(_measure_bundled, entry.name, self._options), entry.title)
 
-    def _submit(self, job: str, work: Callable[[np.ndarray, Progress], tuple[_Key, Run]], name: str = "") -> None:
+    def _submit(self, job: str, work: Callable[[np.ndarray, Progress], tuple[_Key, TimedRun]], name: str = "") -> None:
         """Without a name, it is a quiet repeat that waits until the user stays on the photo."""
         if self._photo and self._photo.pixels is not None:
             self._jobs.add(job)
@@ -99,12 +99,14 @@ class Timing:
             work_here = partial(work, self._photo.pixels)
             self._workspace.network.submit(job, work_here, self._take, title, Priority.SOON, delay=delay)
 
-    def _take(self, measured: tuple[_Key, Run]) -> None:
+    def _take(self, measured: tuple[_Key, TimedRun]) -> None:
         self._runs.update([measured])
         self._changed()
 
 
-def _measure_bundled(name: str, options: dict[str, Any], pixels: np.ndarray, progress: Progress) -> tuple[_Key, Run]:
+def _measure_bundled(
+    name: str, options: dict[str, Any], pixels: np.ndarray, progress: Progress
+) -> tuple[_Key, TimedRun]:
     return measure(Runner.load(name, progress, **options), None, None, pixels, progress)
 
 

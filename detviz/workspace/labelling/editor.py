@@ -11,7 +11,7 @@ from detviz.datasets.marks import Mark, Sheet, corners, same, without
 from detviz.datasets.write_back import document_of
 from detviz.evaluation.matching import HIT
 from detviz.ops.boxes import iou
-from detviz.workspace.labelling.host import Host
+from detviz.workspace.labelling.host import EditorHost
 from detviz.workspace.labelling.recorder import Recorder
 from detviz.workspace.labelling.saving import Saver
 from detviz.workspace.open_dataset import Draft
@@ -21,7 +21,7 @@ _FLAGS = frozenset({"difficult", "crowd"})
 
 
 class Editor(Recorder):
-    def __init__(self, workspace: Host) -> None:
+    def __init__(self, workspace: EditorHost) -> None:
         super().__init__(workspace)
         self.saver = Saver(workspace, self)
 

@@ -10,7 +10,7 @@ from detviz.workspace.revising import DatasetHolder
 from detviz.workspace.selection import Selection
 
 
-class Host(DatasetHolder, Protocol):
+class EditorHost(DatasetHolder, Protocol):
     photo: Photo | None
     selection: Selection
     confidence: float

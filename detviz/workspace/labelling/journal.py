@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from detviz.datasets.changes import Change, changes_between, net_changes
+from detviz.datasets.changes import BoxChange, changes_between, net_changes
 from detviz.datasets.files import decode_json, list_folder, naming, read_bytes, tolerating
 from detviz.datasets.marks import Sheet
 from detviz.errors import InputError
@@ -57,7 +57,7 @@ def in_order(records: Records) -> list[Record]:
     return [records[name] for name in sorted(records, key=lambda name: name.partition("-")[2])]
 
 
-def edits_in(records: Records, saved: Sheet | None) -> tuple[Sheet, list[Change]]:
+def edits_in(records: Records, saved: Sheet | None) -> tuple[Sheet, list[BoxChange]]:
     """The labels that the records were made to, and what they change in all. `saved` serves where they do not say."""
     ordered = in_order(records)
     base = ordered[0].saved if ordered and ordered[0].saved is not None else saved

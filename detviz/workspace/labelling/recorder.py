@@ -7,7 +7,7 @@ from detviz.datasets.formats.coco_document import json_name
 from detviz.datasets.marks import Mark, Sheet, without
 from detviz.datasets.tables import ImageEntry
 from detviz.errors import InputError
-from detviz.workspace.labelling.host import Host
+from detviz.workspace.labelling.host import EditorHost
 from detviz.workspace.labelling.journal import Journal, Record, Records
 from detviz.workspace.open_dataset import Dataset, Draft
 from detviz.workspace.revising import revise_dataset
@@ -16,7 +16,7 @@ _AT_RISK = "Your edits are not safe from a crash until you save them (Ctrl+S)."
 
 
 class Recorder:
-    def __init__(self, workspace: Host) -> None:
+    def __init__(self, workspace: EditorHost) -> None:
         self.journal = Journal()
         self._workspace = workspace
 

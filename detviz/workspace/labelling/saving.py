@@ -14,10 +14,10 @@ from detviz.datasets.marks import Mark, Sheet, same
 from detviz.datasets.new_labels import write_new
 from detviz.datasets.subprocess_io import write_in_subprocess
 from detviz.datasets.tables import ImageEntry, LabelFile
-from detviz.datasets.write_back import Answers, Edits, Outcome, Saved, document_of, is_same_box, write_back
+from detviz.datasets.write_back import Answers, Edits, Saved, SaveResult, document_of, is_same_box, write_back
 from detviz.workspace.labelling.backups import Backups, Version
 from detviz.workspace.labelling.consent import Consent, home_of
-from detviz.workspace.labelling.host import Host
+from detviz.workspace.labelling.host import EditorHost
 from detviz.workspace.labelling.journal import edits_in
 from detviz.workspace.labelling.moves import renamed_folder
 from detviz.workspace.labelling.recorder import Recorder
@@ -25,14 +25,14 @@ from detviz.workspace.labelling.restoring import RESTORED
 from detviz.workspace.open_dataset import Dataset, Draft, Origin
 from detviz.workspace.request import Request
 
-Done = Callable[[Outcome], object]
+Done = Callable[[SaveResult], object]
 _NOT_SAVED = "Some edits were not saved."
 _BYTES_PER_BOX = 150
 _MOST_VERSIONS = 15
 
 
 class Saver:
-    def __init__(self, workspace: Host, recorder: Recorder) -> None:
+    def __init__(self, workspace: EditorHost, recorder: Recorder) -> None:
         self._workspace, self._recorder, self._consent = workspace, recorder, Consent()
         self._chosen: tuple[Path, set[Path]] | None = None
 
@@ -92,7 +92,7 @@ class Saver:
         labels = dataset.labels.subset(sorted(wanted))
         work = partial(write_new, path, labels, dataset.sheets, self._edits(photos), answers or {}, backups.write)
 
-        def saved(outcome: Outcome) -> None:
+        def saved(outcome: SaveResult) -> None:
             if outcome.saved:
                 self._consent.give([path])
                 earlier = self._chosen[1] if self._chosen and self._chosen[0] == path else set()
@@ -151,14 +151,14 @@ class Saver:
         }
 
     def _write(
-        self, work: Callable[[], Outcome], backups: Backups, files: set[Path], boxes: int, done: Done | None
+        self, work: Callable[[], SaveResult], backups: Backups, files: set[Path], boxes: int, done: Done | None
     ) -> None:
         workspace, dataset = self._workspace, self._workspace.dataset
         if not files:
             return
         first = min(files)
 
-        def write() -> Outcome:
+        def write() -> SaveResult:
             size = 0
             for file in files:
                 with suppress(OSError):  # the writing itself says what is wrong with a file
@@ -172,7 +172,7 @@ class Saver:
                 f"{_NOT_SAVED} {' '.join(map(str, messages))} They are still here, and Labels › Export writes a copy."
             )
 
-        def finish(outcome: Outcome) -> None:
+        def finish(outcome: SaveResult) -> None:
             self._take(dataset, outcome.saved)
             if outcome.problems:
                 failed(*outcome.problems[:3])

@@ -10,7 +10,7 @@ from detviz.evaluation.comparison import points_between
 from detviz.evaluation.confidence import ClassConfidences
 from detviz.explain.advice import TOO_FEW_PHOTOS
 from detviz.explain.findings import Findings
-from detviz.explain.trial import Action
+from detviz.explain.trial import Recommendation
 from detviz.ui import theme
 from detviz.ui.widgets.layout import column, configured, fill, plain_label, push_button, row, rule
 from detviz.ui.widgets.prose import inked, muted
@@ -20,9 +20,9 @@ _METHOD = "Each setting is chosen on one half of the photos and measured on the 
 
 
 class _Card(QWidget):
-    def __init__(self, take: Callable[[Action], object], export: Callable[[], object]) -> None:
+    def __init__(self, take: Callable[[Recommendation], object], export: Callable[[], object]) -> None:
         super().__init__()
-        self.action: Action | None = None
+        self.action: Recommendation | None = None
         self.gain, self.measure = plain_label(role="headline"), plain_label(role="muted")
         self.gain.setTextFormat(Qt.TextFormat.RichText)
         self.title, self.evidence = plain_label(role="title", wrap=True), plain_label(wrap=True)
@@ -36,7 +36,7 @@ class _Card(QWidget):
         buttons.setFixedWidth(112)
         fill(self, column(row(figure, (texts, 1), buttons, spacing=12), rule(), spacing=10))
 
-    def show_action(self, action: Action | None, is_fresh: bool) -> None:
+    def show_action(self, action: Recommendation | None, is_fresh: bool) -> None:
         self.action = action
         self.setVisible(action is not None)
         if action is None:

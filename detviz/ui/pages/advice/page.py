@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar
 from detviz.datasets.notes import counted
 from detviz.datasets.outputs import Output, check_output
 from detviz.explain.findings import Findings
-from detviz.explain.trial import Action
+from detviz.explain.trial import Recommendation
 from detviz.reporting.confidences import write_confidences
 from detviz.ui.labelling.messages import say
 from detviz.ui.pages.advice.actions import ActionsTab
@@ -82,7 +82,7 @@ class AdvicePage(Page):
         )
         self._report_to: Path | None = None
 
-    def _take(self, action: Action) -> None:
+    def _take(self, action: Recommendation) -> None:
         workspace, changes = self.workspace, dict(action.changes)
         if action.kind == "labels":
             self.place_wanted.emit("audit")

@@ -26,7 +26,7 @@ from detviz.ui.widgets.thresholds import confidence_range
 from detviz.workspace.events import Change
 from detviz.workspace.experiments.changes import Changes
 from detviz.workspace.experiments.second_run import SecondRun, Source, usual_rival
-from detviz.workspace.experiments.timing import Run
+from detviz.workspace.experiments.timing import TimedRun
 from detviz.workspace.experiments.tradeoff import Tradeoff
 from detviz.workspace.request import DetectionsFile
 from detviz.workspace.workspace import Workspace
@@ -243,7 +243,7 @@ class ComparePage(Page):
         return join(*parts)
 
 
-def _describe_times(slow: Run, fast: Run) -> Markup:
+def _describe_times(slow: TimedRun, fast: TimedRun) -> Markup:
     step, seconds = max(slow.laps.items(), key=lambda lap: lap[1])
     return paragraph(
         f"{slow.name} takes ",

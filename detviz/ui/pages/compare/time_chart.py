@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from detviz.ui import theme
-from detviz.workspace.experiments.timing import Run
+from detviz.workspace.experiments.timing import TimedRun
 
 _INKS = {"resize": theme.SUPPRESSED, "backbone": theme.POSITIVE, "proposals": theme.CANDIDATE, "head": theme.IGNORED}
 _NAME_WIDTH, _TOTAL_WIDTH, _TALLEST_ROW, _TEXT_HEIGHT = 88, 62, 46, 14
@@ -21,9 +21,9 @@ def milliseconds(seconds: float) -> str:
 class TimeChart(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.runs: Sequence[Run] = ()
+        self.runs: Sequence[TimedRun] = ()
 
-    def show_runs(self, runs: Sequence[Run]) -> None:
+    def show_runs(self, runs: Sequence[TimedRun]) -> None:
         if runs != self.runs:
             self.runs = runs
             self.update()
@@ -41,7 +41,7 @@ class TimeChart(QWidget):
                     _paint_steps(painter, QRectF(_NAME_WIDTH, line.bottom(), line.width(), _TEXT_HEIGHT), run)
 
 
-def _paint_bar(painter: QPainter, line: QRectF, run: Run, longest: float) -> None:
+def _paint_bar(painter: QPainter, line: QRectF, run: TimedRun, longest: float) -> None:
     painter.setFont(theme.font(11, bold=True))
     painter.setPen(QColor(theme.colours().text))
     painter.drawText(
@@ -57,7 +57,7 @@ def _paint_bar(painter: QPainter, line: QRectF, run: Run, longest: float) -> Non
         left += width
 
 
-def _paint_steps(painter: QPainter, line: QRectF, run: Run) -> None:
+def _paint_steps(painter: QPainter, line: QRectF, run: TimedRun) -> None:
     painter.setFont(theme.font(10))
     painter.setPen(QColor(theme.colours().muted))
     for step, seconds in run.laps.items():

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from detviz.ui import theme
 from detviz.ui.stages.network import cards
 from detviz.ui.stages.network.cards import Card, Lap
-from detviz.ui.stages.network.layout import Layout, lay_out, wire
+from detviz.ui.stages.network.layout import NetworkLayout, lay_out, wire
 from detviz.ui.stages.network.roles import Node
 
 _MORPH_MS = 1300
@@ -26,7 +26,7 @@ class Drawing(NamedTuple):
     regions: int
 
 
-class Diagram(QWidget):
+class NetworkDiagram(QWidget):
     opened = Signal(str)
     """A stage's name."""
     hovered_changed = Signal()
@@ -60,7 +60,7 @@ class Diagram(QWidget):
         shrunk, grown = (min(self.width() / s.width(), self.height() / s.height()) for s in (_SMALLEST, _LARGEST))
         return min(shrunk, max(1, grown))
 
-    def layout_of(self, drawing: Drawing) -> Layout:
+    def layout_of(self, drawing: Drawing) -> NetworkLayout:
         return lay_out(drawing.nodes, QSizeF(self.size()) / self.scale)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -84,7 +84,7 @@ class Diagram(QWidget):
             if node.block.losses:
                 cards.paint_losses(painter, place, node.block.losses, node == self.hovered and self._is_on_losses)
 
-    def _paint_surroundings(self, painter: QPainter, drawing: Drawing, layout: Layout) -> None:
+    def _paint_surroundings(self, painter: QPainter, drawing: Drawing, layout: NetworkLayout) -> None:
         is_tiled = any(node.block.lap == "tiles" for node in drawing.nodes)
         heading = "The detector runs once a tile" if is_tiled else "All of it runs once an image"
         cards.paint_heading(painter, layout.heading, "Once an image" if layout.loop else heading)

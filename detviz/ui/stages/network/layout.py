@@ -16,7 +16,7 @@ _PICTURE_SHAPE, _WIDEST, _NARROWEST = 0.74, 1.9, 170
 _CORNER = 8
 
 
-class Layout(NamedTuple):
+class NetworkLayout(NamedTuple):
     cards: list[QRectF]
     loop: QRectF | None
     """Round the blocks that run once a region."""
@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     times: QRectF
 
 
-def lay_out(nodes: Sequence[Node], size: QSizeF) -> Layout:
+def lay_out(nodes: Sequence[Node], size: QSizeF) -> NetworkLayout:
     rows = [[node for node in nodes if node.row == row] for row in sorted({node.row for node in nodes})]
     width, frame = size.width() - 2 * _SIDE, TITLE_HEIGHT + TEXT_HEIGHT
     has_loop = any(node.block.per_region for node in nodes)
@@ -53,7 +53,7 @@ def lay_out(nodes: Sequence[Node], size: QSizeF) -> Layout:
         if node.block.per_region:
             loop = (loop or rectangle).united(rectangle)
     times = QRectF(_SIDE, size.height() - _TIME_HEIGHT - _FOOT, width, _TIME_HEIGHT)
-    return Layout(cards, loop.adjusted(-8, -_LOOP_TOP, 8, _LOOP_BOTTOM) if loop else None, heading, times)
+    return NetworkLayout(cards, loop.adjusted(-8, -_LOOP_TOP, 8, _LOOP_BOTTOM) if loop else None, heading, times)
 
 
 def wire(start: QRectF, end: QRectF, are_neighbours: bool) -> QPainterPath:

@@ -19,7 +19,7 @@ from detviz.pipeline.queries import Attention, Sampling
 from detviz.pipeline.trace import Replay, Trace
 from detviz.ui import theme
 from detviz.ui.stages.network.roles import Node, Role
-from detviz.ui.stages.network.thumbnail import Mark, Share, Sheet, Thumbnail
+from detviz.ui.stages.network.thumbnail import Share, Sheet, Thumbnail, ThumbnailMark
 from detviz.ui.widgets.pictures import heat_image, rgb_image
 from detviz.workspace.open_dataset import Photo
 
@@ -35,7 +35,7 @@ class Map(NamedTuple):
     strength: np.ndarray
 
 
-class Output(NamedTuple):
+class BlockOutput(NamedTuple):
     thumbnail: Thumbnail
     shape: str
     picture: str = ""
@@ -77,7 +77,7 @@ class Tensors:
     scores: np.ndarray | None
     """The source's, once the head has scored it."""
 
-    def input(self, node: Node) -> Output:
+    def input(self, node: Node) -> BlockOutput:
         transform, marks = self.trace.transform, self._selected(self._box)
         if node.role is Role.PHOTO:
             return self._output(
@@ -86,25 +86,28 @@ class Tensors:
         sheet = Sheet(rgb_image(self.trace.input_pixels), self._padded, marks)
         return self._output(node, sheet, "The network's input.", H=transform.padded[1], W=transform.padded[0])
 
-    def tiles(self, node: Node) -> Output:
+    def tiles(self, node: Node) -> BlockOutput:
         """The tiles, or what the detector gives on the selection's."""
         listed, tiling = self.trace.listed, self.trace.tiling
         assert listed and tiling
         own = 0 if self.source is None else int(tiling.passes[self.source])
         if node.later:
-            marks = (Mark(tiling.windows[: tiling.tile_count], theme.POSITIVE, 1), *self._selected(tiling.windows[own]))
+            marks = (
+                ThumbnailMark(tiling.windows[: tiling.tile_count], theme.POSITIVE, 1),
+                *self._selected(tiling.windows[own]),
+            )
             return self._output(node, self._sheet(marks, 0.2), "The tiles.", tiling.name(own), N=tiling.tile_count)
         boxes = listed.found.boxes[tiling.passes == own][:_MOST_BOXES]
-        marks = (Mark(tiling.windows[own], theme.POSITIVE, 1), Mark(boxes, theme.CANDIDATE, 0.8, 0.6))
+        marks = (ThumbnailMark(tiling.windows[own], theme.POSITIVE, 1), ThumbnailMark(boxes, theme.CANDIDATE, 0.8, 0.6))
         return self._output(node, self._sheet(marks), "The best boxes of one pass.", N=len(tiling.windows))
 
-    def candidates(self, node: Node, replay: Replay) -> Output:
+    def candidates(self, node: Node, replay: Replay) -> BlockOutput:
         """Of a head that gives finished boxes only."""
         found = replay.nms.candidates
-        marks = (Mark(found.boxes[: 2 * _MOST_BOXES], theme.CANDIDATE, 0.8, 0.6), *self._selected(self._box))
+        marks = (ThumbnailMark(found.boxes[: 2 * _MOST_BOXES], theme.CANDIDATE, 0.8, 0.6), *self._selected(self._box))
         return self._output(node, self._sheet(marks), "The best boxes above the floor.", N=len(found))
 
-    def maps(self, levels: tuple[Level, ...], others: tuple[Map, ...] | None) -> Output:
+    def maps(self, levels: tuple[Level, ...], others: tuple[Map, ...] | None) -> BlockOutput:
         """`others` stand in where the trace has no levels of this block. None while they are on their way."""
         picture = "Each cell's root mean square over the channels."
         maps = [Map(level.name, len(level.features), level.strength) for level in levels] or others
@@ -115,7 +118,7 @@ class Tensors:
             )
             maps = [Map(levels[0].name, len(features), features[features.var(axis=(1, 2)).argmax()])]
         if not maps:
-            return Output(Thumbnail(blank="" if maps is None else "not recorded"), "feature maps")
+            return BlockOutput(Thumbnail(blank="" if maps is None else "not recorded"), "feature maps")
         home = self._level if levels and self._level in levels else None
         sheets = tuple(
             Sheet(_heat(each.strength), self._padded, marks, is_map=True, name=each.name * (len(maps) > 1))
@@ -125,9 +128,9 @@ class Tensors:
         first, last = ("{:,}×{}×{}".format(each.channels, *each.strength.shape) for each in (maps[0], maps[-1]))
         shape = f"{len(maps)} maps, {first} to {last}" if len(maps) > 1 else f"{first} map"
         tag = f"read from {home.name}" if home and len(maps) > 1 else ""
-        return Output(Thumbnail(sheets, tag=tag), shape, picture)
+        return BlockOutput(Thumbnail(sheets, tag=tag), shape, picture)
 
-    def priors(self, node: Node) -> Output:
+    def priors(self, node: Node) -> BlockOutput:
         if (grid := self.trace.grid) is None or (dense := self.trace.dense) is None:
             return self._output(node, self._sheet(), "")
         to_photo, source = self.trace.transform.to_photo, self.source or 0
@@ -139,21 +142,21 @@ class Tensors:
             tag = f"objectness {dense.class_scores(dense.best_keys[source]):.2f}"
             return self._output(node, sheet, f"The best objectness at each cell of {level.name}.", tag)
         places = centres(to_photo(grid.input_boxes[grid.span(cell.level)][:: grid.per_cell[cell.level]]))
-        marks = [Mark(places, theme.CANDIDATE, 2.2)] if len(places) <= _MOST_DOTS else []
+        marks = [ThumbnailMark(places, theme.CANDIDATE, 2.2)] if len(places) <= _MOST_DOTS else []
         if grid.kind is PriorKind.ANCHOR:
             fellows = grid.input_boxes[source - cell.slot :][: grid.per_cell[cell.level]]
-            marks += [Mark(to_photo(fellows), theme.CANDIDATE, 1, 0.8), *self._selected(own)]
+            marks += [ThumbnailMark(to_photo(fellows), theme.CANDIDATE, 1, 0.8), *self._selected(own)]
         else:
-            marks.append(Mark(centres(own), theme.SELECTED, 7))
+            marks.append(ThumbnailMark(centres(own), theme.SELECTED, 7))
         picture = f"The cells of {level.name}, with the selection's {grid.kind.noun}."
         return self._output(node, self._sheet(tuple(marks)), picture, f"{level.name} ({cell.column}, {cell.row})")
 
-    def queries(self, node: Node) -> Output:
+    def queries(self, node: Node) -> BlockOutput:
         queries, source, to_photo = self.trace.queries, self.source or 0, self.trace.transform.to_photo
         sheet, picture = self._sheet(self._selected(self._box)), "The selected query's box."
         if queries and node.later and (starts := queries.input_starts) is not None:
             marks = (
-                Mark(to_photo(starts[:_MOST_BOXES]), theme.CANDIDATE, 1, 0.6),
+                ThumbnailMark(to_photo(starts[:_MOST_BOXES]), theme.CANDIDATE, 1, 0.6),
                 *self._selected(to_photo(starts[source])),
             )
             sheet, picture = self._sheet(marks), "Where the first queries start."
@@ -162,12 +165,12 @@ class Tensors:
             sheet = self._sheet(sheet.marks, heat=(weights / (weights.max() or 1), looks.level))
             picture = "Where the selected query attends in the last layer."
         elif queries and isinstance(looks := queries.looks, Sampling):
-            sheet = self._sheet((Mark(to_photo(looks.samples(source)[0]), theme.CANDIDATE, 3), *sheet.marks))
+            sheet = self._sheet((ThumbnailMark(to_photo(looks.samples(source)[0]), theme.CANDIDATE, 3), *sheet.marks))
             picture = "The points that the selected query reads in the last layer."
         width = len(self.trace.levels[-1].features) if self.trace.levels else "D"
         return self._output(node, sheet, picture, f"query {source}", D=width)
 
-    def prompt(self, node: Node) -> Output:
+    def prompt(self, node: Node) -> BlockOutput:
         if not ((phrases := self.trace.phrases) and (grid := self.trace.grid)):
             return self._output(node, self._sheet(), "")
         label = self.label or 0
@@ -176,7 +179,7 @@ class Tensors:
         tag = f"“{self.trace.model.class_names[label]}”"
         return self._output(node, sheet, "Each patch's similarity to the selection's phrase.", tag)
 
-    def pooled(self, node: Node) -> Output:
+    def pooled(self, node: Node) -> BlockOutput:
         pooling, head = self.trace.pooling, self.trace.region_head
         if pooling is None or head is None or self.source is None or (level := self._level) is None:
             return self._output(node, None, "")
@@ -192,7 +195,7 @@ class Tensors:
             node, sheet, picture, f"from {level.name}" * (len(pooling.levels) > 1), C=len(cut), bins=pooling.bins
         )
 
-    def warped(self, node: Node, found: tuple[np.ndarray, np.ndarray] | None) -> Output:
+    def warped(self, node: Node, found: tuple[np.ndarray, np.ndarray] | None) -> BlockOutput:
         """The crop, or the vector that the network makes of it."""
         size = self.trace.warping.crop_size if self.trace.warping else "S"
         if found is None:
@@ -205,7 +208,7 @@ class Tensors:
         sheet = Sheet(_heat(cells), np.array([0.0, 0, *cells.shape[::-1]]), is_map=True)
         return self._output(node, sheet, "The selected region's feature vector, folded into rows.", D=len(vector))
 
-    def head(self, node: Node) -> Output:
+    def head(self, node: Node) -> BlockOutput:
         trace, names, label = self.trace, self.trace.model.class_names, self.label
         if self.scores is None or label is None or self.source is None:
             return self._output(node, None, "")
@@ -224,22 +227,22 @@ class Tensors:
         output = self._output(node, None, "The selection's best classes.")
         return output._replace(thumbnail=Thumbnail(bars=tuple(bars)[:_MOST_BARS]))
 
-    def proposals(self, node: Node, replay: Replay) -> Output:
+    def proposals(self, node: Node, replay: Replay) -> BlockOutput:
         if replay.proposals is None or (head := self.trace.region_head) is None:
             return self._output(node, None, "")
         kept, tag = replay.proposals.kept, ""
-        marks: tuple[Mark, ...] = (Mark(kept.boxes[:_MOST_BOXES], theme.CANDIDATE, 0.8, 0.6),)
+        marks: tuple[ThumbnailMark, ...] = (ThumbnailMark(kept.boxes[:_MOST_BOXES], theme.CANDIDATE, 0.8, 0.6),)
         if self.source is not None:
             marks += self._selected(head.regions(np.array([self.source]))[0])
             tag = "not proposed" if (row := kept.row_of(self.source)) is None else f"number {row + 1:,}"
         picture = f"The first {min(len(kept), _MOST_BOXES)} regions."
         return self._output(node, self._sheet(marks), picture, tag, R=len(kept))
 
-    def nms(self, node: Node, replay: Replay) -> Output:
+    def nms(self, node: Node, replay: Replay) -> BlockOutput:
         candidates, kept = replay.nms.candidates, replay.detections
         marks = (
-            Mark(candidates.boxes[: 2 * _MOST_BOXES], theme.SUPPRESSED, 0.8, 0.5),
-            Mark(kept.boxes[:10], theme.CANDIDATE, 1),
+            ThumbnailMark(candidates.boxes[: 2 * _MOST_BOXES], theme.SUPPRESSED, 0.8, 0.5),
+            ThumbnailMark(kept.boxes[:10], theme.CANDIDATE, 1),
         )
         tag = ""
         if self.source is not None and candidates.row_of(self.source, self.label) is not None:
@@ -250,10 +253,10 @@ class Tensors:
         )
         return output._replace(shape=f"{output.shape}, of {len(candidates):,}")
 
-    def detections(self, node: Node, replay: Replay, confidence: float) -> Output:
+    def detections(self, node: Node, replay: Replay, confidence: float) -> BlockOutput:
         found, tag = replay.detections, ""
         shown = found.reaching(confidence)
-        marks: tuple[Mark, ...] = (Mark(found.boxes[: min(shown, 5 * _MOST_BOXES)], theme.CANDIDATE),)
+        marks: tuple[ThumbnailMark, ...] = (ThumbnailMark(found.boxes[: min(shown, 5 * _MOST_BOXES)], theme.CANDIDATE),)
         if self.source is not None and (row := found.row_of(self.source, self.label)) is not None:
             name = self.trace.model.class_names[found.labels[row]]
             tag = f"{name} {found.scores[row]:.2f}" if row < shown else "under the confidence"
@@ -278,18 +281,18 @@ class Tensors:
     def _padded(self) -> np.ndarray:
         return self.trace.transform.to_photo(np.array([0, 0, *self.trace.transform.padded]))
 
-    def _selected(self, shape: np.ndarray | None) -> tuple[Mark, ...]:
-        return () if shape is None or self.source is None else (Mark(shape, theme.SELECTED, 1.8),)
+    def _selected(self, shape: np.ndarray | None) -> tuple[ThumbnailMark, ...]:
+        return () if shape is None or self.source is None else (ThumbnailMark(shape, theme.SELECTED, 1.8),)
 
     def _sheet(
-        self, marks: tuple[Mark, ...] = (), dim: float = _DIM, heat: tuple[np.ndarray, Level] | None = None
+        self, marks: tuple[ThumbnailMark, ...] = (), dim: float = _DIM, heat: tuple[np.ndarray, Level] | None = None
     ) -> Sheet:
         """The photo. `heat` is a level's map of values from 0 to 1."""
         transform = self.trace.transform
         over = (heat_image(heat[0], 0, 1, 0.72), transform.to_photo(heat[1].centred_extent)) if heat else None
         return Sheet(self.photo, np.array([0.0, 0, *transform.photo]), marks, 0 if heat else dim, over)
 
-    def _output(self, node: Node, sheet: Sheet | None, picture: str, tag: str = "", **sizes: int | str) -> Output:
+    def _output(self, node: Node, sheet: Sheet | None, picture: str, tag: str = "", **sizes: int | str) -> BlockOutput:
         sizes = {"A": len(self.trace.priors), "K": len(self.trace.model.class_names)} | sizes
 
         def size(letter: re.Match[str]) -> str:
@@ -297,7 +300,7 @@ class Tensors:
             return value if isinstance(value, str) else f"{value:,}"
 
         thumbnail = Thumbnail((sheet,) if sheet else (), tag=tag * (self.source is not None))
-        return Output(thumbnail, _LETTER.sub(size, node.block.output), picture)
+        return BlockOutput(thumbnail, _LETTER.sub(size, node.block.output), picture)
 
 
 def _heat(values: np.ndarray) -> QImage:

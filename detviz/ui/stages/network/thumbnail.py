@@ -18,7 +18,7 @@ _FIRST_SHARE, _LAST_SHARE = 0.76, 0.3
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
-class Mark(NamedTuple):
+class ThumbnailMark(NamedTuple):
     shapes: np.ndarray
     """A box or a point on the photo, or N of either."""
     ink: Ink
@@ -30,7 +30,7 @@ class Sheet(NamedTuple):
     image: QImage
     box: np.ndarray
     """The part of the photo that it covers."""
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[ThumbnailMark, ...] = ()
     dim: float = 0.0
     heat: tuple[QImage, np.ndarray] | None = None
     is_map: bool = False

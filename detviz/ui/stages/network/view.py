@@ -14,9 +14,9 @@ from detviz.pipeline.trace import Trace
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.network import tensors
 from detviz.ui.stages.network.cards import Card, Lap, milliseconds
-from detviz.ui.stages.network.diagram import Diagram, Drawing
+from detviz.ui.stages.network.diagram import Drawing, NetworkDiagram
 from detviz.ui.stages.network.roles import Node, Role, difference, nodes_of
-from detviz.ui.stages.network.tensors import Output, Tensors
+from detviz.ui.stages.network.tensors import BlockOutput, Tensors
 from detviz.ui.widgets.controls import Choice
 from detviz.ui.widgets.pictures import rgb_image
 from detviz.ui.widgets.prose import Markup, heading, join, link, note, paragraph, short_count, strong, table
@@ -37,7 +37,7 @@ class NetworkView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.figure = self.diagram = Diagram()
+        self.figure = self.diagram = NetworkDiagram()
         self.shows = "figure"
         self.diagram.opened.connect(self.stage_wanted)
         self.diagram.hovered_changed.connect(self.touched)
@@ -47,8 +47,8 @@ class NetworkView(StageView):
         self.detectors = Choice("", "The bundled detectors", titles, titles.index(title) if title in titles else -1)
         self.detectors.label.hide()
         self.detectors.chosen.connect(self._choose_detector)
-        self.outputs: list[Output] = []
-        self._made: dict[str, tuple[Hashable, Output]] = {}
+        self.outputs: list[BlockOutput] = []
+        self._made: dict[str, tuple[Hashable, BlockOutput]] = {}
         self._boxes: list[tuple[int, int]] = []
         self._backbone = self.derive(workspace.network, tensors.backbone_maps)
         self._crop = self.derive(workspace.network, tensors.crop_and_features)
@@ -87,7 +87,7 @@ class NetworkView(StageView):
         self.diagram.show_drawing(Drawing(self.model.title, nodes, cards, laps, regions))
         self._list_boxes()
 
-    def _output(self, node: Node, nodes: list[Node], known: Tensors) -> Output:
+    def _output(self, node: Node, nodes: list[Node], known: Tensors) -> BlockOutput:
         """Made anew only when what it shows has changed, so that a drag redraws one card or two."""
         replay, trace, photo = self.replay, known.trace, self.workspace.photo
         assert photo is not None
@@ -190,7 +190,7 @@ class NetworkView(StageView):
         changes = difference(before.nodes, now.nodes) if before and now and self.outputs else ""
         return f"From {before.title} to {now.title}. {changes}" if before and now and changes else ""
 
-    def _hovered(self) -> tuple[Node, Output] | None:
+    def _hovered(self) -> tuple[Node, BlockOutput] | None:
         drawing, node = self.diagram.drawing, self.diagram.hovered
         return (
             (node, self.outputs[drawing.nodes.index(node)])
@@ -224,7 +224,7 @@ class NetworkView(StageView):
             table(times),
         )
 
-    def _describe_block(self, node: Node, output: Output, drawing: Drawing) -> Markup:
+    def _describe_block(self, node: Node, output: BlockOutput, drawing: Drawing) -> Markup:
         block = node.block
         rows = [("Reads", listed(node.inputs) if node.inputs else "the photo"), ("Gives", output.shape)]
         runs = "once a tile, and once on the whole photo" if block.lap == "tiles" else "once an image"

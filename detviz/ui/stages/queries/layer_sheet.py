@@ -22,7 +22,7 @@ _LEFT = Qt.AlignmentFlag.AlignVCenter
 _RIGHT = _LEFT | Qt.AlignmentFlag.AlignRight
 
 
-class Subject(NamedTuple):
+class SheetSubject(NamedTuple):
     trace: Trace
     query: int
     label: int
@@ -34,11 +34,11 @@ class LayerSheet(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.subject: Subject | None = None
+        self.subject: SheetSubject | None = None
         self.layer = 0
         self.setToolTip("The selected query after each layer, and its score. Click one to see it on the photo")
 
-    def show_query(self, subject: Subject, layer: int) -> None:
+    def show_query(self, subject: SheetSubject, layer: int) -> None:
         if (subject, layer) != (self.subject, self.layer):
             self.subject, self.layer = subject, layer
             self.update()
@@ -95,13 +95,13 @@ class LayerSheet(QWidget):
                 self.picked.emit(index)
 
     @remember_last
-    def _boxes(self, subject: Subject) -> np.ndarray:
+    def _boxes(self, subject: SheetSubject) -> np.ndarray:
         assert subject.trace.queries is not None
         query = np.array([subject.query])
         return np.concatenate([layer.boxes(query, query) for layer in subject.trace.queries.layers])
 
     @remember_last
-    def _region(self, subject: Subject) -> np.ndarray:
+    def _region(self, subject: SheetSubject) -> np.ndarray:
         """The part of the photo round all of the query's boxes."""
         boxes, photo = self._boxes(subject), subject.trace.transform.photo
         hull = np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
@@ -114,7 +114,7 @@ class LayerSheet(QWidget):
         return rgb_image(trace.input_pixels)
 
     @remember_last
-    def _crops(self, subject: Subject, width: float, height: float, ratio: float) -> list[QImage]:
+    def _crops(self, subject: SheetSubject, width: float, height: float, ratio: float) -> list[QImage]:
         """All of the same part of the photo, so that the box is seen to move."""
         trace, boxes, room = subject.trace, self._boxes(subject), QRectF(0, 0, width, height)
         assert trace.queries is not None

@@ -17,7 +17,7 @@ from detviz.ui import theme
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.queries import description
 from detviz.ui.stages.queries.cost_table import CostTable
-from detviz.ui.stages.queries.layer_sheet import LayerSheet, Subject
+from detviz.ui.stages.queries.layer_sheet import LayerSheet, SheetSubject
 from detviz.ui.stages.queries.looks import draw_looks
 from detviz.ui.stages.targets import NO_LABELS, left_out, targets_of
 from detviz.ui.widgets.formula import Formula, Term, bracketed, words, worked
@@ -152,7 +152,7 @@ class QueriesView(StageView):
         if matching:
             self.costs.show_matching(matching, self._target_names(matching), self._query, self._target(matching))
         else:
-            self.sheet.show_query(Subject(self.trace, self._query, self._label, self._head), self._index)
+            self.sheet.show_query(SheetSubject(self.trace, self._query, self._label, self._head), self._index)
 
     def _query_at(self, point: np.ndarray | None) -> int | None:
         if point is None:
