@@ -59,7 +59,8 @@ def regression_formula(
     input_reference: np.ndarray, offsets: np.ndarray, coder: DeltaCoder, before: Term, after: Term, textbook: bool
 ) -> Formula:
     """How four offsets move the box P to G. A network may give a multiple of t, where the textbook's gives t."""
-    (x, y), (width, height) = centres(input_reference), sizes(input_reference)
+    # P is rounded first, or it would be printed with as many decimals as t needs.
+    (x, y), (width, height) = (each(input_reference.astype(float)).round(1) for each in (centres, sizes))
     shifting = f"{after('G_x')} = {before('P_x')} + {before('P_w')} t_x"
     ts, lines = (offsets / coder.weights).tolist(), [rf"{shifting}, \; {after('G_w')} = {before('P_w')} e^{{t_w}}"]
     for axis, start, length, t in (("x", x, width, ts[0]), ("y", y, height, ts[1])):

@@ -8,6 +8,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QImage
 
 from detviz.ops.assignment import IGNORED, NEGATIVE, IouRule, Overlaps
+from detviz.ops.boxes import area, intersection
 from detviz.pipeline.priors import PriorGrid
 from detviz.ui import theme
 from detviz.ui.theme import Ink
@@ -50,16 +51,19 @@ class AnchorLabels:
         ]
         return argb_image(np.array(words)[kinds])
 
-    def counter_examples(self, anchor: int) -> list[int]:
-        """A typical anchor of each other kind, on the same level and the same object."""
-        span, overlaps = self.grid.span(self.grid.cell(anchor).level), self.overlaps
+    def counter_examples(self, anchor: int, input_photo: np.ndarray) -> list[int]:
+        """A typical anchor of each other kind on the same object, on this level or the next finer, and in view."""
+        level, overlaps = self.grid.cell(anchor).level, self.overlaps
+        span = slice(self.grid.span(max(0, level - 1)).start, self.grid.span(level).stop)
         kinds, iou = kinds_of(self.assignment[span]), overlaps.best_iou[span]
         is_near = (overlaps.best_object[span] == overlaps.best_object[anchor]) & (iou > 0)
         typical = (self.rule.low / 3, (self.rule.low + self.rule.high) / 2, 1)
         found = []
         for kind in {0, 1, 2} - {int(kinds_of(self.assignment[anchor]))}:
             if len(rows := np.flatnonzero(is_near & (kinds == kind))):
-                found.append(span.start + int(rows[np.abs(iou[rows] - typical[kind]).argmin()]))
+                boxes = self.grid.input_boxes[span.start + rows]
+                outside = 1 - area(intersection(boxes, input_photo)) / area(boxes)
+                found.append(span.start + int(rows[(np.abs(iou[rows] - typical[kind]) + outside).argmin()]))
         return found
 
 

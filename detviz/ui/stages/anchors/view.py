@@ -57,6 +57,7 @@ class AnchorsView(StageView):
         self.anchor = 0
         """The one on show while the mouse is elsewhere."""
         self._clicked: int | None = None
+        self._positive: int | None = None
         self.player = Steps(_NAMES if rule else _NAMES[:-1])
         self.player.stepped.connect(self._stepped)
         self.level = self.add_choice("Level", "Which map's anchors", [each.name for each in self.grid.levels])
@@ -164,13 +165,16 @@ class AnchorsView(StageView):
         self.touched.emit()
 
     def _stepped(self) -> None:
+        if self.anchor != self._clicked and self.anchor == self._positive:
+            self.anchor = anchor_in_view(self.grid, self.trace.transform, self.anchor)
         self._turn_to_positive()
         self.touched.emit()
 
     def _turn_to_positive(self) -> None:
         """The labels open on the best anchor of the object that the anchor on show overlaps most."""
         if (labels := self.labels) and len(boxes := self._target_boxes):
-            self.anchor = int(labels.overlaps.first_best[iou(boxes, self.grid.input_boxes[self.anchor]).argmax()])
+            target = iou(boxes, self.grid.input_boxes[self.anchor]).argmax()
+            self.anchor = self._positive = int(labels.overlaps.first_best[target])
 
     def _select(self, anchor: int) -> None:
         self.anchor = self._clicked = anchor
@@ -256,7 +260,8 @@ class AnchorsView(StageView):
             sketch.captions.mention(ink, dot=True)
         if overlaps.best_iou[anchor] > 0:
             sketch.boxes(to_photo(self._target_boxes[overlaps.best_object[anchor]]), theme.TRUTH, 2)
-        for each in (anchor, *(labels.counter_examples(anchor) if self.pointer is None else ())):
+        photo = self.trace.transform.to_input(np.array([0, 0, *self.trace.transform.photo]))
+        for each in (anchor, *(labels.counter_examples(anchor, photo) if self.pointer is None else ())):
             ink, box = labels.ink(each), to_photo(self.grid.input_boxes[each])
             text = f"{ink.name}: IoU {overlaps.best_iou[each]:.2f}"
             sketch.tagged(box, text, ink.named(""), 3 if each == anchor else 2)
