@@ -136,7 +136,7 @@ def suspect_photos(
         own, twin = labels.images[leak.photo], labels.images[leak.twin]
         how = "a mirror image of" if leak.is_mirrored else "nearly the same as"
         text = (
-            f"The splits {leak.twin_split} and {leak.split} both list {counted(leak.shared, 'photo')}, such as this one."
+            f"Both {leak.twin_split} and {leak.split} list {counted(leak.shared, 'photo')}, such as this one."
             if leak.shared
             else f"This photo of {leak.split} is {how} {twin.name} in {leak.twin_split}."
         ) + " A model that learnt from one scores too well on the other."

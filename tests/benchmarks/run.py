@@ -17,6 +17,7 @@ NAMES = (
     "search",
     "tiles",
     "evaluation",
+    "questions",
     "commands",
     "launch",
     "window",
