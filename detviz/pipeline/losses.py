@@ -46,7 +46,7 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class LossTerm:
     """One term: the sum of its examples' `values` over its `divisor`. Arrays go by example."""
 
     key: str
@@ -94,7 +94,7 @@ class Term:
 @dataclass(frozen=True, eq=False)
 class Losses:
     targets: Targets
-    terms: tuple[Term, ...]
+    terms: tuple[LossTerm, ...]
 
     @property
     def histogram(self) -> LogitHistogram | None:
@@ -106,7 +106,7 @@ class Losses:
 class LossMap:
     """A term laid over the input: each example's part of the total falls in the square that holds its centre."""
 
-    term: Term
+    term: LossTerm
     shares: np.ndarray
     """By target, and last the background's."""
     input_extent: np.ndarray
@@ -118,7 +118,7 @@ class LossMap:
     """The examples with any loss, from the greatest."""
 
     @classmethod
-    def of(cls, term: Term, trace: Trace, target_count: int) -> Self:
+    def of(cls, term: LossTerm, trace: Trace, target_count: int) -> Self:
         # Squares hold whole cells of the finest level, as many in each, and are centred on their anchors.
         stride = max(trace.levels[0].stride)
         side = stride * max(1, round(max(trace.transform.padded) / stride / 36))
@@ -153,7 +153,7 @@ def box_term(
     targets: Targets,
     divisor: float,
     beta: float = 0.0,
-) -> Term:
+) -> LossTerm:
     """Over the positives among N examples, whose offsets are N×4. `names` are the term's key and title."""
     positives, offsets = examples[examples.positives], offsets[examples.positives]
     true = targets.input_boxes[positives.assignment]
@@ -162,15 +162,17 @@ def box_term(
         values = losses.smooth_l1(offsets - wanted, beta).sum(axis=1)
     else:
         values = losses.overlap_loss(kind, coder.decode(offsets, positives.input_boxes), true)
-    return Term(*names, kind, positives, offsets, wanted, values, divisor, coder, beta)
+    return LossTerm(*names, kind, positives, offsets, wanted, values, divisor, coder, beta)
 
 
-def focal_terms(dense: DenseOutput, assignment: np.ndarray, box_loss: BoxLoss, targets: Targets) -> tuple[Term, Term]:
+def focal_terms(
+    dense: DenseOutput, assignment: np.ndarray, box_loss: BoxLoss, targets: Targets
+) -> tuple[LossTerm, LossTerm]:
     """A one-stage head's class and box terms, given each prior's assignment. Both are divided by the positives."""
     examples = every_prior(dense, assignment)
     divisor, labels = max(1, len(examples.positives)), targets.labels_of(assignment, -1)
     histogram = LogitHistogram.take(dense.logits, dense.best_keys, assignment, labels)
-    classes = Term(
+    classes = LossTerm(
         "classification", "Class", "focal", examples, dense.logits, labels, np.zeros(0), divisor, histogram=histogram
     )
     beta = float(box_loss == "smooth_l1")

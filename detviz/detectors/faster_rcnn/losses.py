@@ -8,7 +8,7 @@ from detviz.detectors.torchvision.region_losses import batch_box_term, drawn_bat
 from detviz.detectors.torchvision.training import iou_rule
 from detviz.ops import losses
 from detviz.pipeline.head import Progress
-from detviz.pipeline.losses import Examples, Losses, Term, every_prior
+from detviz.pipeline.losses import Examples, Losses, LossTerm, every_prior
 from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
 
@@ -29,7 +29,7 @@ def four_losses(network: Any, trace: Trace, targets: Targets, seed: int, progres
     logits, wanted = dense.logits[batch.sources, 0], (batch.assignment >= 0).astype(np.float32)
     values, divisor = losses.logistic(logits, wanted), max(1, len(batch))
     rpn_terms = (
-        Term(
+        LossTerm(
             "loss_objectness",
             "RPN class",
             "logistic",

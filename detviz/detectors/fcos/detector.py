@@ -17,7 +17,7 @@ from detviz.ops.losses import logistic
 from detviz.pipeline.architecture import BACKBONE, PYRAMID, RESIZE, Architecture, Block, final_blocks
 from detviz.pipeline.dense import DenseOutput
 from detviz.pipeline.head import Progress
-from detviz.pipeline.losses import ABOUT_FOCAL, Losses, Term, focal_terms
+from detviz.pipeline.losses import ABOUT_FOCAL, Losses, LossTerm, focal_terms
 from detviz.pipeline.model import ModelInfo
 from detviz.pipeline.points import PointLabels, cell_sides
 from detviz.pipeline.priors import PriorKind
@@ -85,7 +85,7 @@ class FcosDetector(FpnDetector):
         classes, boxes = focal_terms(dense, labels.assignment, "giou", targets)
         logits, wanted = dense.centerness_logits[labels.positives], labels.true_centerness
         values = logistic(logits, wanted)
-        centerness = Term(
+        centerness = LossTerm(
             "bbox_ctrness", "Centerness", "logistic", boxes.examples, logits, wanted, values, boxes.divisor
         )
         return Losses(targets, (replace(classes, textbook="logistic"), replace(boxes, textbook="l2"), centerness))

@@ -7,7 +7,7 @@ import numpy as np
 from detviz.ops.assignment import IouRule
 from detviz.ops.losses import cross_entropy
 from detviz.pipeline.dense import DenseOutput
-from detviz.pipeline.losses import Losses, Term, box_term, every_prior
+from detviz.pipeline.losses import Losses, LossTerm, box_term, every_prior
 from detviz.pipeline.targets import Targets
 
 
@@ -27,7 +27,7 @@ def multibox_losses(dense: DenseOutput, targets: Targets, rule: IouRule, negativ
         f"Summed over the {len(positives):,} positives and the {len(hardest):,} costliest of the {len(negatives):,} "
         "negatives, and divided by the number of positives."
     )
-    classes = Term(
+    classes = LossTerm(
         "classification",
         "Class",
         "softmax",

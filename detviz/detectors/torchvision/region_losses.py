@@ -8,7 +8,7 @@ from detviz.ops import losses
 from detviz.ops.assignment import draw_batch
 from detviz.ops.coding import BoxCoder
 from detviz.pipeline.head import Progress
-from detviz.pipeline.losses import NO_SOURCE, Examples, Term, box_term
+from detviz.pipeline.losses import NO_SOURCE, Examples, LossTerm, box_term
 from detviz.pipeline.region_head import RegionHead
 from detviz.pipeline.targets import Targets
 
@@ -26,7 +26,7 @@ def drawn_batch(
 
 def batch_box_term(
     names: tuple[str, str], batch: Examples, offsets: np.ndarray, coder: BoxCoder, targets: Targets, drawn: str
-) -> Term:
+) -> LossTerm:
     term = box_term(names, "smooth_l1", batch, offsets, coder, targets, max(1, len(batch)), _BETA)
     return replace(term, remark=f"{drawn} Only the positives add to it, but all divide it.")
 
@@ -39,12 +39,12 @@ def with_labelled_boxes(head: RegionHead, sources: np.ndarray, targets: Targets)
 
 def head_terms(
     head: RegionHead, batch: Examples, targets: Targets, drawn: str, progress: Progress | None
-) -> tuple[Term, Term]:
+) -> tuple[LossTerm, LossTerm]:
     """The head runs on the batch's regions."""
     logits, offsets = head.outputs.head(batch.input_boxes, progress)
     labels, divisor = targets.labels_of(batch.assignment, 0), max(1, len(batch))
     values, own_offsets = losses.cross_entropy(logits, labels), offsets[np.arange(len(batch)), labels]
     return (
-        Term("loss_classifier", "Head class", "softmax", batch, logits, labels, values, divisor, remark=drawn),
+        LossTerm("loss_classifier", "Head class", "softmax", batch, logits, labels, values, divisor, remark=drawn),
         batch_box_term(("loss_box_reg", "Head box"), batch, own_offsets, head.coder, targets, drawn),
     )

@@ -8,7 +8,7 @@ from detviz.detectors.yolo.heads import Gains
 from detviz.ops.losses import distribution_loss, logistic, softplus
 from detviz.pipeline.aligned import AlignedLabels
 from detviz.pipeline.head import Progress
-from detviz.pipeline.losses import Losses, Term, box_term, every_prior
+from detviz.pipeline.losses import Losses, LossTerm, box_term, every_prior
 from detviz.pipeline.points import cell_sides
 from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
@@ -42,10 +42,10 @@ class YoloLosses:
         by_class[rows, labels[rows]] = logistic(dense.logits[rows, labels[rows]], weights)
         class_weights = None if gains.class_weights is None else np.array(gains.class_weights, np.float32)
         values = gains.cls * (by_class.sum(axis=1) if class_weights is None else by_class @ class_weights)
-        classes = Term("cls_loss", "Class", "soft_logistic", points, dense.logits, labels, values, divisor)
+        classes = LossTerm("cls_loss", "Class", "soft_logistic", points, dense.logits, labels, values, divisor)
         classes = replace(classes, gain=gains.cls, weights=aligned.target_scores, remark=_ALL.format(gains.cls))
 
-        def weighted(term: Term, gain: float) -> Term:
+        def weighted(term: LossTerm, gain: float) -> LossTerm:
             values = gain * weights * term.values
             return replace(term, values=values, gain=gain, weights=weights, remark=_POSITIVES.format(gain))
 

@@ -38,7 +38,7 @@ _ANCHOR = theme.SELECTED.named("anchor")
 _OTHERS = theme.CANDIDATE.named("the cell's other anchors")
 
 
-class Step(IntEnum):
+class AnchorStep(IntEnum):
     ONE, K, GRID, HEAD, LABELS = range(5)
 
 
@@ -73,15 +73,17 @@ class AnchorsView(StageView):
         self.low.moved.connect(lambda value: self.high.show_value(max(self.high.value, value)))
         self.figure = self.head = Diagram(520, 300)
         self.chart, self.bars, self.bars_title = Diagram(), Bars(name_width=62, column_width=170), live_label("heading")
-        self.bars.picked.connect(lambda row: (self.go_to_level if self.step is Step.GRID else self._pick_slot)(row))
+        self.bars.picked.connect(
+            lambda row: (self.go_to_level if self.step is AnchorStep.GRID else self._pick_slot)(row)
+        )
         self._panels = QStackedWidget()
         self._panels.addWidget(self.chart)
         self._panels.addWidget(column(self.bars_title, (self.bars, 1), spacing=2))
         self.panel = column(self.player, (self._panels, 1))
 
     @property
-    def step(self) -> Step:
-        return Step(self.player.step)
+    def step(self) -> AnchorStep:
+        return AnchorStep(self.player.step)
 
     @property
     def dim(self) -> float:  # type: ignore[override]
@@ -89,7 +91,7 @@ class AnchorsView(StageView):
 
     @property
     def has_textbook(self) -> bool:  # type: ignore[override]
-        return self.step in (Step.ONE, Step.HEAD)
+        return self.step in (AnchorStep.ONE, AnchorStep.HEAD)
 
     @property
     def probed(self) -> int:
@@ -97,7 +99,7 @@ class AnchorsView(StageView):
         if self.pointer is None:
             return self.anchor
         anchors = self.grid.nearest(self.grid.cell(self.anchor).level, self.trace.transform.to_input(self.pointer))
-        if self.step is Step.HEAD:
+        if self.step is AnchorStep.HEAD:
             return int(anchors[self._keys[anchors].argmax()])
         if labels := self.labels:
             return int(anchors[(labels.overlaps.best_iou[anchors] + (labels.assignment[anchors] >= 0)).argmax()])
@@ -106,7 +108,7 @@ class AnchorsView(StageView):
     @property
     def labels(self) -> AnchorLabels | None:
         """On the step that shows them, and a photo that has objects."""
-        if self.step is not Step.LABELS or (objects := self.workspace.objects) is None:
+        if self.step is not AnchorStep.LABELS or (objects := self.workspace.objects) is None:
             return None
         rule = IouRule(self.low.value, self.high.value, self._best_rule)
         return self._labels(self._overlaps(self.dense, objects)[0], rule)
@@ -198,16 +200,16 @@ class AnchorsView(StageView):
         cell, anchors = grid.cell(anchor), anchors_of_cell(grid, anchor)
         self.level.show_index(cell.level)
         for slider in (self.high, self.low):
-            slider.setVisible(step is Step.LABELS)
+            slider.setVisible(step is AnchorStep.LABELS)
         if self.scored_class:
-            self.scored_class.setVisible(step is Step.HEAD)
-        self.shows = "both" if step is Step.HEAD else "photo"
-        self._panels.setCurrentIndex(step in (Step.GRID, Step.HEAD))
-        if step is Step.GRID:
+            self.scored_class.setVisible(step is AnchorStep.HEAD)
+        self.shows = "both" if step is AnchorStep.HEAD else "photo"
+        self._panels.setCurrentIndex(step in (AnchorStep.GRID, AnchorStep.HEAD))
+        if step is AnchorStep.GRID:
             self.bars_title.setText("Finer levels have more anchors, and smaller ones")
             counts = enumerate(np.diff(grid.starts).tolist())
             self.bars.show_bars([Bar(grid.levels[at].name, n, f"{n:,}", _ink(at == cell.level)) for at, n in counts])
-        elif step is Step.HEAD:
+        elif step is AnchorStep.HEAD:
             self._show_head(anchor, anchors)
         elif labels and (objects := self.workspace.objects) is not None:
             bins, overlap = self._overlaps(self.dense, objects)[1], float(labels.overlaps.best_iou[anchor])
@@ -227,9 +229,9 @@ class AnchorsView(StageView):
         self.bars.show_bars([Bar(name, p, f"{p:.3f}", _ink(each == anchor)) for each, name, p in rows], high=1)
 
     def scenery(self) -> Callable[[Sketch], None] | None:
-        if self.step is Step.HEAD:
+        if self.step is AnchorStep.HEAD:
             return None
-        return Lattice(self.grid, self.trace.transform, self.grid.cell(self.anchor).level, self.step is Step.GRID)
+        return Lattice(self.grid, self.trace.transform, self.grid.cell(self.anchor).level, self.step is AnchorStep.GRID)
 
     def draw(self, sketch: Sketch) -> None:
         grid, to_photo, step, anchor = self.grid, self.trace.transform.to_photo, self.step, self.probed
@@ -240,15 +242,15 @@ class AnchorsView(StageView):
                 sketch.picture(labels.cells(number), to_photo(level.centred_extent))
             self._draw_labelled(sketch, labels, anchor)
             return
-        if step is Step.HEAD:
+        if step is AnchorStep.HEAD:
             with clipped(sketch, photo):
                 scores = self._score_map(self.dense, number, self._label)
                 sketch.heat(scores, to_photo(level.centred_extent), self._score_name, (0, 1), 0.55)
             sketch.tagged(box, f"{self.dense.class_scores(self._keys[anchor]):.2f}", _ANCHOR.named(""))
             return
-        if step is not Step.ONE:
+        if step is not AnchorStep.ONE:
             sketch.boxes(to_photo(grid.input_boxes[anchors_of_cell(grid, anchor)]), _OTHERS)
-        if step is Step.GRID:
+        if step is AnchorStep.GRID:
             sketch.captions.title = "{}: {}×{} cells, each with the same anchors".format(level.name, *level.shape)
         sketch.boxes(to_photo(grid.cell_box(anchor)), _ANCHOR.named(""), 1, fill=0.45)
         sketch.tagged(box, "{:.0f}×{:.0f}".format(*sizes(grid.input_boxes[anchor])), _ANCHOR, 2.5)
@@ -272,7 +274,7 @@ class AnchorsView(StageView):
     def caption(self) -> str:
         cell = self.grid.cell(self.anchor)
         level, k = self.grid.levels[cell.level], self.grid.per_cell[cell.level]
-        if self.step is Step.LABELS and self.workspace.objects is None:
+        if self.step is AnchorStep.LABELS and self.workspace.objects is None:
             return NO_LABELS + "which anchors training would call positive."
         best = ", and so is each object's best" * bool(self._best_rule)
         return (
@@ -290,11 +292,11 @@ class AnchorsView(StageView):
         grid, transform, anchor = self.grid, self.trace.transform, self.probed
         if (labels := self.labels) and len(self._target_boxes):
             return self._label_formula(labels, anchor)
-        if self.step is Step.ONE:
+        if self.step is AnchorStep.ONE:
             return words.one_anchor(grid, transform, anchor, self.textbook)
-        if self.step is Step.HEAD:
+        if self.step is AnchorStep.HEAD:
             return words.outputs(self.dense, grid.cell(anchor).level, self._is_rpn, self.textbook)
-        return (words.k_anchors if self.step is Step.K else words.all_anchors)(grid, transform, anchor)
+        return (words.k_anchors if self.step is AnchorStep.K else words.all_anchors)(grid, transform, anchor)
 
     def _label_formula(self, labels: AnchorLabels, anchor: int) -> Formula:
         ink, overlap, to_photo = labels.ink(anchor), labels.overlaps.best_iou[anchor], self.trace.transform.to_photo

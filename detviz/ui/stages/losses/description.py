@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from detviz.ops.assignment import IGNORED
 from detviz.ops.coding import DeltaCoder, DistanceCoder
 from detviz.pipeline.focal import CROSS_ENTROPY, FocalParameters, Group, LogitHistogram
-from detviz.pipeline.losses import NO_SOURCE, Term
+from detviz.pipeline.losses import NO_SOURCE, LossTerm
 from detviz.ui import theme
 from detviz.ui.widgets.formula import worked
 from detviz.ui.widgets.prose import Markup, heading, inked, join, muted, note, paragraph, strong, table
@@ -27,7 +27,7 @@ _KINDS = {
 PENALTIES = {"giou": "Empty hull", "diou": "Centre gap", "ciou": "Gap and shape"}
 
 
-def kind_name(term: Term, textbook: bool = False) -> str:
+def kind_name(term: LossTerm, textbook: bool = False) -> str:
     if textbook and term.textbook:
         return {"logistic": "logistic loss", "l2": "L2 loss"}[term.textbook]
     return _KINDS[term.kind] + " with no α" * (textbook and term.kind == "focal")
@@ -37,7 +37,7 @@ def percent(share: float) -> str:
     return f"{share:.{2 if 0.9994 < share < 1 else int(share < 0.1 or 0.99 < share < 1)}%}"
 
 
-def by_group(counted: LogitHistogram, term: Term, focal_params: FocalParameters) -> Markup:
+def by_group(counted: LogitHistogram, term: LossTerm, focal_params: FocalParameters) -> Markup:
     plain, focused = counted.shares(CROSS_ENTROPY), counted.shares(focal_params)
     rows: Rows = [("", muted(f"{term.examples.noun}s"), muted("cross-entropy"), muted("focal"))]
     for group in Group:
@@ -50,7 +50,7 @@ def by_group(counted: LogitHistogram, term: Term, focal_params: FocalParameters)
     return join(heading(title, f", {background / foreground:,.0f}:1" if foreground else ""), table(rows))
 
 
-def example(term: Term, row: int, object_names: Sequence[str]) -> Markup:
+def example(term: LossTerm, row: int, object_names: Sequence[str]) -> Markup:
     source, target, noun = term.examples.sources[row], term.examples.assignment[row], term.examples.noun
     title = "A labelled box, as a region" if source == NO_SOURCE else f"{noun.capitalize()} {source:,}"
     if target == IGNORED:
@@ -78,12 +78,12 @@ def example(term: Term, row: int, object_names: Sequence[str]) -> Markup:
     return join(heading(title, ", ", role), table(rows))
 
 
-def summed_over(term: Term) -> str:
+def summed_over(term: LossTerm) -> str:
     usual = f"Summed over {len(term.examples):,} {term.examples.noun}s, and divided by the number of positives."
     return term.remark or usual
 
 
-def whole(term: Term) -> Markup:
+def whole(term: LossTerm) -> Markup:
     """How the examples make the model's term."""
     top, bottom, result = worked(lambda a, b: a / b, term.total * term.divisor, term.divisor, least=0)
     title = heading(f"{term.title}: {top} / {bottom} = {result} ", muted(f"· {term.key}"))

@@ -26,7 +26,7 @@ class MapTile:
     image: QImage
 
 
-class Diagram:
+class PyramidDiagram:
     """With a channel, the maps show that one; without, the root mean square of all. Backbone stages always do."""
 
     def __init__(self, layout: DiagramLayout, channel: int | None) -> None:

@@ -16,7 +16,7 @@ from detviz.ui.stages.base import StageView
 from detviz.ui.stages.pyramid import layout as pyramid_layout
 from detviz.ui.stages.pyramid import levels as belonging
 from detviz.ui.stages.pyramid import rivals as pyramid_rivals
-from detviz.ui.stages.pyramid.diagram import Diagram
+from detviz.ui.stages.pyramid.diagram import PyramidDiagram
 from detviz.ui.stages.pyramid.layout import DiagramLayout, MapKind
 from detviz.ui.stages.pyramid.levels import ANCHORS, OBJECTS, REGIONS, Members
 from detviz.ui.stages.pyramid.rivals import Rivals
@@ -56,7 +56,7 @@ class PyramidView(StageView):
         super().__init__(workspace)
         trace, self.camera = self.trace, Camera(self)
         tip = "How the levels are made, which boxes belong to each, or the two older answers to scale"
-        self.mode = self.add_choice("Show", tip, ["Diagram", "Levels", "Alternatives"])
+        self.mode = self.add_choice("Show", tip, ["PyramidDiagram", "Levels", "Alternatives"])
         self.mode.chosen.connect(self._fit)
         tip = "The root mean square of all channels, or a single one, in which the sum can be seen to add up"
         self.maps = self.add_choice("Maps", tip, ["RMS", "Channel"])
@@ -77,7 +77,7 @@ class PyramidView(StageView):
         for plot in (self.tiles, self.bars):
             self._plots.addWidget(plot)
         self.panel = column(self.title, (self._plots, 1))
-        self.diagram: Diagram | None = None
+        self.diagram: PyramidDiagram | None = None
         self.rivals: Rivals | None = None
         self._pinned: tuple[int, np.ndarray] | None = None
         self._framed = workspace.photo
@@ -120,8 +120,8 @@ class PyramidView(StageView):
         return DiagramLayout(trace, parts)
 
     @remember_last
-    def _diagram(self, trace: Trace, parts: Dissection, channel: int | None) -> Diagram:
-        return Diagram(self._layout(trace, parts), channel)
+    def _diagram(self, trace: Trace, parts: Dissection, channel: int | None) -> PyramidDiagram:
+        return PyramidDiagram(self._layout(trace, parts), channel)
 
     @remember_last
     def _rivals(self, trace: Trace, parts: Dissection, copies: tuple[Copy, ...] | None) -> Rivals:
@@ -159,7 +159,7 @@ class PyramidView(StageView):
     def _home(self) -> int:
         return int(home_levels(self.trace, self._subject()[None])[0])
 
-    def _spot(self, diagram: Diagram) -> tuple[int, np.ndarray]:
+    def _spot(self, diagram: PyramidDiagram) -> tuple[int, np.ndarray]:
         """The level and the place that the diagram follows. It opens on the finest level, whose row is complete."""
         level, spot = self._pinned or (0, centres(self._subject()))
         if self.pointer is not None and (hovered := diagram.spot_at(self.pointer)):

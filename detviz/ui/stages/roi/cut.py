@@ -15,7 +15,7 @@ from detviz.ui.widgets.pictures import argb_image, premultiplied
 _DARKEST, _BRIGHTEST = np.array([22, 26, 36]), np.array([104, 116, 146])  # white numbers and every ink show on both
 
 
-class Step(IntEnum):
+class CutStep(IntEnum):
     PROJECT, SNAP, SPLIT, VALUES, WEIGHTS, OUTPUTS = range(6)
 
 

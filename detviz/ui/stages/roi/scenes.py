@@ -12,7 +12,7 @@ from detviz.ops.boxes import sizes
 from detviz.pipeline.level import Level
 from detviz.pipeline.transform import ImageTransform
 from detviz.ui import theme
-from detviz.ui.stages.roi.cut import Cut, Step, decimals_for, shaded
+from detviz.ui.stages.roi.cut import Cut, CutStep, decimals_for, shaded
 from detviz.ui.widgets.canvas import Scene
 from detviz.ui.widgets.sketch import Sketch
 
@@ -85,7 +85,7 @@ class Owner(Protocol):
     sample: tuple[int, int]
 
     @property
-    def step(self) -> Step: ...
+    def step(self) -> CutStep: ...
     def title_of(self, method: str) -> str: ...
     def bounds(self) -> np.ndarray | None: ...
     def click(self, point: np.ndarray, shift: bool) -> None: ...
@@ -104,16 +104,16 @@ class _CutScene(Scene):
 
 class PoolScene(_CutScene):
     def scenery(self) -> Callable[[Sketch], None] | None:
-        return None if self.owner.step is Step.PROJECT else self.owner.cells
+        return None if self.owner.step is CutStep.PROJECT else self.owner.cells
 
     def draw(self, sketch: Sketch) -> None:
         if (cut := self.owner.cut) is None:
             return
         step = self.owner.step
         sketch.captions.title = self.owner.title_of("pool") if step else "The region on the photo"
-        if step <= Step.SNAP:
+        if step <= CutStep.SNAP:
             sketch.boxes(cut.box, _BOX)
-        if step is Step.SNAP:
+        if step is CutStep.SNAP:
             sketch.boxes(cut.to_photo(cut.pooled.rounded + np.array([-0.5, -0.5, 0.5, 0.5])), _SNAPPED, fill=0.14)
             for corner in ([0, 1], [2, 1], [0, 3], [2, 3]):
                 sketch.arrow(cut.box[corner], cut.to_photo(cut.pooled.rounded[corner]), _BOX.named(""))
@@ -136,7 +136,7 @@ class PoolScene(_CutScene):
             for span, is_chosen in zip(spans, (number == chosen[1], number == chosen[0]), strict=True):
                 sketch.lines(np.array(span), (theme.SELECTED if is_chosen else BINS).named(""), 3)
         sketch.boxes(cut.pooled_bin(*chosen), theme.SELECTED.named("one bin"), 1.5, fill=0.14)
-        if self.owner.step >= Step.VALUES:
+        if self.owner.step >= CutStep.VALUES:
             has_cells = (np.diff(pooled.y) > 0) & (np.diff(pooled.x) > 0).T
             winners = np.tile(pooled.winners[has_cells], 2) + np.array([-0.42, -0.42, 0.42, 0.42])
             sketch.boxes(cut.to_photo(winners), _SAMPLE.named("a bin's maximum"), 2 if cut.bins <= 3 else 1)
@@ -159,14 +159,14 @@ class AlignScene(_CutScene):
         sketch.captions.title = self.owner.title_of("align")
         xs, ys = cut.to_photo(np.stack([cut.aligned.x.edges, cut.aligned.y.edges], axis=1)).T
         sketch.grid(xs, ys, BINS, 2 if cut.bins <= 3 else 1)
-        if step is Step.SNAP:
+        if step is CutStep.SNAP:
             sketch.boxes(cut.box, _BOX)
             return
         sketch.boxes(cut.aligned_bin(*cut.bin_of(sample)), theme.SELECTED.named("one bin"), 1.5, fill=0.14)
         points = cut.sample_points()
         spacing = float(sizes(cut.box).min()) * sketch.scale / max(points.shape[:2])
         sketch.dots(points, _SAMPLE, float(np.clip(spacing / 5, 2, 7)))
-        if step >= Step.VALUES:
+        if step >= CutStep.VALUES:
             for each, ink in zip(cut.neighbours(*sample), NEIGHBOURS, strict=True):
                 place = np.array([each.x, each.y])
                 sketch.lines(

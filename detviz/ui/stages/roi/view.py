@@ -12,7 +12,7 @@ from detviz.pipeline.memo import remember_last
 from detviz.pipeline.region_head import Pooling
 from detviz.ui.stages.base import StageView
 from detviz.ui.stages.roi import words
-from detviz.ui.stages.roi.cut import Cut, Step
+from detviz.ui.stages.roi.cut import Cut, CutStep
 from detviz.ui.stages.roi.figures import Outputs, Weights
 from detviz.ui.stages.roi.scenes import AlignScene, Cells, PoolScene
 from detviz.ui.widgets.camera import Camera
@@ -81,8 +81,8 @@ class RoiView(StageView):
         return self.trace.pooling
 
     @property
-    def step(self) -> Step:
-        return Step(self.player.step)
+    def step(self) -> CutStep:
+        return CutStep(self.player.step)
 
     @property
     def by_hand(self) -> bool:
@@ -188,8 +188,8 @@ class RoiView(StageView):
 
     def refresh(self) -> None:
         box, before, step = self._box(), self.cut, self.step
-        self.shows = "figure" if step >= Step.WEIGHTS and box is not None else "photo"
-        self.presents_panel = step is not Step.OUTPUTS
+        self.shows = "figure" if step >= CutStep.WEIGHTS and box is not None else "photo"
+        self.presents_panel = step is not CutStep.OUTPUTS
         if box is None:
             self.cut = self.cells = None
             self.outputs.display(None)
@@ -206,12 +206,14 @@ class RoiView(StageView):
             x1, y1, x2, y2 = cut.window
             near = values[y1:y2, x1:x2]
             self._span = float(near.min()), float(near.max())
-        self.cells = Cells(self._level, channel, values, transform, scale, self._span, cut.window, step is Step.PROJECT)
-        outputs = Outputs(cut, self._span, cut.bin_of(self.sample), step >= Step.VALUES, False, self.pick_bin)
-        self.outputs.display(None if step is Step.OUTPUTS else outputs)
-        if step is Step.OUTPUTS:
+        self.cells = Cells(
+            self._level, channel, values, transform, scale, self._span, cut.window, step is CutStep.PROJECT
+        )
+        outputs = Outputs(cut, self._span, cut.bin_of(self.sample), step >= CutStep.VALUES, False, self.pick_bin)
+        self.outputs.display(None if step is CutStep.OUTPUTS else outputs)
+        if step is CutStep.OUTPUTS:
             self.large.display(replace(outputs, compared=True))
-        elif step is Step.WEIGHTS:
+        elif step is CutStep.WEIGHTS:
             point = float(cut.aligned.x.points[self.sample[1]]), float(cut.aligned.y.points[self.sample[0]])
             self.large.display(Weights(tuple(cut.neighbours(*self.sample)), point))
 
@@ -225,7 +227,7 @@ class RoiView(StageView):
         if (cut := self.cut) is None:
             return None
         formula = words.formula(self.step, cut, self.sample, self._span)
-        if self.step is Step.PROJECT and not self.by_hand and len(self.pooling.levels) > 1:
+        if self.step is CutStep.PROJECT and not self.by_hand and len(self.pooling.levels) > 1:
             first, last = (self.trace.levels[self.pooling.levels[end]].name for end in (0, -1))
             line = words.level_line(self.pooling, self.trace.transform.to_input(cut.box))
             return replace(formula, lines=[line, *formula.lines], note=f"The level is kept within {first} to {last}.")

@@ -8,14 +8,14 @@ from detviz.ops.boxes import sizes
 from detviz.ops.roi import pyramid_level
 from detviz.pipeline.region_head import Pooling
 from detviz.ui import theme
-from detviz.ui.stages.roi.cut import Cut, Step, decimals_for
+from detviz.ui.stages.roi.cut import Cut, CutStep, decimals_for
 from detviz.ui.stages.roi.scenes import BINS, NEIGHBOURS
 from detviz.ui.widgets.formula import Formula, Term, bracketed, frac, sqrt, words, worked
 
 _MOST_LISTED = 4
 
 
-def caption(step: Step, cut: Cut) -> str:
+def caption(step: CutStep, cut: Cut) -> str:
     (width, height), bins, per_bin = sizes(cut.cell_box), cut.bins, cut.aligned.x.per_bin * cut.aligned.y.per_bin
     return (
         f"Divided by the stride, the region covers {width:.1f} × {height:.1f} cells of the feature map. "
@@ -34,11 +34,11 @@ def caption(step: Step, cut: Cut) -> str:
     )[step]
 
 
-def formula(step: Step, cut: Cut, sample: tuple[int, int], span: tuple[float, float]) -> Formula:
-    if step is Step.WEIGHTS:
+def formula(step: CutStep, cut: Cut, sample: tuple[int, int], span: tuple[float, float]) -> Formula:
+    if step is CutStep.WEIGHTS:
         return _interpolation(cut, sample)
-    if step >= Step.VALUES:
-        return _bin_values(cut, sample, decimals_for(span), compared=step is Step.OUTPUTS)
+    if step >= CutStep.VALUES:
+        return _bin_values(cut, sample, decimals_for(span), compared=step is CutStep.OUTPUTS)
     return (_projection, _rounding, _widths)[step](cut)
 
 
