@@ -19,8 +19,9 @@ from detviz.cli.compare import compare
 from detviz.cli.detect import detect
 from detviz.cli.evaluate import evaluate
 from detviz.cli.explain import explain
+from detviz.cli.lessons import lessons
 from detviz.cli.models import models
-from detviz.cli.options import DeviceOption, ForceOption, PromptOption
+from detviz.cli.options import DeviceOption, ForceOption, LanguageOption, PromptOption
 from detviz.cli.report import report
 from detviz.cli.terminal import printable
 from detviz.cli.train import train
@@ -48,6 +49,8 @@ def show(
     device: DeviceOption = None,
     force: ForceOption = False,
     present: Annotated[bool, typer.Option("--present", help="Open on the view as a slide, in full screen.")] = False,
+    lesson: Annotated[str | None, typer.Option(help="NAME[:STEP] from `detviz lessons`, or a lesson's file.")] = None,
+    lang: LanguageOption = None,
 ) -> None:
     """Open the window."""
     from detviz.ui import launch
@@ -60,7 +63,7 @@ def show(
         launch.check_qt(may_be_offscreen=screenshot is not None)
         import_module("detviz.ui.shell.actions")
         import_module("detviz.ui.stages.detections.view")
-    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force, prompt, present)
+    launch.show(paths or (), model, labels, detections, stage, screenshot, device, force, prompt, present, lesson, lang)
 
 
 class _Command(TyperCommand):
@@ -84,6 +87,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": report,
     "train": train,
     "models": models,
+    "lessons": lessons,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name, cls=_Command)(with_choices(_command))

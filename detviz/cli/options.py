@@ -12,6 +12,9 @@ PromptOption = Annotated[
 ForceOption = Annotated[
     bool, typer.Option("--force", help="Replace the output even if detviz did not write it for this purpose.")
 ]
+LanguageOption = Annotated[
+    str | None, typer.Option("--lang", help="The language of the lessons: en or ko. By default, the system's.")
+]
 DeviceOption = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:1 or mps. By default, a GPU where there is one.")
 ]

@@ -32,39 +32,55 @@ def show(
     force: bool = False,
     prompt: str | None = None,
     present: bool = False,
+    lesson: str | None = None,
+    lang: str | None = None,
 ) -> "Window":
     """Open the window on photos, folders or a dataset; with none, on the sample photos.
 
     `detector` is a loaded detector or anything that `load_detector` takes. A script waits here until the window
     closes. IPython, and a program that runs Qt's event loop itself, get the window back at once. With `force`, a
     `screenshot` may replace a file that is not an earlier one. `prompt` is for a detector that takes words.
-    `present` opens on the view as a slide.
+    `present` opens on the view as a slide. `lesson` is `NAME[:STEP]`, and `lang` the language of the lessons.
     """
     if prompt is not None and detector is None:
         raise InputError("A prompt needs a model that takes words, and `detviz models` lists one.")
     if stage not in (None, *STAGES):
         raise InputError(f"{stage}: no such stage. The stages are {', '.join(STAGES)}.")
     named = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-    if any(path.suffix.lower() == ".detviz" for path in named) and (detector or labels or detections or stage):
+    if any(path.suffix.lower() == ".detviz" for path in named) and (
+        detector or labels or detections or stage or lesson
+    ):
         raise InputError("A workspace brings its own model, labels, detections and stage. Open it by itself.")
+    if lesson and stage:
+        raise InputError("A lesson chooses its own stages. Give a lesson or a stage.")
     if screenshot is not None:
         check_output(Path(screenshot), Output.SCREENSHOT, named, force)
     application = _application(check_qt(may_be_offscreen=screenshot is not None))
 
     from shiboken6 import isValid
 
+    from detviz.ui.lessons.language import chosen_language
+    from detviz.ui.lessons.toys.index import check_toys
     from detviz.ui.shell.actions import build_window
     from detviz.ui.shell.preloading import preload
     from detviz.ui.shell.screenshot import save_when_drawn
+    from detviz.workspace.lessons.lesson import find_lesson
     from detviz.workspace.opening import Request
 
+    language, found = lang and chosen_language(lang), find_lesson(lesson) if lesson else None
+    if found:
+        check_toys(found[0])
     window = build_window(device, remember=screenshot is None)
+    if language:
+        window.teacher.set_language(language)
     window.start(
         Request(named, Path(labels) if labels else None, Path(detections) if detections else None),
         detector,
         stage,
         prompt,
     )
+    if found:
+        window.teacher.start(*found, own_model=detector)
     window.present(present, full_screen=screenshot is None)
     window.show()
     if screenshot is not None:

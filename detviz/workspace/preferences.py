@@ -38,6 +38,12 @@ class Preferences(msgspec.Struct, forbid_unknown_fields=True):
     workspace: str = ""
     """The last workspace file."""
     tour_seen: bool = False
+    """Whether the first launch's welcome has been answered."""
+    language: Literal["", "en", "ko"] = ""
+    """Of the lessons. Empty follows the system."""
+    lesson_steps: dict[str, int] = {}
+    """Where each unfinished lesson was left, counted from 1."""
+    lessons_done: list[str] = []
     collapsed: list[str] = []
     """The names of the panels that are folded away."""
     text_scale: Annotated[float, msgspec.Meta(ge=1, le=2)] = 1.0

@@ -13,9 +13,8 @@ import platformdirs
 import pytest
 import torch
 from PIL import Image
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QTextBrowser
 from torchvision.models.detection import FasterRCNN, fasterrcnn_mobilenet_v3_large_320_fpn
 from torchvision.transforms.functional import to_tensor
@@ -26,7 +25,6 @@ from detviz.pipeline.architecture import STAGES
 from detviz.ui import theme
 from detviz.ui.preflight import explain_load_error
 from detviz.ui.shell.intake import SAMPLES
-from detviz.ui.shell.tour import STOPS
 from detviz.ui.widgets.controls import Slider
 from detviz.workspace.jobs import Priority
 from detviz.workspace.runner import Runner
@@ -216,19 +214,6 @@ def test_bfloat16_is_used_only_where_the_hardware_has_it(launch, monkeypatch, is
     user.command("Compute in bfloat16")
     assert user.workspace.runner.detector.precision == user.workspace.precision == precision
     assert any("stays in float32" in notice for notice in user.workspace.notices) != is_fast
-
-
-def test_the_tour_runs_on_the_first_launch_only(launch):
-    user = launch(remember=True)
-    for stage, _ in STOPS:
-        assert (user.window.tour.isVisible(), user.window.explorer.stage) == (True, stage)
-        QTest.mouseClick(user.window.tour.onward, Qt.MouseButton.LeftButton)
-        user.settle()
-    user.window.close()
-    again = launch(remember=True, model="fcos")
-    assert not again.window.tour.isVisible()
-    again.command("Take the tour")
-    assert [stage for stage, _ in again.window.tour.stops] == ["detections", "nms", "detections"]
 
 
 def test_every_stage_has_its_page_every_control_a_tooltip_and_no_key_two_meanings(launch):

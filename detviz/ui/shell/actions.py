@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu
 
 from detviz.ui.pages.index import PLACES
-from detviz.ui.shell.help import show_page, show_shortcuts
+from detviz.ui.shell.help import show_glossary, show_page, show_shortcuts
 from detviz.ui.shell.label_menu import label_actions
 from detviz.ui.shell.panels import PANELS, TEXT_SCALES
 from detviz.ui.shell.slide import PARTS
@@ -21,7 +21,7 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
     """None is a separator."""
     workspace, intake, explorer, exporter = window.workspace, window.intake, window.explorer, window.exporter
     models, preferences, presenter, panels = window.model_button, window.preferences, window.presenter, window.panels
-    keeper = window.keeper
+    keeper, teacher = window.keeper, window.teacher
 
     def recent() -> list[Action]:
         return [Action(literal(name), "", partial(intake.open_paths, [Path(name)])) for name in preferences.recent]
@@ -104,8 +104,8 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
         "&View": [
             Action("Next stage", "Right", partial(window.step_stage, 1)),
             Action("Previous stage", "Left", partial(window.step_stage, -1)),
-            Action("Next photo", "PgDown", partial(window.filmstrip.step, 1)),
-            Action("Previous photo", "PgUp", partial(window.filmstrip.step, -1)),
+            Action("Next photo", "PgDown", partial(teacher.page_key, 1)),
+            Action("Previous photo", "PgUp", partial(teacher.page_key, -1)),
             None,
             *(Action(place.title, place.key, partial(window.toggle_place, name)) for name, place in PLACES.items()),
             None,
@@ -128,11 +128,15 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
             Submenu("Text size", text_sizes),
             Submenu("Appearance", appearances),
         ],
+        "L&earn": [
+            Action("Lessons", "Ctrl+L", teacher.show_list),
+            Action("Glossary", "Ctrl+G", lambda: show_glossary(window, teacher.language)),
+            Action("In Korean", "", teacher.switch_language, lambda: teacher.language == "ko"),
+        ],
         "&Help": [
             Action("About this view", "F1", window.show_help),
             Action("Manual", "", partial(show_page, window, "window")),
             Action("Shortcuts", "Ctrl+/", lambda: show_shortcuts(window, window.commands.values())),
-            Action("Take the tour", "", window.start_tour),
         ],
     }
 

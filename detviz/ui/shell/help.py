@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction, QKeySequence, QTextBlockFormat, QTextCursor, 
 from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
 
 from detviz.paths import DOCS
+from detviz.ui.lessons.glossary import whole_glossary
 from detviz.ui.widgets.layout import configured, fill
 from detviz.ui.widgets.prose import heading, join, table
 
@@ -52,6 +53,10 @@ def _space_out(document: QTextDocument) -> None:
             cursor.setBlockFormat(style)
         block = block.next()
     cursor.endEditBlock()
+
+
+def show_glossary(parent: QWidget, language: str) -> None:
+    _reader(parent, "Glossary", 560).setHtml(whole_glossary(language))
 
 
 def show_shortcuts(parent: QWidget, actions: Iterable[QAction]) -> None:

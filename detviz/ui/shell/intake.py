@@ -34,7 +34,7 @@ _KINDS = {
     "Photos": sorted(IMAGE_SUFFIXES),
     "Labels and detections": [*SUFFIXES, *YAML_SUFFIXES, ".names"],
     "Checkpoints": list(CHECKPOINT_SUFFIXES),
-    "Workspaces": [".detviz"],
+    "Workspaces and lessons": [".detviz", ".toml"],
 }
 
 _FOR_THE_WINDOW = {

@@ -94,10 +94,19 @@ class Navigator(QObject):
             return {}
         return named_controls.controls_among(self._widgets())
 
-    def go(self, view: View, arrived: Callable[[list[str]], object]) -> None:
-        """In place of any journey under way. `arrived` gets sentences on what was missing or had changed."""
+    def go(
+        self,
+        view: View,
+        arrived: Callable[[list[str]], object],
+        select: Callable[[], object] | None = None,
+        waits: bool = True,
+    ) -> None:
+        """In place of any journey under way. `arrived` gets sentences on what was missing or had changed.
+
+        `select` makes the selection, once there are results. Without `waits`, only the data and the photo are opened.
+        """
         self.stop()
-        self._journey, self._is_there = self._travel(view, arrived), lambda: True
+        self._journey, self._is_there = self._travel(view, arrived, select, waits), lambda: True
         self._timer.start()
         self._advance()
 
@@ -118,7 +127,9 @@ class Navigator(QObject):
                 elif journey is self._journey:
                     self.stop()
 
-    def _travel(self, view: View, arrived: Callable[[list[str]], object]) -> _Waits:
+    def _travel(
+        self, view: View, arrived: Callable[[list[str]], object], select: Callable[[], object] | None, waits: bool
+    ) -> _Waits:
         host, workspace = self._host, self._workspace
         problems = state.changes(view)
         if host.what_if.active_tool:  # a view is of the photo as its file has it
@@ -130,6 +141,13 @@ class Navigator(QObject):
             workspace.go_to(index)
         elif view.photo and not any(problem.startswith(view.photo) for problem in problems):
             problems.append(f"{view.photo} is not among the photos that opened.")
+        if waits:
+            yield from self._arrange(view, select, problems)
+        self.stop()
+        arrived(problems)
+
+    def _arrange(self, view: View, select: Callable[[], object] | None, problems: list[str]) -> _Waits:
+        host, workspace = self._host, self._workspace
         is_its_detector = yield from self._load(view, problems)
         if view.tuning and is_its_detector and view.tuning != workspace.tuning:
             workspace.tune(view.tuning)
@@ -139,7 +157,9 @@ class Navigator(QObject):
         yield self._has_results
         if view.selection and workspace.photo:
             state.select(workspace, view.selection)
-            yield self._has_results
+        elif select:
+            select()
+        yield self._has_results
         host.explorer.forget_views()
         host.flush()
         if is_its_place and workspace.current and not workspace.obstacle:
@@ -147,8 +167,6 @@ class Navigator(QObject):
         if camera := self._camera():
             is_whole = view.zoom is None or not (view.zoom[2] > view.zoom[0] and view.zoom[3] > view.zoom[1])
             camera.look_at(None if is_whole else np.array(view.zoom))
-        self.stop()
-        arrived(problems)
 
     def _open(self, data: Data, problems: list[str]) -> _Waits:
         workspace = self._workspace

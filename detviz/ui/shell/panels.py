@@ -31,6 +31,7 @@ class Panels:
         self, preferences: Preferences, status: StatusBar, photos: QWidget, explorer: Explorer, sidebar: QWidget
     ) -> None:
         self._preferences, self._photos, self._explorer, self._sidebar = preferences, photos, explorer, sidebar
+        self._are_aside, self._has_plots = False, True
         self.buttons = {
             name: status.add_button(panel.icon, f"{panel.title} ({panel.key})", partial(self.toggle, name))
             for name, panel in PANELS.items()
@@ -50,6 +51,11 @@ class Panels:
         self._preferences.collapsed = sorted(PANELS) if any(map(self.is_shown, PANELS)) else []
         self._show()
 
+    def make_room(self, for_a_lesson: bool, has_plots: bool = True) -> None:
+        """A lesson's text takes the place of the photo list and the sidebar."""
+        self._are_aside, self._has_plots = for_a_lesson, has_plots
+        self._show()
+
     def set_text_scale(self, scale: float) -> None:
         self._preferences.text_scale = scale
         self._sidebar.setFixedWidth(round(_SIDEBAR_WIDTH * scale))
@@ -59,7 +65,7 @@ class Panels:
         for name, button in self.buttons.items():
             button.setCheckable(True)
             button.setChecked(self.is_shown(name))
-        self._photos.setHidden(not self.is_shown("photos"))
-        self._sidebar.setHidden(not self.is_shown("sidebar"))
-        self._explorer.is_dock_wanted = self.is_shown("dock")
+        self._photos.setHidden(self._are_aside or not self.is_shown("photos"))
+        self._sidebar.setHidden(self._are_aside or not self.is_shown("sidebar"))
+        self._explorer.is_dock_wanted = self._has_plots if self._are_aside else self.is_shown("dock")
         self._explorer.touch()

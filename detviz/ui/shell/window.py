@@ -11,8 +11,8 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QGu
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
 from detviz.paths import RESOURCES
-from detviz.pipeline.architecture import STAGES
 from detviz.ui import theme
+from detviz.ui.lessons.panel import LessonPanel
 from detviz.ui.pages.base import Page
 from detviz.ui.pages.explorer.page import Explorer
 from detviz.ui.pages.index import PLACES, page_class
@@ -29,7 +29,7 @@ from detviz.ui.shell.presenter import Presenter
 from detviz.ui.shell.prompt_field import PromptField
 from detviz.ui.shell.status import Notices, StatusBar
 from detviz.ui.shell.strip import Strip
-from detviz.ui.shell.tour import Tour
+from detviz.ui.shell.teacher import Teacher
 from detviz.ui.shell.what_if_bar import WhatIfBar
 from detviz.ui.stages.index import count_of
 from detviz.ui.widgets.banner import Banner
@@ -78,12 +78,9 @@ class Window(QMainWindow):
         self.intake = Intake(workspace, self)
         self.intake.opened.connect(self._opened)
         self.model_button = ModelButton(workspace, device)
-        self.model_button.failed.connect(self._fail)
+        self.model_button.failed.connect(self.fail)
         self.intake.checkpoint_dropped.connect(self.model_button.choose)
         self.model_button.loaded.connect(lambda: self._memory.take_model(self.model_button.model))
-        self.tour = Tour()
-        self.tour.stage_wanted.connect(self.show_stage)
-        self.tour.ended.connect(lambda: setattr(self.preferences, "tour_seen", True))
         self.strip, self.filmstrip, self.explorer = Strip(), Filmstrip(workspace), Explorer(workspace)
         self.strip.chosen.connect(self.show_stage)
         self.explorer.help_wanted.connect(self.show_help)
@@ -91,7 +88,7 @@ class Window(QMainWindow):
         self.pages: dict[str, Page] = {}
         self._unseen: dict[Page, Change] = {}
         self._middle, self._side = QStackedWidget(), QStackedWidget()
-        self.page = self._add_page("explorer", self.explorer)
+        self.page = self.add_page("explorer", self.explorer)
         self.places = {name: self._place_button(name) for name in PLACES}
         self.thresholds, self.notices, self.status = Thresholds(workspace), Notices(workspace), StatusBar(workspace)
         self.prompt = PromptField(Prompting(workspace))
@@ -100,14 +97,14 @@ class Window(QMainWindow):
         top = row(self.model_button, self.strip, None, places, margin=6, spacing=8)
         if not self.menuBar().isNativeMenuBar():  # beside the menus, which leaves the stages the whole width
             self.menuBar().setCornerWidget(places)
-        body = row(photos := row(self.filmstrip), (self._middle, 1), sidebar, spacing=0)
+        body = row(lesson := LessonPanel(), photos := row(self.filmstrip), (self._middle, 1), sidebar, spacing=0)
         self.presenter = Presenter(workspace, self.thresholds, self._exhibit, self.preferences.left_off_slides)
         self.presenter.left.connect(lambda: self.present(False))
         self.presenter.hide()
         self.banner, self.navigator = Banner(), Navigator(self, self)
-        self.keeper = Keeper(self, workspace, self.navigator, self.banner, self.preferences, self._fail)
+        self.keeper = Keeper(self, workspace, self.navigator, self.banner, self.preferences, self.fail)
         self.intake.openers[SUFFIX] = self.keeper.open
-        self._top, self._body = column(top, rule(), self.tour, self.banner, spacing=0), body
+        self._top, self._body = column(top, rule(), self.banner, spacing=0), body
         self._state_to_return_to = self.windowState()
         self.what_if = WhatIfBar(WhatIf(workspace))
         self.what_if.toggled.connect(self._follow_what_if)
@@ -115,6 +112,9 @@ class Window(QMainWindow):
         self.setCentralWidget(column(self._top, self.notices, self.what_if, (body, 1), (self.presenter, 1), spacing=0))
         self.exporter = Exporter(self, workspace, self.model_button, self.presenter, self.show_slide, self.drawn)
         self.panels = Panels(self.preferences, self.status, photos, self.explorer, sidebar)
+        self.teacher = Teacher(self, lesson)
+        self.intake.openers[".toml"] = self.teacher.open
+        self.strip.chosen.connect(lambda: self.teacher.explore())
         self.status.add_button("present", "Present (F11)", lambda: self.present(True))
         self.setStatusBar(self.status)
         self.commands: dict[str, QAction] = {}
@@ -134,7 +134,7 @@ class Window(QMainWindow):
         if not (request.paths or request.labels or request.detections):
             self.intake.open_samples()
             if not self.preferences.tour_seen and stage is None:
-                self.tour.start(STAGES)
+                self.teacher.offer_doors()
             else:
                 self.keeper.offer_the_last()
         else:
@@ -190,11 +190,6 @@ class Window(QMainWindow):
         else:
             self.workspace.cancel()
 
-    def start_tour(self) -> None:
-        if not self.workspace.dataset.photos:
-            self.intake.open_samples()
-        self.tour.start(self.stages if self.workspace.model else STAGES)
-
     def show_stage(self, stage: str) -> None:
         """A stage that this detector lacks is remembered, for when one that has it is loaded."""
         self.wanted_stage, self.place = stage, None
@@ -208,7 +203,7 @@ class Window(QMainWindow):
     def page_of(self, place: str) -> Page | None:
         """Built when first asked for. None for a place that the explorer shows."""
         if place not in self.pages and (kind := page_class(place)):
-            self._add_page(place, kind(self.workspace))
+            self.add_page(place, kind(self.workspace))
         return self.pages.get(place)
 
     def show_stage_at(self, place: int) -> None:
@@ -265,10 +260,12 @@ class Window(QMainWindow):
         self.what_if.refresh()
         if self.what_if.active_tool:
             self.explorer.touch()
+        self.teacher.prepare()
         self._turn_page()
         self.pacer.stop()  # the page is about to follow, whatever turning to it has asked for
         self.strip.show_state(
-            None if self.place else self._stage(), {stage: count_of(stage, workspace) for stage in self.stages}
+            None if self.place or self.teacher.figure else self._stage(),
+            {stage: count_of(stage, workspace) for stage in self.stages},
         )
         self.thresholds.refresh()
         self.filmstrip.refresh(change)
@@ -278,6 +275,7 @@ class Window(QMainWindow):
         self.status.hint.setText(self.page.hint)
         self.status.changed.setVisible(self.page is self.explorer and not self.explorer.curve.isVisibleTo(self.page))
         self.status.changed.refresh()
+        self.teacher.refresh()
         self.presenter.refresh()
 
     def _follow_what_if(self) -> None:
@@ -316,6 +314,7 @@ class Window(QMainWindow):
             return
         if self.isVisible():
             self.present(False)
+            self.teacher.put_away()
             self.preferences.geometry = bytes(self.saveGeometry().data())
             self.preferences.splitter = bytes(self.explorer.splitter.saveState().data())
             self.preferences.stage = self.wanted_stage
@@ -326,7 +325,7 @@ class Window(QMainWindow):
         self.pacer.stop()
         self.workspace.close()
 
-    def _add_page(self, name: str, page: Page) -> Page:
+    def add_page(self, name: str, page: Page) -> Page:
         self.pages[name], self._unseen[page] = page, ~Change.NOTHING
         self._middle.addWidget(page)
         self._side.addWidget(page.sidebar)
@@ -356,7 +355,7 @@ class Window(QMainWindow):
             button.setChecked(name == self.place)
         if (corner := self.menuBar().cornerWidget()) and corner.width() != corner.sizeHint().width():
             self.menuBar().setCornerWidget(corner)  # which lays it out again
-        if self.place and (page := self.page_of(self.place)):
+        if page := self.teacher.figure or (self.place and self.page_of(self.place)):
             self.page = page
         else:
             self.page = self.explorer
@@ -393,8 +392,6 @@ class Window(QMainWindow):
             self.failures += [*opened.problems, *([str(opened.question)] if opened.question else [])]
         if opened.first is not None and len(request.paths) == 1 and request.paths[0] != SAMPLES:
             self.preferences.add_recent(request.paths[0])
-        if self.tour.isVisible() and list(request.paths) != [SAMPLES]:
-            self.tour.end()
         named, self._detector_was_named = self._detector_was_named, False
         if opened.brought_detections and not named:
             self.model_button.show_file()
@@ -407,6 +404,6 @@ class Window(QMainWindow):
         if workspace.runner is None and workspace.dataset.results is None and not coming:
             self.model_button.choose(self._memory.last_model())
 
-    def _fail(self, message: str) -> None:
+    def fail(self, message: str) -> None:
         self.failures.append(message)
         self.workspace.notify(message)

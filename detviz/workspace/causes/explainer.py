@@ -206,11 +206,14 @@ class Explainer:
     def _changed(self, change: Change) -> None:
         """Work on one photo or detector must not hold up the next, whose view may never call `update`."""
         if change & (Change.PHOTO | Change.MODEL):
-            self.subject = self._followed = None
-            self._finding.forget()
-            self._endings.forget()
-            self._remedies.forget()
-            self.pricing.forget()
+            self.forget()
+
+    def forget(self) -> None:
+        self.subject = self._followed = None
+        self._finding.forget()
+        self._endings.forget()
+        self._remedies.forget()
+        self.pricing.forget()
 
     def _wanted_label(self, replay: Replay) -> int | None:
         wanted = self.finding.trail.case.wanted(self.finding.trail.index) if self.finding else np.zeros(0)

@@ -1,5 +1,7 @@
 """The main page: the photo under one stage's view, with that stage's words, controls and plot."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QVBoxLayout, QWidget
@@ -39,6 +41,7 @@ class Explorer(Page):
         self.stage = ""
         self.view: StageView | None = None
         self._views: dict[str, tuple[StageView, QWidget]] = {}
+        self._summaries: Mapping[str, str] = {}
         self._stale = True
         self._shown: tuple[object, ...] = ()
         self.camera = Camera(self)
@@ -96,6 +99,12 @@ class Explorer(Page):
     def touch(self) -> None:
         self._stale = True
         self.touched.emit()
+
+    def set_summaries(self, summaries: Mapping[str, str]) -> None:
+        """By stage, in another language, in place of the views' own."""
+        self._summaries = summaries
+        self._install(self.view)
+        self.touch()
 
     def forget_views(self) -> None:
         """They are built anew, with their controls at the defaults."""
@@ -238,7 +247,7 @@ class Explorer(Page):
             each.pointer, each.lit = None, ""
             controls.setVisible(each is staying and bool(each.controls))
             controls.setEnabled(each is view)
-        self.about.setText(staying.about if staying else "")
+        self.about.setText(self._summaries.get(self.stage, staying.about) if staying else "")
         self.panels.setCurrentWidget(view.panel if view and view.panel else self._no_panel)
         scenes = [*(view.scenes or [view])] if view else [None]
         if view and view.figure:

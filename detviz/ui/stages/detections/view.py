@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QStackedWidget, QWidget
+from shiboken6 import isValid
 
 from detviz.datasets.classes import is_placeholder
 from detviz.explain.lineage import Lineage, lineage_of
@@ -56,7 +57,9 @@ class DetectionsView(StageView):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.explainer = Explainer(self.workspace, self.touched.emit)
+        # The audit's work goes on when this view is gone.
+        self.explainer = explainer = Explainer(self.workspace, lambda: self.touched.emit() if isValid(self) else None)
+        self.destroyed.connect(lambda: explainer.forget())
         self.second: np.ndarray | None = None
         self._drawing_second = self._dragging = self._whole_photo_in_view = False
         self._clicked: tuple[object, ...] | None = None

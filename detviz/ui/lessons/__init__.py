@@ -1,0 +1,1 @@
+"""The panel that tells a lesson, its own figures, and the glossary on hover."""

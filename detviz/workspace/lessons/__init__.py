@@ -1,0 +1,1 @@
+"""Lessons as data: their format, their words, and the live numbers that they quote."""
