@@ -214,7 +214,7 @@ def test_a_new_student_is_led_in_and_comes_back_where_they_left(launch, tmp_path
     assert again.window.teacher.number == 2
 
 
-def test_a_clicker_steps_through_slides_and_on_to_the_next_lesson(launch):
+def test_a_clicker_steps_through_slides_and_on_to_the_next_lesson(launch, tmp_path):
     user = launch(SAMPLES / "cat.jpg", model=None)
     window, teacher = user.window, user.window.teacher
     teacher.start(course()["nms"], 4)
@@ -234,7 +234,11 @@ def test_a_clicker_steps_through_slides_and_on_to_the_next_lesson(launch):
     window.present(False)
     user.settle()
     assert teacher.panel.isAncestorOf(window.thresholds.confidence) and window.preferences.lessons_done == ["nms"]
-    teacher.close()
+    window.keeper.save(saved := tmp_path / "a.detviz")
+    user.settle()
+    teacher.go(1)
+    user.drop(saved)
+    assert (teacher.lesson, window.page, user.workspace.confidence) == (None, window.explorer, 0.1)
     assert window.thresholds.isAncestorOf(window.thresholds.confidence)
 
 

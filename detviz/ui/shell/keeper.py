@@ -11,6 +11,7 @@ from detviz.datasets.files import absolute
 from detviz.datasets.outputs import Output, check_output
 from detviz.errors import InputError
 from detviz.ui.shell.navigator import Navigator
+from detviz.ui.shell.teacher import Teacher
 from detviz.ui.widgets.action import Action
 from detviz.ui.widgets.banner import Banner
 from detviz.ui.widgets.layout import column, configured, fill, literal, plain_label
@@ -46,12 +47,13 @@ class Keeper:
         window: QMainWindow,
         workspace: Workspace,
         navigator: Navigator,
+        teacher: Teacher,
         banner: Banner,
         preferences: Preferences,
         fail: Callable[[str], object],
     ) -> None:
         self._window, self._workspace, self._navigator = window, workspace, navigator
-        self._banner, self._preferences, self._fail = banner, preferences, fail
+        self._teacher, self._banner, self._preferences, self._fail = teacher, banner, preferences, fail
         self.path: Path | None = None
         self.bookmarks: tuple[Bookmark, ...] = ()
         self.dialog: BookmarkDialog | None = None
@@ -64,6 +66,7 @@ class Keeper:
         except InputError as error:
             self._fail(str(error))
             return
+        self._teacher.close()
         self._banner.hide()
         self._take(path, file)
         self._navigator.go(file.view, self._report)
@@ -94,7 +97,7 @@ class Keeper:
         if (current := self._workspace.current) is None:
             self._workspace.notify("There is nothing to bookmark yet. Open some photos first.")
             return
-        view = self._navigator.here()
+        view = self._here()
         dialog = self.dialog = BookmarkDialog(self._window, suggested := f"{current.name}, {view.place}")
         dialog.accepted.connect(
             lambda: self.add(Bookmark(dialog.title.text().strip() or suggested, view, dialog.note.toPlainText()))
@@ -112,6 +115,7 @@ class Keeper:
         self._edit(self.path, lambda earlier, _: tuple(each for each in earlier if each != bookmark))
 
     def visit(self, bookmark: Bookmark) -> None:
+        self._teacher.close()
         view = bookmark.view
         is_open = view.photo is not None and Path(view.photo) in self._workspace.dataset.index_of
         file = self._workspace.dataset.detections_file
@@ -134,7 +138,7 @@ class Keeper:
         self._write(path, compose)
 
     def _write(self, path: Path, compose: Callable[[View], WorkspaceFile]) -> None:
-        workspace, view, dataset = self._workspace, self._navigator.here(), self._workspace.dataset
+        workspace, view, dataset = self._workspace, self._here(), self._workspace.dataset
 
         def write() -> WorkspaceFile:
             compose(replace(view, data=describe(dataset, lambda _: None))).write(path)
@@ -153,6 +157,11 @@ class Keeper:
         # Under a key of its own, since a newer job would replace one of the same key that has yet to start.
         self._writes += 1
         workspace.files.write(path / str(self._writes), write, done, f"Saving {path.name}")
+
+    def _here(self) -> View:
+        if self._teacher.figure:  # a toy is no view that a file could name
+            self._teacher.explore()
+        return self._navigator.here()
 
     def _take(self, path: Path, file: WorkspaceFile) -> None:
         self.path, self.bookmarks = absolute(path), file.bookmarks

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 import numpy as np
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QWidget
 
@@ -27,6 +28,7 @@ from detviz.ui.shell.panels import Panels
 from detviz.ui.shell.presenter import Presenter
 from detviz.ui.widgets.banner import Banner
 from detviz.ui.widgets.exhibit import Exhibit
+from detviz.ui.widgets.layout import configured, plain_label
 from detviz.ui.widgets.named_controls import operate
 from detviz.ui.widgets.textbook_switch import TextbookSwitch
 from detviz.ui.widgets.thresholds import Thresholds
@@ -87,6 +89,7 @@ class Teacher:
         self._where: tuple[object, ...] = ()
         self._tips = Tips(panel)
         self._form = TextbookSwitch(host.workspace)
+        self._premises = configured(plain_label(role="prose", wrap=True), alignment=Qt.AlignmentFlag.AlignTop)
         for prose in (host.explorer.about, host.explorer.inspector):
             self._tips.watch(prose)
         panel.lesson_wanted.connect(lambda name: self.start(course()[name]) if name else self.show_list())
@@ -138,27 +141,6 @@ class Teacher:
     def switch_language(self) -> None:
         self._host.preferences.language = "en" if self.language == "ko" else "ko"
         self.set_language(self._host.preferences.language)
-
-    def offer_doors(self) -> None:
-        """On the first launch."""
-        say, preferences = partial(phrase, language=self.language), self._host.preferences
-
-        def enter(act: Any = None) -> None:
-            preferences.tour_seen = True
-            if act:
-                act()
-
-        def debug() -> None:
-            folder = say("open_folder"), "Ctrl+Shift+O", self._host.intake.ask_for_folder
-            checkpoint = say("open_checkpoint"), "Ctrl+K", self._host.model_button.ask_for_checkpoint
-            self._host.banner.offer(say("debugging"), folder, checkpoint)
-
-        self._host.banner.offer(
-            say("welcome"),
-            (say("learn"), say("learn_tip"), partial(enter, self.show_list)),
-            (say("debug"), say("debug_tip"), partial(enter, debug)),
-            dismissed=enter,
-        )
 
     # Coming and going
 
@@ -455,4 +437,7 @@ class Teacher:
         if question := told.question:
             caption = question.why if self._answer else question.text
             controls = [self.panel.options, *(controls[:1] if self._answer else ())]
+        if isinstance(self.figure, BoxesPage) or (question and not self._answer):  # what the question rests on
+            self._premises.setText("\n\n".join(map(plain, told.paragraphs[question is None :])))
+            exhibit = replace(exhibit, aside=self._premises, is_wide=False) if self._premises.text() else exhibit
         return replace(exhibit, title=said(self.step.title, self.language), caption=plain(caption), controls=controls)

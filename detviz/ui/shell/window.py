@@ -30,6 +30,7 @@ from detviz.ui.shell.prompt_field import PromptField
 from detviz.ui.shell.status import Notices, StatusBar
 from detviz.ui.shell.strip import Strip
 from detviz.ui.shell.teacher import Teacher
+from detviz.ui.shell.welcome import offer_doors
 from detviz.ui.shell.what_if_bar import WhatIfBar
 from detviz.ui.stages.index import count_of
 from detviz.ui.widgets.banner import Banner
@@ -102,8 +103,6 @@ class Window(QMainWindow):
         self.presenter.left.connect(lambda: self.present(False))
         self.presenter.hide()
         self.banner, self.navigator = Banner(), Navigator(self, self)
-        self.keeper = Keeper(self, workspace, self.navigator, self.banner, self.preferences, self.fail)
-        self.intake.openers[SUFFIX] = self.keeper.open
         self._top, self._body = column(top, rule(), self.banner, spacing=0), body
         self._state_to_return_to = self.windowState()
         self.what_if = WhatIfBar(WhatIf(workspace))
@@ -113,6 +112,8 @@ class Window(QMainWindow):
         self.exporter = Exporter(self, workspace, self.model_button, self.presenter, self.show_slide, self.drawn)
         self.panels = Panels(self.preferences, self.status, photos, self.explorer, sidebar)
         self.teacher = Teacher(self, lesson)
+        self.keeper = Keeper(self, workspace, self.navigator, self.teacher, self.banner, self.preferences, self.fail)
+        self.intake.openers[SUFFIX] = self.keeper.open
         self.intake.openers[".toml"] = self.teacher.open
         self.strip.chosen.connect(lambda: self.teacher.explore())
         self.status.add_button("present", "Present (F11)", lambda: self.present(True))
@@ -134,7 +135,7 @@ class Window(QMainWindow):
         if not (request.paths or request.labels or request.detections):
             self.intake.open_samples()
             if not self.preferences.tour_seen and stage is None:
-                self.teacher.offer_doors()
+                offer_doors(self, self.teacher)
             else:
                 self.keeper.offer_the_last()
         else:

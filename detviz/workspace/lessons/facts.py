@@ -169,7 +169,9 @@ class Facts:
 
     @property
     def objects(self) -> Objects:
-        return _given(self.workspace.objects or None, "labels")
+        """Labels of which the detector knows no class are as good as none."""
+        objects = _given(self.workspace.objects, "labels")
+        return _given(objects if (objects.labels >= 0).any() else None, "labels")
 
     @property
     def truth(self) -> np.ndarray:
