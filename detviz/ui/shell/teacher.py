@@ -374,7 +374,10 @@ class Teacher:
             return
         told = tell(self.step, self.language, self._look_up)
         if self._answer:
-            told = replace(told, question=self._answer[1][self.language])
+            asked = self._answer[1][self.language]
+            if self.step.toy and told.question != asked:
+                asked = replace(asked, why=f"{asked.why} {phrase('as_it_was', self.language)}")
+            told = replace(told, question=asked)
         if not self.step.toy and {"labels", "object"} & {*told.lacks}:  # there may be nothing to do it with
             told = replace(told, do="")
         self.told = told = told if self._has_detector else replace(told, do="", question=None, lacks=("detector",))
