@@ -37,7 +37,7 @@ class Answer(NamedTuple):
     """Given to the right answer."""
 
 
-def main_answer(term: losses.Term, row: int) -> Answer:
+def main_answer(term: losses.LossTerm, row: int) -> Answer:
     is_there = bool(term.wanted[row] >= 0)
     label = int(term.wanted[row] if is_there else term.predicted[row].argmax())
     return Answer(label, is_there, _chance(float(term.predicted[row, label]) * (1 if is_there else -1)))
@@ -78,7 +78,7 @@ def focal(answer: Answer, params: FocalParameters, source: Term, title: str) -> 
 
 
 def example(
-    term: losses.Term, row: int, transform: ImageTransform, class_names: Sequence[str], textbook: bool
+    term: losses.LossTerm, row: int, transform: ImageTransform, class_names: Sequence[str], textbook: bool
 ) -> Formula | None:
     """None for an example that is ignored, and for a kind that has no short formula."""
     noun, reference = term.examples.noun, term.examples.input_boxes[row]
@@ -157,11 +157,11 @@ def _two_bins(chances: np.ndarray, distance: np.ndarray, source: Term, title: st
     return Formula([rf"-\sum w_i \log {source('p_i')}", f"= {numbers} = {result}"], [source], title, note)
 
 
-def textbook_params(term: losses.Term) -> FocalParameters:
+def textbook_params(term: losses.LossTerm) -> FocalParameters:
     return FocalParameters(0.0 if term.textbook == "logistic" else term.focal_params.gamma, None)
 
 
-def term_total(term: losses.Term, textbook: bool) -> float:
+def term_total(term: losses.LossTerm, textbook: bool) -> float:
     if textbook and term.histogram:
         return float(term.histogram.losses(textbook_params(term)).sum())
     if textbook and term.textbook == "l2":
