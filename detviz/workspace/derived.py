@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from detviz.workspace.jobs import Priority, Worker
 
 Value = TypeVar("Value")
+JOB_PREFIX = "derived "
 
 
 class Derived(Generic[Value]):
@@ -27,7 +28,7 @@ class Derived(Generic[Value]):
         """A failure's message is kept as `problem`; with `reports` it also becomes a notice."""
         self.value: Value | None = None
         self.problem = ""
-        self._worker, self._work, self._arrived, self._job = worker, work, arrived, f"derived {id(self)}"
+        self._worker, self._work, self._arrived, self._job = worker, work, arrived, f"{JOB_PREFIX}{id(self)}"
         self._priority, self._let_finish, self._reports = priority, let_finish, reports
         self._subject: object = None
         self._inputs: tuple[object, ...] | None = None

@@ -63,6 +63,9 @@ class Worker:
     def has(self, key: str) -> bool:
         return any(job.key == key for job in self._unfinished if not job.cancelled)
 
+    def has_any(self, prefix: str) -> bool:
+        return any(job.key.startswith(prefix) for job in self._unfinished if not job.cancelled)
+
     def submit(
         self,
         key: str,

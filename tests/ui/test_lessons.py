@@ -23,7 +23,7 @@ from detviz.paths import DOCS, RESOURCES
 from detviz.pipeline.architecture import STAGES
 from detviz.ui.lessons.toys import maps
 from detviz.ui.lessons.toys.index import TOYS, check_toys
-from detviz.ui.widgets.named_controls import operate
+from detviz.ui.widgets.named_controls import operate, read
 from detviz.workspace.lessons.facts import FACTS
 from detviz.workspace.lessons.filling import filled, names_in
 from detviz.workspace.lessons.lesson import course, read_lesson
@@ -81,6 +81,10 @@ def play(user, lesson, with_toys=True):
         if question := teacher.told.question:
             teacher.panel.options.buttons[question.right].click()
             user.qtbot.waitUntil(user.window.settled, timeout=120_000)
+        if teacher.figure is None:
+            controls, wanted = user.window.navigator.controls(), lesson.view_of(step, bool(question)).controls
+            is_set = {name: read(controls[name]) == value for name, value in wanted.items() if name in controls}
+            assert all(is_set.values()) or teacher.told.lacks, (lesson.name, number + 1, is_set)
         for language in LANGUAGES:
             teacher.panel.set_language(language)
             teacher.refresh()

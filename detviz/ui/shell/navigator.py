@@ -19,6 +19,7 @@ from detviz.ui.shell.what_if_bar import WhatIfBar
 from detviz.ui.widgets import named_controls
 from detviz.ui.widgets.camera import Camera
 from detviz.ui.widgets.canvas import Canvas
+from detviz.workspace.derived import JOB_PREFIX
 from detviz.workspace.open_dataset import Dataset
 from detviz.workspace.views import state
 from detviz.workspace.views.data import reopen
@@ -163,6 +164,9 @@ class Navigator(QObject):
         host.explorer.forget_views()
         host.flush()
         if is_its_place and workspace.current and not workspace.obstacle:
+            yield from self._operate(view, [])
+            if view.controls and host.page is host.explorer:  # a view may turn to another mode once its work is in
+                yield lambda: not (workspace.network.has_any(JOB_PREFIX) or host.pacer.is_behind)
             yield from self._operate(view, problems)
         if camera := self._camera():
             is_whole = view.zoom is None or not (view.zoom[2] > view.zoom[0] and view.zoom[3] > view.zoom[1])

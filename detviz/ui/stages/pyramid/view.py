@@ -56,7 +56,7 @@ class PyramidView(StageView):
         super().__init__(workspace)
         trace, self.camera = self.trace, Camera(self)
         tip = "How the levels are made, which boxes belong to each, or the two older answers to scale"
-        self.mode = self.add_choice("Show", tip, ["PyramidDiagram", "Levels", "Alternatives"])
+        self.mode = self.add_choice("Show", tip, ["Diagram", "Levels", "Alternatives"])
         self.mode.chosen.connect(self._fit)
         tip = "The root mean square of all channels, or a single one, in which the sum can be seen to add up"
         self.maps = self.add_choice("Maps", tip, ["RMS", "Channel"])
