@@ -106,7 +106,7 @@ def test_every_step_plays(launch, tmp_path, photos):
     user, lacks = launch(path := photos(tmp_path), model=None), {}
     for lesson in course().values():
         lacks |= play(user, lesson, with_toys=path == SAMPLES)
-    assert user.workspace.notices == user.window.failures == []
+    assert user.workspace.notices == user.window.failures == [] and user.window.size().toTuple() == (1280, 720)
     without_weights = {where for where, lack in lacks.items() if lack == ("detector",)}
     assert {where.partition(":")[0] for where in without_weights} == {"yolo", "detr"}
     if path == SAMPLES:
@@ -182,6 +182,7 @@ def test_a_new_student_is_led_in_and_comes_back_where_they_left(launch, tmp_path
     user = launch(model=None, remember=True)
     window, teacher, panel = user.window, user.window.teacher, user.window.teacher.panel
     user.enter("NMS IoU", 0.3)
+    width = window.width()
     window.banner.buttons[0].click()
     user.settle()
     panel.list.linkActivated.emit("iou")
@@ -209,7 +210,7 @@ def test_a_new_student_is_led_in_and_comes_back_where_they_left(launch, tmp_path
     assert panel.isVisible() and window.page is teacher.figure
     panel.leave.click()
     user.settle()
-    assert user.workspace.settings.nms_iou == 0.3
+    assert (user.workspace.settings.nms_iou, window.width()) == (0.3, width)
     window.close()
 
     again = launch(SAMPLES / "cat.jpg", model=None, remember=True)

@@ -335,8 +335,9 @@ class Teacher:
     def _show_panel(self, is_shown: bool) -> None:
         if not is_shown:
             self.panel.offer([])
-        self.panel.setVisible(is_shown)
+            self.panel.hide()
         self._host.panels.make_room(is_shown, self.lesson is not None and self.step.plots)
+        self.panel.setVisible(is_shown)  # only now, or the window would grow to hold it beside the sidebar
 
     # Following it
 
