@@ -23,6 +23,16 @@ def tune_for_torch() -> None:
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 
+def tune_for_photos() -> None:
+    from PIL import Image
+
+    from detviz.datasets.images import allow_large_photos
+
+    allow_large_photos()
+    # Blocks this large come straight from the system. Smaller ones are cleared while all other threads wait.
+    Image.core.set_block_size(max(Image.core.get_block_size(), 256 << 20))
+
+
 def tune_for_window() -> None:
     """Keep the other threads and the garbage collector from holding up the window's thread."""
     # Qt lets go of the interpreter in many calls, and would wait 5 ms for a busy worker after each.

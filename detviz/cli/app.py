@@ -1,6 +1,8 @@
 """The `detviz` command. Without the name of a subcommand, it opens the window."""
 
 import errno
+import glob
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -93,9 +95,17 @@ for _name, _command in COMMANDS.items():
     app.command(_name, cls=_Command)(with_choices(_command))
 
 
+def expanded(argument: str) -> list[str]:
+    """With `~` and `*.jpg` spelt out, which the shells of Windows leave to the program."""
+    argument = os.path.expanduser(argument)  # noqa: PTH111 (a Path would also tidy text that is no path)
+    return sorted(glob.glob(argument.replace("[", "[[]"))) or [argument] if "*" in argument else [argument]  # noqa: PTH207
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     process.tune_for_torch()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if sys.platform == "win32":
+        arguments = [path for argument in arguments for path in expanded(argument)]
     if not arguments or (arguments[0] not in (*COMMANDS, "--help") and arguments != ["--version"]):
         arguments.insert(0, "show")
     try:
@@ -103,6 +113,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             if arguments == ["--version"]:
                 print(f"detviz {import_module('importlib.metadata').version('detviz')}")
             else:
+                process.tune_for_photos()
                 app(arguments, prog_name="detviz")
     except InputError as error:
         can_force = isinstance(error, Occupied) and arguments[0] in ("show", "detect", "compare", "report")

@@ -21,12 +21,6 @@ IMAGE_SUFFIXES = frozenset(
 MAX_PIXELS = 250_000_000
 MAX_IMAGE_BYTES = 1 << 30
 
-# Pillow's own limit is below what a 200-megapixel phone takes.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-
-# Blocks this large come straight from the system. Smaller ones are cleared while all other threads wait.
-Image.core.set_block_size(max(Image.core.get_block_size(), 256 << 20))
 _BAND_PIXELS = 1 << 20
 
 # Named, so that no file reaches a plug-in that starts another program (EPS does).
@@ -123,7 +117,21 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be read as a photo: {cause}.") from error
 
 
+def allow_large_photos() -> None:
+    """Pillow's own limit is below what a 200-megapixel phone takes, and can only be raised for the whole process."""
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
 def _identify(file: BinaryIO) -> Image.Image:
+    try:
+        return _open(file)
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        allow_large_photos()  # in someone else's program, only now that it has asked for such a photo
+        return _open(file)
+
+
+def _open(file: BinaryIO) -> Image.Image:
     try:
         return Image.open(file, formats=_COMMON_FORMATS)
     except UnidentifiedImageError:

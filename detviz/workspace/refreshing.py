@@ -45,6 +45,8 @@ def _check_photos(workspace: Workspace) -> None:
         if current and workspace.is_outdated(current.key, photo and photo.version):
             workspace.read_photo_again()
         if resized:
-            workspace.notify(f"These photos have changed size: {listed(resized)}. Open their labels again.")
+            workspace.notify(
+                f"These photos have changed size: {listed(resized)}. Choose Labels › Read the label files again."
+            )
 
     workspace.files.submit("versions", look, take, "Looking for changed photos")

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from detviz.process import tune_for_torch
+from detviz.process import tune_for_photos, tune_for_torch
 
 NAMES = (
     "bundled",
@@ -27,6 +27,7 @@ NAMES = (
 
 if __name__ == "__main__" and len(sys.argv) == 2:
     tune_for_torch()  # as the command does
+    tune_for_photos()
     compileall.compile_dir(Path(__file__).parents[2] / "detviz", quiet=1)  # as an install does
     print(f"\n| {sys.argv[1].capitalize().replace('_', ' ')} | detviz | Peer or target |\n| --- | --- | --- |")
     for row in import_module(sys.argv[1]).measure():

@@ -7,7 +7,7 @@ from label_scene import DETECTIONS, write_scene
 from patches import write_patches
 from toy_detectors import ColourDetector
 
-from detviz.cli.app import main
+from detviz.cli.app import expanded, main
 from detviz.detectors import loading
 
 
@@ -98,3 +98,11 @@ def test_one_model_at_two_settings_with_labels_and_without(run, colours):
     assert {each["step"] for each in differences} == {"the detection limit"}
     for setting, cause in ("nms_iou=high", "nms_iou cannot be 'high'"), ("depth=3", "no setting 'depth'"):
         assert cause in run(*command, "--set-a", setting, "--labels", colours)[2]
+
+
+def test_patterns_and_the_home_folder_are_spelt_out_for_windows(tmp_path, monkeypatch):
+    photos, *_ = write_scene(tmp_path, "my [photos]")
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
+    assert expanded("~/my [photos]/*.png") == [str(photos / "a.png"), str(photos / "b.png")]
+    assert [expanded(text) for text in ("*.none", "a cat, a dog")] == [["*.none"], ["a cat, a dog"]]

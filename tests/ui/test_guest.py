@@ -10,9 +10,11 @@ from PySide6.QtCore import QLibraryInfo
 
 HOST = """
 import gc, os, sys
+from PIL import Image
 
 def state():
-    return gc.isenabled(), gc.get_freeze_count(), list(gc.callbacks), sys.getswitchinterval(), sys.excepthook
+    pillow = Image.MAX_IMAGE_PIXELS, Image.core.get_block_size()
+    return gc.isenabled(), gc.get_freeze_count(), list(gc.callbacks), sys.getswitchinterval(), sys.excepthook, pillow
 
 class Watching:
     "Any module that is imported must be the real one."
