@@ -50,7 +50,9 @@ def compare(
     check_map("--fail-if-drop", fail_if_drop)
     sources = [_source(first, set_a or []), _source(second, set_b or [])]
     if labels is None:
-        if fail_if_drop is not None or report or not inputs.images or any(isinstance(s, Path) for s, _ in sources):
+        if fail_if_drop is not None or report:
+            raise InputError(f"{'--report' if report else '--fail-if-drop'} needs --labels.")
+        if not inputs.images or any(isinstance(s, Path) for s, _ in sources):
             raise InputError("Give --labels. Without them, two models can only be set against each other on --images.")
         _compare_unlabelled(sources, inputs, confidence, as_json)
         return

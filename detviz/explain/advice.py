@@ -31,8 +31,8 @@ _SCALES = (0.75, 1.25, 1.6)
 
 
 def ranked_actions(actions: Iterable[Recommendation]) -> list[Recommendation]:
-    """Clear gains first, then estimates, then whatever may be noise. Within each, the largest first."""
-    return sorted(actions, key=lambda each: (not each.is_clear, each.interval is not None, -each.gain))
+    """Clear gains first, then estimates, then whatever may be noise. Within each, the largest first. No loss is offered."""
+    return sorted((each for each in actions if each.gain > 0), key=lambda each: (not each.is_clear, each.interval is not None, -each.gain))
 
 
 def quick_actions(trial: Trial, suspects: Sequence[Suspect], made: Postprocessed | None) -> list[Recommendation]:
@@ -72,7 +72,8 @@ def _thresholds(trial: Trial) -> Iterator[Recommendation]:
     for title, chosen in options.items():
         if chosen != trial.confidence:
             after, changes = photo_counts(measuring.matches, chosen), {"confidence": chosen}
-            cost = trial.side_effects(before, after)
+            everywhere = f1(photo_counts(trial.whole.matches, chosen).sum(axis=1))
+            cost = f"{trial.side_effects(before, after)} On all photos, the F1 becomes {100 * everywhere:.1f}."
             yield Recommendation(
                 "thresholds", title, *measuring.f1_figures(before, after), cost, measuring.photos, changes
             )
@@ -92,6 +93,8 @@ def _nms(trial: Trial, made: Postprocessed) -> Iterator[Recommendation]:
     if best := int(np.argmax([choosing.mean_ap(on(choosing, option)) for option in range(len(options))])):
         chosen, after = options[best], on(measuring, best)
         cost = trial.side_effects(*(photo_counts(each, trial.confidence) for each in (measuring.matches, after)))
+        everywhere = trial.whole.mean_ap(on(trial.whole, best))
+        cost += f" On all photos, the mAP becomes {100 * everywhere:.1f}."
         title = f"Use {_NMS_TITLES[chosen.nms]} at IoU {plain(chosen.iou_limit)}"
         changes = {"nms": chosen.nms, "nms_iou": chosen.iou_limit}
         yield Recommendation("nms", title, *measuring.map_figures(after), cost, measuring.photos, changes)

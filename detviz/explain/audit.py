@@ -34,7 +34,7 @@ _DOUBTS = {
     "box": "it may be badly placed",
     "duplicate": "the object may be labelled twice",
 }
-_LEAST_SCORE = 0.02
+_LEAST_SCORE, _WEAK_LIMIT = 0.02, 0.28
 
 # Logistic regressions on the measures of `label_evidence.py`; "" is the intercept. docs/auditing.md has the method.
 WEIGHTS: dict[Kind, dict[str, float]] = {
@@ -147,6 +147,8 @@ def suspect_photos(
 def _weighed(kind: Kind, candidates: Candidates, matches: Matches) -> Iterator[Suspect]:
     labels, results, weights = matches.labels, matches.results, WEIGHTS[kind]
     scores = sigmoid(np.asarray(weights[""] + sum(weights[name] * each for name, each in candidates.measures.items())))
+    # Whatever else speaks against a label, a box that the detector itself doubts is not worth a look.
+    scores = np.minimum(scores, np.maximum(_WEAK_LIMIT, 2 * sigmoid(candidates.measures["log odds"])))
     kept = scores >= _LEAST_SCORE
     objects, found = candidates.objects[kept], results.take(candidates.detections[kept])
     own = found if kind == "missing" else labels.take(objects)

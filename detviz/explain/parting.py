@@ -33,7 +33,8 @@ def first_parting(
         return None
     earliest = min(found, key=lambda each: _ORDER.index(each.step))
     # What the networks were given matters only if what they gave back differs.
-    return (earliest.step in _ORDER[:2] and _before_the_scores(first, second)) or earliest
+    cause = earliest.step in _ORDER[:2] and _before_the_scores(first, second)
+    return Parting(cause.step, f"{cause.detail}. Further on, {earliest.detail}") if cause else earliest
 
 
 def _before_the_scores(first: Replay, second: Replay) -> Parting | None:

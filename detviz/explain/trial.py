@@ -10,6 +10,7 @@ import numpy as np
 
 from detviz.datasets.tables import Labels, Results
 from detviz.evaluation.bootstrap import FEWEST_PHOTOS, Interval, draw_weights, resampled_changes
+from detviz.evaluation.comparison import points_between
 from detviz.evaluation.matching import FALSE_ALARM, HIT, Matches, match
 from detviz.evaluation.protocols import Rules
 from detviz.evaluation.report import evaluate
@@ -42,9 +43,10 @@ class Recommendation(NamedTuple):
         figures = f"{self.metric} {100 * self.before:.1f} → {100 * self.after:.1f}"
         if self.interval is None:
             return f"{figures} is an estimate: only training can measure it."
-        low, high = (f"{100 * end:+.1f}" for end in self.interval)
-        verdict = "" if self.is_clear else " That is a loss." if self.interval.high < 0 else " That may be noise."
-        return f"{figures} on {len(self.photos):,} photos (95%: {low} to {high}).{verdict}".replace("-", "−")
+        low, high = (points_between(0, end) for end in self.interval)
+        verdict = "" if self.is_clear else " That may be noise."
+        photos = f"{len(self.photos):,}{' held-out' * bool(self.changes)} photos"
+        return f"{figures} on {photos} (95%: {low} to {high}).{verdict}"
 
 
 def photo_counts(matches: Matches, confidence: float) -> np.ndarray:

@@ -210,3 +210,18 @@ def test_no_two_commands_share_a_key(launch, spoilt):
     window = launch(*spoilt, model=None).window
     keys = [action.shortcut().toString() for action in window.commands.values() if not action.shortcut().isEmpty()]
     assert len(set(keys)) == len(keys) and not {"Y", "E", "X"} & set(keys)
+
+
+def test_an_edit_is_an_answer_too_and_answers_stay_with_their_dataset(launch, spoilt, tmp_path):
+    user = launch(*spoilt, model=None)
+    page = user.go("audit")
+    press(user, Qt.Key.Key_E)
+    user.workspace.editor.change(name="dog")
+    user.workspace.editor.change(box=(50, 50, 251, 251))
+    assert "With 1 fix" in user.go("audit").inspector.toPlainText()
+    press(user, Qt.Key.Key_Backspace)
+    assert not user.workspace.dataset.unsaved
+    press(user, Qt.Key.Key_X)
+    user.command("Close all photos")
+    user.drop(*write_scene(tmp_path / "other")[1:])
+    assert not page.queue.answers

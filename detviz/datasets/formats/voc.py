@@ -195,6 +195,8 @@ def _set(parent: Any, tag: str, text: str | None) -> Any:
     """Give a child this text, and add the child if there is none."""
     if (child := parent.find(tag)) is None:
         parent.append(child := parent.makeelement(tag))
+        if len(parent) > 1:  # indented like its siblings
+            child.tail, parent[-2].tail = parent[-2].tail, parent.text
     try:
         child.text = text
     except ValueError as error:

@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QMenu, QToolButton
 
+from detviz.datasets.photo_names import distinct_endings
 from detviz.detectors import catalogue
 from detviz.detectors.assumptions import Assumed, Contradiction, path_beside
 from detviz.detectors.huggingface.files import cached_folder, is_hub_name
@@ -39,6 +40,8 @@ class ModelButton(QToolButton):
         """That of the last request to load."""
         self._coming: tuple[Any, Assumed | None, str | None] = None, None, None
         self._corrected: Assumed | None = None
+        self._files: dict[Path, None] = {}
+        """The models that were opened from files, to go back to."""
         self._obstacle = ""
         self.dialog: AssumptionsDialog | None = None
         self.setToolTip("Choose a detector (M)")
@@ -163,6 +166,7 @@ class ModelButton(QToolButton):
         if not is_same:
             self.workspace.withdraw(lambda notice: notice.startswith("Assumed for "))
         self.model, self._corrected = model, corrected
+        self._files |= dict.fromkeys(filter(None, [outcome.path]))
         if self._precision != outcome.detector.precision:
             if isinstance(model, str | PathLike):
                 self.workspace.notify(
@@ -210,6 +214,10 @@ class ModelButton(QToolButton):
             action.setCheckable(True)
             action.setChecked(entry.name == self.model)
         menu.addSeparator()
+        for path, name in zip(self._files, distinct_endings(list(self._files)), strict=True):
+            action = menu.addAction(literal(name), partial(self.choose, path))
+            action.setCheckable(True)
+            action.setChecked(self.workspace.runner is not None and self.workspace.runner.path == path)
         menu.addAction("Your checkpoint…", self.ask_for_checkpoint)
         if self._assumptions():
             menu.addAction("Assumptions…", self.show_assumptions)

@@ -42,5 +42,7 @@ class PromptField(QWidget):
 
     def _entered(self) -> None:
         """Gives the keys back to the window."""
+        if not self.field.text().strip(" ,"):  # no words change nothing, so those that the boxes are of come back
+            self.field.setText(", ".join(self.prompting.phrases))
         self.prompting.type(self.field.text())
         self.field.clearFocus()

@@ -1,6 +1,7 @@
 """Going through the suspect labels one at a time."""
 
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from detviz.workspace.workspace import Workspace
 class Decision(NamedTuple):
     suspect: Suspect
     is_accepted: bool
+    edits_before: int = 0
+    """How long its photo's history was, which taking it back returns to."""
 
 
 def _identity(suspect: Suspect) -> Hashable:
@@ -54,7 +57,8 @@ class AuditQueue:
         self._if_mended: Derived[float] = Derived(workspace.compute, _if_mended, changed)
         self._measured_by: object = None
         self._listed: object = None
-        self._to_undo: Hashable = None
+        self._to_undo: Decision | None = None
+        self._being_edited: Decision | None = None
 
     @property
     def current(self) -> Suspect | None:
@@ -87,9 +91,7 @@ class AuditQueue:
         )
         if measured_by != self._measured_by:
             self._measured_by, self.map_before = measured_by, None
-        if self._to_undo is not None and workspace.photo and workspace.photo.key == self._to_undo:
-            self._to_undo = None
-            workspace.editor.undo()
+        self._follow_edits()
         if self._listed != (listed := (found, len(self.answers), self.shows_unlikely)):
             self._listed = listed
             self._list(found.suspects if found else [])
@@ -101,6 +103,22 @@ class AuditQueue:
                 (n for n, each in enumerate(self.suspects) if each.entry.key == workspace.current.key), self.place
             )
         self._show()
+
+    def _edits_of(self, suspect: Suspect) -> int:
+        draft = self._workspace.dataset.drafts.get(suspect.entry.path or Path())
+        return len(draft.past) if draft else 0
+
+    def _follow_edits(self) -> None:
+        workspace, edited, self._being_edited = self._workspace, self._being_edited, None
+        if edited and self._edits_of(edited.suspect) > edited.edits_before:
+            self.answers.append(edited)
+        self.answers = [each for each in self.answers if each.suspect.entry.key in workspace.dataset.index_of]
+        if (undone := self._to_undo) and undone.suspect.entry.key not in workspace.dataset.index_of:
+            self._to_undo = None
+        elif undone and workspace.photo and workspace.photo.key == undone.suspect.entry.key:
+            self._to_undo = None
+            for _ in range(self._edits_of(undone.suspect) - undone.edits_before):
+                workspace.editor.undo()
 
     def _list(self, found: list[Suspect]) -> None:
         """Those that were answered leave at once, before the audit has caught up."""
@@ -114,7 +132,8 @@ class AuditQueue:
         self.place = next(places, max(min(self.place, len(self.suspects) - 1), 0))
 
     def _show(self) -> None:
-        workspace, key = self._workspace, self._to_undo or (self.current and self.current.entry.key)
+        wanted = self._to_undo.suspect if self._to_undo else self.current
+        workspace, key = self._workspace, wanted and wanted.entry.key
         if key in workspace.dataset.index_of and not (workspace.current and workspace.current.key == key):
             workspace.go_to(workspace.dataset.index_of[key])
 
@@ -132,11 +151,10 @@ class AuditQueue:
     def accept(self) -> None:
         if not (suspect := self.current) or not self.can_accept:
             return
-        editor, metrics, row = self._workspace.editor, self._workspace.metrics, self._row(suspect)
+        editor, row = self._workspace.editor, self._row(suspect)
         if row is None and suspect.kind != "missing":  # it was edited since the audit
             return
-        if self.map_before is None and metrics:
-            self.map_before = metrics.curves.mean_ap
+        decision = self._before_fixing(suspect)
         self._workspace.select(Selection(truth=row))
         if suspect.fix is None:
             editor.delete()
@@ -145,12 +163,17 @@ class AuditQueue:
         else:
             fix = {"name": suspect.fix[0]} if suspect.kind == "class" else {"box": corners(np.array(suspect.fix[1]))}
             editor.change(**fix, model_labelled=True)
-        self._answered(Decision(suspect, True))
+        self._answered(decision)
+
+    def _before_fixing(self, suspect: Suspect) -> Decision:
+        if self.map_before is None and (metrics := self._workspace.metrics):
+            self.map_before = metrics.curves.mean_ap
+        return Decision(suspect, True, self._edits_of(suspect))
 
     def select_label(self) -> None:
         """For the Label view to edit."""
         if (suspect := self.current) and self.is_on_show and (index := self._workspace.index) is not None:
-            row = self._row(suspect)
+            row, self._being_edited = self._row(suspect), self._before_fixing(suspect)
             self._workspace.go_to(index, np.array(suspect.box) if row is None else None, row)
 
     def dismiss(self) -> None:
@@ -160,9 +183,9 @@ class AuditQueue:
 
     def take_back(self) -> None:
         if self.answers and self._to_undo is None:
-            suspect, was_accepted = self.answers.pop()
+            suspect, was_accepted, _ = decision = self.answers.pop()
             if was_accepted:
-                self._to_undo = suspect.entry.key if suspect.entry.key in self._workspace.dataset.drafts else None
+                self._to_undo = decision
             else:
                 self._note(suspect, False)
             self.suspects.insert(self.place, suspect)

@@ -56,9 +56,9 @@ class _SuspectScene(Scene):
 
 def _crop(suspect: Suspect) -> Crop:
     box, tip = np.array(suspect.box), f"{TITLES[suspect.kind]}. {suspect.text}"
-    if suspect.kind == "box" and suspect.fix:
-        return Crop(suspect.entry, np.array(suspect.fix[1]), suspect.caption, _FIX, tip=tip, beside=box)
-    return Crop(suspect.entry, box, suspect.caption, _FIX if suspect.kind == "missing" else _SUSPECT, tip=tip)
+    is_long = suspect.kind == "class" and len(suspect.caption) > 16  # two names cut short could be any
+    caption = f"→ {suspect.fix[0]}" if suspect.fix and is_long else suspect.caption
+    return Crop(suspect.entry, box, caption, _FIX if suspect.kind == "missing" else _SUSPECT, tip=tip)
 
 
 class AuditPage(Page):
