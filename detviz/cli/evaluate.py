@@ -119,7 +119,9 @@ def _print_tables(report: "Report", labels: "Labels", results: "Results", point:
     from detviz.evaluation.errors import KINDS
 
     ignored = labels.crowd | (labels.difficult & report.rules.protocol.is_voc)
-    counts = (np.bincount(each, minlength=len(labels.class_names)) for each in (labels.classes[~ignored], results.classes))
+    counts = (
+        np.bincount(each, minlength=len(labels.class_names)) for each in (labels.classes[~ignored], results.classes)
+    )
     classes = [each for each in zip(labels.class_names, *counts, strict=True) if each[0] in report.per_class]
     rows = [(name, f"{objects:,}", f"{found:,}", f"{report.per_class[name]:.4f}") for name, objects, found in classes]
     print_table(("Class", "Objects", "Detections", "AP"), rows)

@@ -31,8 +31,11 @@ _SCALES = (0.75, 1.25, 1.6)
 
 
 def ranked_actions(actions: Iterable[Recommendation]) -> list[Recommendation]:
-    """Clear gains first, then estimates, then whatever may be noise. Within each, the largest first. No loss is offered."""
-    return sorted((each for each in actions if each.gain > 0), key=lambda each: (not each.is_clear, each.interval is not None, -each.gain))
+    """Clear gains, then estimates, then whatever may be noise: within each, the largest first. Losses are left out."""
+    return sorted(
+        (each for each in actions if each.gain > 0),
+        key=lambda each: (not each.is_clear, each.interval is not None, -each.gain),
+    )
 
 
 def quick_actions(trial: Trial, suspects: Sequence[Suspect], made: Postprocessed | None) -> list[Recommendation]:

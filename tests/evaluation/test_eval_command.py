@@ -63,7 +63,7 @@ def test_a_named_split_settles_names_that_two_splits_share(run, root, tmp_path):
 
 
 def test_a_model_scores_as_its_saved_detections_do(run, root, tmp_path, monkeypatch):
-    def detect_images(photos, *_):
+    def detect_images(photos, *_, **__):
         found = SimpleNamespace(boxes=np.float32([[40.3, 41.7, 60.1, 62]]), scores=np.float32([0.3]), labels=[1])
         return ("__background__", "[bold]cat"), [found] * len(photos)
 

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 from detviz.cli.train import train as train_command
 from detviz.datasets.load import load_labels
+from detviz.datasets.splits import training_split
 from detviz.detectors.weights import FAMILIES, TRUNK_PREFIX, load_network, weights_path
 from detviz.errors import Cancelled, InputError
 from detviz.training import descent, objectives, photos, recipe, region_scorers
@@ -148,6 +149,6 @@ def test_labels_without_a_box_are_refused(labels, tmp_path):
 
 def test_validation_photos_are_left_out_unless_asked_for(labels):
     divided = replace(labels, splits={"train": np.array([0, 1, 2]), "val": np.array([3])})
-    assert recipe.training_split(divided, None).images == labels.images[:3]
-    assert recipe.training_split(divided, "val").images == labels.images[3:]
-    assert recipe.training_split(labels, None).images == labels.images
+    assert training_split(divided, None).images == labels.images[:3]
+    assert training_split(divided, "val").images == labels.images[3:]
+    assert training_split(labels, None).images == labels.images

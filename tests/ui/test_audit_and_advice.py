@@ -127,7 +127,7 @@ def test_an_applied_action_gives_its_figure_in_the_window(launch, patches, tmp_p
     workspace = user.workspace
     workspace.set_input_size(128)
     workspace.set_match_iou(0.3)
-    workspace.set_confidence(0.99)
+    workspace.set_confidence(1.0)
     page = user.go("advice")
     page.actions_tab.rerun.click()
     user.settle()

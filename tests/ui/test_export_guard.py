@@ -66,3 +66,11 @@ def test_a_screenshot_replaces_only_a_screenshot(qapp, tmp_path, detector_named,
     first = out.stat().st_ino
     detviz.show(photo, **options)
     assert out.stat().st_ino != first
+
+
+def test_a_name_with_another_suffix_is_refused(launch, tmp_path):
+    user = launch(SAMPLES / "cat.jpg")
+    user.command("Export the view…")
+    choose(user, tmp_path / "view.pdf")
+    assert shown(user, QMessageBox).text() == "view.pdf must end in .png or .svg."
+    assert not (tmp_path / "view.pdf").exists()

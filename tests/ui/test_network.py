@@ -78,3 +78,11 @@ def test_another_detector_morphs_out_of_the_last(launch, detector_named):
         frames.append(pixels_of(diagram.grab().toImage()))
     assert not np.array_equal(*frames[:2]) and not np.array_equal(*frames[1:])
     assert diagram.layout_of(diagram.drawing).loop is None
+
+
+def test_anchors_are_no_news_after_an_rpn(launch, detector_named):
+    user = launch(SAMPLES / "cat.jpg")
+    user.go("network")
+    user.window.model_button.choose(detector_named("retinanet"))
+    user.settle()
+    assert "Gone: RPN" in user.view.caption() and "New" not in user.view.caption()

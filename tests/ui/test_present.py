@@ -108,3 +108,15 @@ def test_panels_fold_away_and_larger_text_keeps_the_mouse_true(launch):
     middle, (width, _) = user.canvas.rect().toRectF().center(), user.workspace.photo.size
     assert abs(user.canvas.to_photo(middle)[0] - width / 2) < 2
     np.testing.assert_allclose(user.canvas.to_photo(user.canvas.to_screen(np.array([30, 40]))), [30, 40])
+
+
+def test_the_tabs_turn_under_a_slide_and_the_classes_give_map(launch):
+    user = launch(SAMPLES)
+    page = user.go("dataset")
+    user.workspace.set_match_iou(0.8)
+    user.command("Present")
+    for _ in range(3):
+        user.command("Next tab")
+    assert user.window.presenter.slide.title.text() == "Classes"
+    mean = 100 * user.workspace.metrics.curves.mean_ap
+    assert 0 < mean < 100 and page.exhibit("").formula.lines[0].endswith(f"= {mean:.2f}")

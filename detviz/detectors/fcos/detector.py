@@ -26,7 +26,7 @@ from detviz.pipeline.steps import dense_steps
 from detviz.pipeline.targets import Targets
 from detviz.pipeline.trace import Trace
 
-_OUTPUT, _LOSSES = "A×K scores, A×4 distances and A centernesses", ("Class", "Box", "Centerness")
+_OUTPUT, _LOSSES = "A×K scores, A×4 sides, A×1 centerness", ("Class", "Box", "Centerness")
 _ARCHITECTURE = Architecture(
     (
         RESIZE,

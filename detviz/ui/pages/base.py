@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTabBar, QWidget
 
 from detviz.ui.widgets.exhibit import Exhibit
 from detviz.workspace.events import Change
@@ -20,6 +20,7 @@ class Page(QWidget):
     manual = ""
     """Its page in docs/, without the suffix."""
     sidebar: QWidget
+    tab_bar: QTabBar | None = None
     touched = Signal()
     """The page's own state changed: `follow` is called again soon."""
     stage_wanted = Signal(str)
@@ -60,6 +61,10 @@ class Page(QWidget):
         """Whose detections these are."""
         model, file = self.workspace.model, self.workspace.dataset.detections_file
         return model.title if model else file.path.name if file else ""
+
+    def step_tab(self, offset: int) -> None:
+        if bar := self.tab_bar:
+            bar.setCurrentIndex((bar.currentIndex() + offset) % bar.count())
 
     def zoom(self, factor: float) -> None:
         """For a page that shows a photo."""

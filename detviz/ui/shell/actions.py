@@ -104,6 +104,8 @@ def menus_of(window: Window) -> dict[str, Sequence[Action | Submenu | None]]:
         "&View": [
             Action("Next stage", "Right", partial(window.step_stage, 1)),
             Action("Previous stage", "Left", partial(window.step_stage, -1)),
+            Action("Next tab", "Ctrl+Tab", lambda: window.page.step_tab(1)),
+            Action("Previous tab", "Ctrl+Shift+Tab", lambda: window.page.step_tab(-1)),
             Action("Next photo", "PgDown", partial(teacher.page_key, 1)),
             Action("Previous photo", "PgUp", partial(teacher.page_key, -1)),
             None,

@@ -17,7 +17,6 @@ _OUTSIDE_THE_MENUS = (
     (", and .", "Step a player back and on"),
     ("Home, End", "A player's first and last step"),
     ("Tab, ↑ and ↓", "Reach any control, and move it"),
-    ("Ctrl+Tab", "The next tab of Dataset or Causes"),
     ("Wheel, drag", "Zoom and pan the photo"),
 )
 

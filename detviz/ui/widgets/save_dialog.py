@@ -28,6 +28,8 @@ def ask_where_to_save(
         out = Path(name)
         try:
             check(out)
+            if out.suffix.lower().removeprefix(".") not in kinds.values():
+                raise InputError(f"{out}: must end in {' or '.join(f'.{suffix}' for suffix in kinds.values())}.")
         except InputError as error:
             _refuse(parent, title, out, error, lambda: ask_where_to_save(parent, title, kinds, out, save, check, adds))
         else:

@@ -84,11 +84,13 @@ class SvmPlane:
             pad.spot(plot, lambda at: pick(int(np.hypot(*((shares - [at.x(), at.y()]) * weights).T).argmin())))
 
     def _draw_legend(self, pad: Pad) -> None:
-        x = 12.0
-        for ink in (cloud.ink for cloud in self.clouds if len(cloud.places)):
+        x, inks = 4.0, [cloud.ink for cloud in self.clouds if len(cloud.places)]
+        needed = sum(min(150, text_width(ink.name)) + 12 for ink in inks) + text_width(self.earlier) + 24
+        gap = float(np.clip((pad.room.width() - needed) / max(len(inks), 1), 4, 12))
+        for ink in inks:
             pad.dot(QPointF(x + 4, 12), ink)
             pad.text(QRectF(x + 12, 3, 150, 18), ink.name, align=LEFT)
-            x += min(150, text_width(ink.name)) + 24
+            x += min(150, text_width(ink.name)) + 12 + gap
         if self.earlier:
             pad.line(QPointF(x, 12), QPointF(x + 16, 12), paint=theme.FALSE_ALARM, dashed=True)
             pad.text(QRectF(x + 20, 3, 150, 18), self.earlier, align=LEFT)

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QTabBar
 
 from detviz.datasets.notes import counted
@@ -53,9 +52,7 @@ class AdvicePage(Page):
             self.bar.setTabToolTip(self.bar.addTab(name), f"<p>{tab.about}</p>Ctrl+Tab goes to the next")
             self._stack.addWidget(tab)
         self.bar.currentChanged.connect(lambda: self.touched.emit())
-        QShortcut(QKeySequence("Ctrl+Tab"), self).activated.connect(
-            lambda: self.bar.setCurrentIndex((self.bar.currentIndex() + 1) % len(self.tabs))
-        )
+        self.tab_bar = self.bar
         self.slices.touched.connect(self.touched)
         self.slices.gallery.opened.connect(lambda crop: self.open_photo(crop.entry.key, None, crop.truth))
         self.actions_tab.taken.connect(self._take)

@@ -1,7 +1,6 @@
 """The causes page: why objects were missed over all open photos, and how well the anchors suit them."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from detviz.datasets.notes import counted
@@ -40,9 +39,7 @@ class CausesPage(Page):
             tab.touched.connect(self.touched)
             tab.objects.opened.connect(self.open_photo)
         self.bar.currentChanged.connect(lambda: self.touched.emit())
-        QShortcut(QKeySequence("Ctrl+Tab"), self).activated.connect(
-            lambda: self.bar.setCurrentIndex(1 - self.bar.currentIndex())
-        )
+        self.tab_bar = self.bar
         self.progress = plain_label(role="muted")
         top = row(self.bar, None, self.progress)
         top.setContentsMargins(4, 0, 12, 0)

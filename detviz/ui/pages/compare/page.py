@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QTabBar, QWidget
 
 from detviz.detectors import catalogue
@@ -61,9 +60,7 @@ class ComparePage(Page):
         for part in self.photo, self.overview, self.speed, self.empty:
             self._stack.addWidget(part)
         self.bar.currentChanged.connect(lambda: self.touched.emit())
-        QShortcut(QKeySequence("Ctrl+Tab"), self).activated.connect(
-            lambda: self.bar.setCurrentIndex((self.bar.currentIndex() + 1) % self.bar.count())
-        )
+        self.tab_bar = self.bar
         self.overview.touched.connect(self.touched)
         self.overview.class_picked.connect(self._pick_class)
         self.overview.gallery.opened.connect(self._open)

@@ -1,5 +1,6 @@
 """The sortable table of classes."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -14,6 +15,8 @@ from detviz.pipeline.memo import remember_last
 from detviz.ui import theme
 from detviz.ui.pages.dataset.boxes import Boxes
 from detviz.ui.pages.dataset.tab import Tab, points
+from detviz.ui.widgets.exhibit import Exhibit
+from detviz.ui.widgets.formula import Formula, frac, words
 from detviz.ui.widgets.layout import column, fill
 from detviz.ui.widgets.prose import measure_name
 from detviz.workspace.dataset.analysis import Analysis
@@ -111,6 +114,15 @@ class ClassesTab(Tab):
         if heading in ("AP", COCO_AP):
             return points(value)
         return f"{value:,}" if isinstance(value, int) else f"{value:.3f}" if value >= 0 else "–"
+
+    def exhibit(self, whole: Exhibit) -> Exhibit:
+        aps = self.table.columns["AP"][self.order] if self.table else np.zeros(0)
+        if not len(aps := aps[aps >= 0]):
+            return whole
+        terms = [points(ap) for ap in aps]
+        listed = " + ".join(terms if len(terms) <= 5 else [*terms[:3], r"\ldots", terms[-1]])
+        line = f"{words('mAP')} = {frac(listed, len(terms))} = {points(aps.mean())}"
+        return replace(whole, formula=Formula([line], title="The mean of the classes' APs"))
 
     def forget(self) -> None:
         self.picked = (-1, "class")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
 
 from detviz.pipeline.memo import remember_last
@@ -56,10 +56,7 @@ class DatasetPage(Page):
             self.bar.addTab(name)
             self.bar.setTabToolTip(index, f"<p>{kind.about}</p>Ctrl+Tab goes to the next")
         self.bar.currentChanged.connect(lambda: self.touched.emit())
-        for keys, offset in (("Ctrl+Tab", 1), ("Ctrl+Shift+Tab", -1)):
-            QShortcut(QKeySequence(keys), self).activated.connect(
-                lambda offset=offset: self.bar.setCurrentIndex((self.bar.currentIndex() + offset) % len(TABS))
-            )
+        self.tab_bar = self.bar
         self.classes = configured(QComboBox(maxVisibleItems=20), toolTip="Whose curve to show. Open it and type a name")
         self.classes.setAccessibleName("Class")
         self.classes.setFixedWidth(180)

@@ -281,7 +281,8 @@ class AnchorsView(StageView):
             f"An anchor is a fixed first guess at a box, centred on one cell of a feature map: here, {level.name}.",
             f"Objects come in many sizes and shapes, so a cell has k = {k} anchors, all with the same centre.",
             f"Every cell has the same {k} anchors, shown shrunk or as a dot. Together they cover the photo.",
-            f"A small convolutional head slides over the map. At each cell it gives each of the {k} anchors "
+            ("The region proposal network (RPN), a small head," if self._is_rpn else "A small convolutional head")
+            + f" slides over the map. At each cell it gives each of the {k} anchors "
             + ("a score for “is an object here?”" if self._is_rpn else "a score for every class")
             + ", and four offsets that correct it.",
             f"In training an anchor is positive from IoU {self.high.value:.2f} with an object{best}. Under "

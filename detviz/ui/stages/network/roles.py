@@ -93,8 +93,12 @@ def difference(before: list[Node], after: list[Node]) -> str:
     for key in both:
         if old[key].name != new[key].name and key[0] in (Role.NECK, Role.PRIORS, Role.PROPOSALS, Role.CUT):
             sentences.append(f"{new[key].name} in place of {_noun(old[key])}.")
+    # An RPN has anchors too, so they are no news beside one.
+    shared = {node.block.stage for node in before} & {node.block.stage for node in after}
+    has_priors = any(node.role is Role.PRIORS and node.block.stage in shared for node in after)
     for word, these, those in (("New", new, old), ("Gone", old, new)):
-        if names := [_noun(block) for key, block in these.items() if key not in those]:
+        keys = [key for key in these if key not in those and not (has_priors and key[0] is Role.PRIORS)]
+        if names := [_noun(these[key]) for key in keys]:
             sentences.append(f"{word}: {listed(names)}.")
     return " ".join(sentences)
 

@@ -160,10 +160,15 @@ class NmsView(StageView):
         return f"{action}; {len(step.waiting):,} still wait."
 
     def caption(self) -> str:
-        step = self.step
+        step, kind = self.step, self.nms.postprocess.nms
+        group = "level" if self._is_rpn else "class"
+        purpose = "NMS removes duplicates" + (
+            ", whatever their class." if kind == "agnostic" else f" within a {group}."
+        )
         if step.kept is None:
-            return f"{len(step.rows):,} boxes wait, sorted by score. NMS keeps the best, and drops its near copies."
-        return f"Step {step.number}: keep the best box in the queue, {self._name(step.kept)}. {self._action()}"
+            return f"{purpose} {len(step.rows):,} boxes wait, sorted by score. It keeps the best, and drops its copies."
+        action = f"Step {step.number}: keep the best box in the queue, {self._name(step.kept)}. {self._action()}"
+        return action if kind == "none" else f"{action} {purpose}"
 
     def formula(self) -> Formula:
         test, limit = r"\geq" if self.textbook else ">", number_text(self.nms.iou_limit)

@@ -36,7 +36,7 @@ class PointsPanel(QStackedWidget):
 
     def show_maps(self, maps: dict[str, np.ndarray], title: str, chosen: str) -> None:
         self.setCurrentIndex(0)
-        self._maps_title.setText(f"{title}: click one to lay it over the photo")
+        self._maps_title.setText(title)
         tiles = [
             Tile(
                 heat_image(values, 0, 1),

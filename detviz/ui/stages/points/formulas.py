@@ -63,7 +63,8 @@ def point_formula(
     own = [Term("its class score"), Term("its predicted centerness")]
     product = r" \cdot ".join(term(factor) for term, factor in zip(own, factors, strict=True))
     lines.append(f"{words('confidence')} = {product if textbook else sqrt(product)} = {result}")
-    rule = "The textbook's confidence is" if textbook else "This model's confidence is the root of"
+    rule = "The textbook's confidence is" if textbook else "Confidence is the root of"
+    guess = f"The head predicts a centerness of {dense.centerness(point):.2f}."
     return Formula(
-        lines, terms + own, "The centerness of this point in its box", f"{rule} class score × predicted centerness."
+        lines, terms + own, "The centerness of this point in its box", f"{guess} {rule} class score × centerness."
     )

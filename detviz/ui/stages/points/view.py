@@ -117,13 +117,16 @@ class PointsView(StageView):
         self.touched.emit()
 
     @remember_last
-    def _maps(self, dense: DenseOutput, level: int, chosen: int, use_centerness: bool) -> dict[str, np.ndarray]:
+    def _maps(
+        self, dense: DenseOutput, level: int, chosen: int, use_centerness: bool, textbook: bool
+    ) -> dict[str, np.ndarray]:
         span, shape = dense.grid.span(level), dense.grid.levels[level].shape
         score = dense.class_scores((dense.keys[:, chosen - 1] if chosen else dense.best_keys)[span])
         maps = {"class score": score}
         if dense.centerness_logits is not None:
             centerness = dense.centerness(span)
-            maps |= {"centerness": centerness, "confidence": np.sqrt(score * centerness if use_centerness else score)}
+            product = score * centerness if use_centerness else score
+            maps |= {"centerness": centerness, "confidence": product if textbook else np.sqrt(product)}
         return {name: values.reshape(shape) for name, values in maps.items()}
 
     @remember_last
@@ -133,7 +136,8 @@ class PointsView(StageView):
 
     @property
     def maps(self) -> dict[str, np.ndarray]:
-        return self._maps(self.dense, self.level.index, self.scored_class.index, self.replay.settings.use_centerness)
+        use_centerness = self.replay.settings.use_centerness
+        return self._maps(self.dense, self.level.index, self.scored_class.index, use_centerness, self.textbook)
 
     def _confident(self) -> list[Detections]:
         """With centerness and without."""
@@ -279,7 +283,7 @@ class PointsView(StageView):
         if self._mode == _CENTRE:
             return (
                 "Centerness is 1 in the middle of a box, and falls to 0 on its sides. "
-                "Each point inside is trained to predict its own. Move the mouse over the box."
+                "Each point inside is trained to predict its own."
             )
         if self._mode == _RANKING:
             return (

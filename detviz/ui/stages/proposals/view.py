@@ -91,7 +91,7 @@ class ProposalListView(StageView):
 
 class ProposalsView(ProposalListView):
     about = (
-        "Each level's best anchors are moved by their offsets, and NMS thins them. "
+        "The RPN's best anchors on each level are moved by their offsets, and NMS thins them. "
         "What is left are the proposals: the only places where the second stage will look."
     )
     has_textbook = True

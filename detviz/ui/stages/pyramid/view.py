@@ -268,9 +268,10 @@ class PyramidView(StageView):
 
     def caption(self) -> str:
         if self._mode == _LEVELS:
+            has_ranges = self.dense.grid.ranges is not None
             return (
                 "Each level looks after one range of sizes: small objects go to the fine maps, "
-                "and large ones to the coarse."
+                "and large ones to the coarse." + " Reach is a point's largest distance to a side." * has_ranges
             )
         if self._mode == _RIVALS:
             return (

@@ -28,7 +28,7 @@ from detviz.workspace.workspace import Workspace
 _NAMES = ("Project", "Snap | split", "Split | sample", "Max | interpolate", "Weights", "Outputs")
 _METHODS = {"pool": "RoIPool", "align": "RoIAlign"}
 _FEW_BINS = 2
-_FEW_CELLS = 6.8  # along a side, so that every cell has room for its number
+_FEW_CELLS = 6.2  # along a side: each cell has room for its number, and seven columns do not halve evenly
 
 
 class RoiView(StageView):
@@ -221,12 +221,18 @@ class RoiView(StageView):
         return [self.player, self.setting]
 
     def caption(self) -> str:
-        return words.caption(self.step, self.cut) if self.cut else "Shift+drag a box on the photo."
+        if (cut := self.cut) is None or (region := self.workspace.selected_region()) is None:
+            return "Shift+drag a box on the photo."
+        return words.caption(self.step, cut, self.pooling.bins, not np.array_equal(cut.box, region))
 
     def formula(self) -> Formula | None:
         if (cut := self.cut) is None:
             return None
         formula = words.formula(self.step, cut, self.sample, self._span)
+        region = self.workspace.selected_region()
+        if self.step is CutStep.PROJECT and region is not None and self._place > self._models_place(region):
+            own = self.trace.levels[self.pooling.levels[self._models_place(region)]].name
+            return replace(formula, note=f"The model cuts from {own}. {self._level.name} has fewer cells to read.")
         if self.step is CutStep.PROJECT and not self.by_hand and len(self.pooling.levels) > 1:
             first, last = (self.trace.levels[self.pooling.levels[end]].name for end in (0, -1))
             line = words.level_line(self.pooling, self.trace.transform.to_input(cut.box))

@@ -15,15 +15,20 @@ from detviz.ui.widgets.formula import Formula, Term, bracketed, frac, sqrt, word
 _MOST_LISTED = 4
 
 
-def caption(step: CutStep, cut: Cut) -> str:
+def caption(step: CutStep, cut: Cut, models_bins: int, is_middle: bool) -> str:
+    """`is_middle` tells that the cut is of the region's middle only."""
     (width, height), bins, per_bin = sizes(cut.cell_box), cut.bins, cut.aligned.x.per_bin * cut.aligned.y.per_bin
+    subject = "the middle of the region" if is_middle else "the region"
+    is_even = all((cut.pooled.rounded[2:] - cut.pooled.rounded[:2] + 1) % bins == 0)
+    uneven = "unequal" if cut.textbook else "too large, and may overlap"
     return (
-        f"Divided by the stride, the region covers {width:.1f} × {height:.1f} cells of the feature map. "
-        f"The head needs {bins}×{bins} numbers from each channel, whatever the region's size.",
+        f"Divided by the stride, {subject} covers {width:.1f} × {height:.1f} cells. "
+        f"The head needs {models_bins}×{models_bins} numbers from each channel, whatever the region's size"
+        + ("." if bins == models_bins else f"; this example makes {bins}×{bins}."),
         "RoIPool snaps each corner to the nearest cell, which moves the region: its first error. "
         "RoIAlign rounds nothing, and splits the region into equal bins.",
-        "RoIPool deals whole cells out to the bins, which come out "
-        + ("unequal" if cut.textbook else "too large, and may overlap")
+        "RoIPool deals whole cells out to the bins"
+        + (f". Here they divide evenly; else the bins are {uneven}" if is_even else f", which come out {uneven}")
         + f": its second error. RoIAlign spreads {per_bin} sample point{'s' * (per_bin > 1)} evenly in each bin.",
         "RoIPool takes the largest cell of each bin. RoIAlign interpolates each sample from the four cells round it, "
         f"and takes the {'maximum' if cut.textbook else 'mean'} of a bin's samples.",

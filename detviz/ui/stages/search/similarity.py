@@ -72,7 +72,7 @@ class SimilarityPanel(QWidget):
 
 def similarity_formula(search: Search, hierarchy: Hierarchy, step: int) -> Formula:
     """The two measures that the bars alone do not explain."""
-    merges, whole = hierarchy.merges, hierarchy.numbers.size
+    merges, whole, (height, width) = hierarchy.merges, hierarchy.numbers.size, hierarchy.numbers.shape
     pair, merged = merges.pairs[step - 1], merges.boxes[len(hierarchy.colours) + step - 1]
     places = search.to_photo(merges.boxes[pair])
     first, second = (Term(f"the area of {ink.name}", ink, place) for ink, place in zip(PAIR, places, strict=True))
@@ -86,5 +86,6 @@ def similarity_formula(search: Search, hierarchy: Hierarchy, step: int) -> Formu
     return Formula(
         lines,
         [first, second, around],
-        note="Areas in pixels, over the photo's. Colour and texture are what two histograms share.",
+        note=f"Areas in pixels of the {width}×{height} copy that is searched. "
+        "Colour and texture are what two histograms share.",
     )

@@ -169,8 +169,11 @@ class SearchView(ProposalListView):
         if not self.shows_merges:
             return f"{len(self.search.hierarchies)} runs of merges give {len(self.search.picked):,} distinct regions."
         if not self.step:
-            return f"The photo starts as {count:,} segments of even colour. The box round each is a region."
-        return f"Merge {self.step:,} of {count - 1:,}: A and B are the most alike neighbours. Their box is a region."
+            return f"Selective search starts from {count:,} segments of even colour. The box round each is a region."
+        return (
+            f"Selective search starts from {count:,} segments of even colour, and merges the most alike neighbours. "
+            f"Merge {self.step:,} of {count - 1:,} joins A and B. Their box is a region."
+        )
 
     def key_controls(self) -> Sequence[QWidget | str]:
         return [self.player, self.mode] if self.shows_merges else [self._bound["max_proposals"], self.mode]
