@@ -20,10 +20,13 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(autouse=True, scope="module")
-def collected():
-    """A test that runs the command in this process tunes it for good, and then no closed window would be freed."""
+def collected(request):
+    """Frees a module's cached networks, and its windows: the command, run in this process, freezes the collector."""
     callbacks = list(gc.callbacks)
     yield
+    for each in vars(request.module).values():
+        if hasattr(each, "cache_clear") and each.__module__ == request.module.__name__:
+            each.cache_clear()
     gc.callbacks[:] = callbacks
     gc.unfreeze()
     gc.collect()

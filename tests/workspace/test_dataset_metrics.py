@@ -15,6 +15,7 @@ from detviz.workspace.dataset.analysis import staircase
 from detviz.workspace.dataset.metrics_csv import write_metrics
 from detviz.workspace.dataset.photo_order import PhotoOrder, Sorting
 from detviz.workspace.open_dataset import Dataset
+from detviz.workspace.photo_filter import PhotoFilter
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +69,8 @@ def test_the_cap_for_all_is_the_lowest_that_cuts_nothing(case):
 def test_photos_are_filtered_and_sorted_whatever_the_order_of_their_labels(case):
     labels = replace(case[0], splits={"val": np.arange(10, 25)})
     dataset, metrics, order = Dataset(labels.images[::-1], labels), metrics_of(labels, case[1]), PhotoOrder()
-    order.class_name, order.split, order.sorting = labels.class_names[2], "val", Sorting.ERRORS
-    images = 29 - order.of(dataset, metrics, 0.3)
+    order.sorting = Sorting.ERRORS
+    images = 29 - order.of(dataset, PhotoFilter(class_name=labels.class_names[2], split="val"), metrics, 0.3)
     assert set(images) == set(labels.image_index[labels.classes == 2]) & set(range(10, 25))
     errors = [sum(metrics.tally(key, 0.3)[1:]) for key in map(list(metrics.image_of).__getitem__, images)]
     assert errors == sorted(errors, reverse=True) and errors[0] > errors[-1]
