@@ -178,6 +178,15 @@ def test_a_toy_can_be_dragged_anywhere(qtbot, name):
         assert not re.search(r"\b(nan|inf)\b", " ".join(toy.formula().lines))
 
 
+def test_a_toy_holds_still_while_its_question_is_open(qtbot):
+    toy = TOYS["iou"]()
+    toy.reach, before = 0.1, toy.facts()
+    for toy.is_veiled in (True, False):
+        toy.grab(start := toy.boxes[1, 2:].copy(), False)
+        toy.drag(start, start + 1, True)
+        assert (toy.facts() == before) == toy.is_veiled
+
+
 def test_a_new_student_is_led_in_and_comes_back_where_they_left(launch, tmp_path):
     user = launch(model=None, remember=True)
     window, teacher, panel = user.window, user.window.teacher, user.window.teacher.panel

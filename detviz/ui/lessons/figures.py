@@ -93,13 +93,16 @@ class ToyPage(Page):
         fill(self, column(self.badge, (column(self.canvas), 1), dock, spacing=0))
         self._lit = ""
 
+    @property
+    def hint(self) -> str:  # type: ignore[override]
+        return "The toy holds still until the question is answered" if self.toy.is_veiled else self.toy.hint
+
     def show_toy(self, toy: Toy) -> None:
         for old in (*self.toy.controls, self.toy):
             old.deleteLater()
         for control in self.toy.controls:
             control.hide()
         self.toy = self.canvas.scene = toy
-        self.hint = toy.hint
         toy.touched.connect(self.touched)
         layout = self._controls.layout()
         assert layout is not None

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QProgressBar, QStatusBar, QToolButton, QWidget
 
 from detviz.ui.widgets.changed_settings import ChangedSettings
-from detviz.ui.widgets.layout import configured, live_label, plain_label, tool_button
+from detviz.ui.widgets.layout import configured, live_label, plain_label, row, tool_button
 from detviz.workspace.workspace import Workspace
 
 _MOST_LINES = 4
@@ -52,8 +52,8 @@ class StatusBar(QStatusBar):
         self.setFixedHeight(26)
         self.changed = ChangedSettings(workspace, most_lines=1)
         """For views without the curve, which has its own."""
-        self.addWidget(self.hint, 3)
-        self.addWidget(self.changed, 2)
+        # A message hides the row, so that neither can be shown again over it.
+        self.addWidget(row((self.hint, 3), (self.changed, 2)), 1)
         for widget in (self.activity, self.progress, self.stop):
             self.addPermanentWidget(widget)
         # Polled, so that workers need not know of the window and short jobs never flash up.

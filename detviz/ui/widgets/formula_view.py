@@ -72,7 +72,11 @@ class FormulaView(QWidget):
         if not self._lines:
             return []
         room = self._rooms()[1]
-        flows = [_flow([line.frame for line in self._lines], rows) for rows in range(len(self._lines), 0, -1)]
+        assert self.formula is not None
+        # A line that carries on from the last would, at the top of a column, seem to follow the first.
+        carries_on = [line.startswith(("=", "+")) for line in self.formula.lines]
+        counts = [rows for rows in range(len(self._lines), 0, -1) if rows == 1 or not any(carries_on[rows::rows])]
+        flows = [_flow([line.frame for line in self._lines], rows) for rows in counts]
 
         def scale_of(flow: tuple[QRectF, list[QTransform]]) -> float:
             fitting = min(room.width() / flow[0].width(), room.height() / flow[0].height())

@@ -49,7 +49,7 @@ class Toy(QObject, Scene):
         self.controls: list[QWidget] = []
         self.textbook = False
         self.is_veiled = False
-        """While a question is open, results stay hidden."""
+        """While a question is open, results stay hidden and nothing can be dragged."""
         self._held: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def facts(self) -> dict[str, Any]:
@@ -94,6 +94,8 @@ class Toy(QObject, Scene):
     def grab(self, point: np.ndarray, shift: bool) -> bool:
         """Always, so that a drag that misses does not push the paper away."""
         self._held = None
+        if self.is_veiled:  # elsewhere the answers on offer could coincide
+            return True
         to_points = np.linalg.norm(self.points - point, axis=1)
         to_corners = np.linalg.norm(self.boxes[:, _CORNERS] - point, axis=2)
         if len(self.points) and (to_points.min() <= 3 * self.reach or not len(self.boxes)):

@@ -115,7 +115,9 @@ class SuppressionToy(Toy):
             if by[row] == SURVIVED or by[row] >= best:
                 overlap = f"{words('IoU')}({self.NAMES[best]}, {self.NAMES[row]}) = {iou(*self.boxes[[best, row]]):.2f}"
                 lines.append(overlap + r"\quad " + words("drop" if by[row] == best else "stays"))
-        return Formula(lines or [words("nothing is left")], title=f"Round {self.player.step}: keep {self.NAMES[best]}")
+        return Formula(
+            lines or [words("no box is left to compare")], title=f"Round {self.player.step}: keep {self.NAMES[best]}"
+        )
 
     def draw(self, sketch: Sketch) -> None:
         self.rule(sketch)

@@ -110,7 +110,8 @@ class DetectionsView(StageView):
             boxes, detections = self._clickable()
             others = boxes[:detections] if self.selection.truth is not None else boxes[detections:]
             overlaps = iou(others, first)
-            second = others[overlaps.argmax()] if overlaps.any() else first + np.tile(sizes(first) / 4, 2)
+            inwards = np.where(first[:2] < sizes(first) / 4, 1, -1)  # so that it stays on the photo
+            second = others[overlaps.argmax()] if overlaps.any() else first + np.tile(inwards * sizes(first) / 4, 2)
         return np.array([first, second], np.float64)
 
     @property

@@ -80,7 +80,7 @@ def _rounding(cut: Cut) -> Formula:
     ]
     worst = np.abs(cut.pooled.rounded - cut.cell_box).max() / cut.scale
     return Formula(
-        lines, [*edges, bins], "Across, in cells", f"Rounding moves an edge by up to {worst:.0f} input pixels here."
+        lines, [*edges, bins], "Across, in cells", f"Rounding moves an edge by up to {worst:.1f} input pixels here."
     )
 
 
