@@ -22,7 +22,7 @@ from detviz.ui.widgets.steps import Steps
 
 MOVES = 40
 # These run the network, load a detector or change which other controls there are.
-SKIPPED = ("Input size", "On the right", "Protocol")
+SKIPPED = ("Input size", "Tiles", "On the right", "Protocol")
 MOST_MENU_ITEMS = 4
 SLOW, LOOP_TIMES = 1.25, []
 
