@@ -198,7 +198,8 @@ def _options(control):
     elif isinstance(control, Steps):
         names, index, choose = control.names, control.step, control.go
     else:
-        names, index = [f"{control.name} {button.text()}" for button in control.group.buttons()], control.index
+        offered = [button for button in control.group.buttons() if button.isVisible()]  # hidden ones come last
+        names, index = [f"{control.name} {button.text()}" for button in offered], control.index
 
         def choose(number):
             control.group.button(number).click()

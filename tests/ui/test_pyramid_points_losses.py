@@ -198,3 +198,11 @@ def test_the_levels_of_the_detections_follow_the_sliders(launch, unlabelled):
     before = sum(values(view.bars))
     user.enter("NMS IoU", 0.9)
     assert sum(values(view.bars)) == len(workspace.replay.detections) > before
+
+
+def test_a_detector_without_focal_loss_shows_its_terms_instead(launch):
+    user = launch(SAMPLES)
+    view = user.go("losses")
+    view.mode.group.button(2).click()
+    user.settle()
+    assert view.mode.index == 0 and "RPN" in user.formula

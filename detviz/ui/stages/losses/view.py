@@ -117,6 +117,8 @@ class LossesView(StageView):
             self.mode.group.button(Mode.FOCAL).setVisible(self.losses.histogram is not None)
             if self.losses.histogram and self.mode.index == Mode.TERMS:
                 self.mode.show_index(Mode.FOCAL)
+        if self.losses and not self.losses.histogram and self.mode.index == Mode.FOCAL:
+            self.mode.show_index(Mode.TERMS)  # a saved view may ask for it of a detector that has no focal loss
         mode, losses = Mode(self.mode.index), self.losses
         self.term.setVisible(mode is Mode.PHOTO)
         for control in (self.gamma, self.uses_alpha):
