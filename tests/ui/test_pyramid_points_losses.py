@@ -201,7 +201,7 @@ def test_the_levels_of_the_detections_follow_the_sliders(launch, unlabelled):
 
 
 def test_a_detector_without_focal_loss_shows_its_terms_instead(launch):
-    user = launch(SAMPLES)
+    user = launch()
     view = user.go("losses")
     view.mode.group.button(2).click()
     user.settle()
