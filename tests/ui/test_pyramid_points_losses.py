@@ -205,4 +205,4 @@ def test_a_detector_without_focal_loss_shows_its_terms_instead(launch):
     view = user.go("losses")
     view.mode.group.button(2).click()
     user.settle()
-    assert view.mode.index == 0 and "RPN" in user.formula
+    assert view.mode.index == 0 and user.formula.count("+") == 3
